@@ -1,0 +1,54 @@
+// Command glados-agent lets an AI agent run experiments on GLADOS without
+// holding the operator's credential, code or results.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"glados-agent/internal/home"
+	"glados-agent/internal/visible"
+)
+
+// app is what every command shares.
+type app struct {
+	home           home.Dir
+	passphraseFile string
+}
+
+// commands holds each subcommand's constructor.
+var commands []func(*app) *cobra.Command
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := newRoot().ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", visible.Lines(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func newRoot() *cobra.Command {
+	a := &app{}
+	var homeFlag string
+	root := &cobra.Command{Use: "glados-agent", SilenceUsage: true, SilenceErrors: true}
+	root.PersistentFlags().StringVar(&homeFlag, "home", "", "the `folder` that holds the vault, state and log (default $"+home.EnvVar+" or ~/.glados-agent)")
+	root.PersistentFlags().StringVar(&a.passphraseFile, "passphrase-file", "", "read the vault's passphrase from this `file`, not from a prompt")
+	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
+		a.home, err = home.Resolve(homeFlag)
+		return err
+	}
+	for _, command := range commands {
+		root.AddCommand(command(a))
+	}
+	return root
+}
+
+// hint adds the next step to an error.
+func hint(err error, next string) error { return fmt.Errorf("%w\nhint: %s", err, next) }

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"charm.land/huh/v2"
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"glados-agent/keys"
+)
+
+const maxSecretInput = 4 << 10
+
+// readSecret takes the first line of r, without a byte order mark or line end.
+func readSecret(r io.Reader) (keys.Secret, error) {
+	data, err := io.ReadAll(transform.NewReader(io.LimitReader(r, maxSecretInput), unicode.BOMOverride(transform.Nop)))
+	line, _, _ := strings.Cut(string(data), "\n")
+	return keys.NewSecret(strings.TrimSuffix(line, "\r")), err
+}
+
+func readSecretFile(path string) (keys.Secret, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return keys.Secret{}, fmt.Errorf("reading the passphrase: %w", err)
+	}
+	defer f.Close()
+	return readSecret(f)
+}
+
+// askSecrets runs a form on the controlling terminal, so that stdin and stdout stay free for data.
+func askSecrets(fields ...huh.Field) error {
+	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	if err != nil || !term.IsTerminal(int(tty.Fd())) {
+		return hint(errors.New("there is no terminal to ask for the passphrase"), "pass --passphrase-file FILE")
+	}
+	defer tty.Close()
+	return huh.NewForm(huh.NewGroup(fields...)).WithInput(tty).WithOutput(tty).Run()
+}
+
+func hiddenInput(title string, value *string) *huh.Input {
+	return huh.NewInput().Title(title).EchoMode(huh.EchoModePassword).Value(value)
+}
+
+// newPassphrase reads the passphrase for a vault from file, or else asks for it twice.
+func newPassphrase(file, description string) (keys.Secret, error) {
+	if file != "" {
+		return readSecretFile(file)
+	}
+	var first, second string
+	err := askSecrets(
+		hiddenInput("Choose a passphrase", &first).Description(description).
+			Validate(func(s string) error { return keys.CheckNewPassphrase(keys.NewSecret(s)) }),
+		hiddenInput("Type it again", &second).Validate(func(s string) error {
+			if s != first {
+				return errors.New("the two differ")
+			}
+			return nil
+		}))
+	return keys.NewSecret(first), err
+}
+
+// unlock opens the home's vault, and changes nothing.
+func (a *app) unlock() (*keys.Vault, error) {
+	if _, err := os.Stat(a.home.Vault()); err != nil {
+		return nil, hint(fmt.Errorf("no vault in %s: %w", a.home, errors.Unwrap(err)), `run "glados-agent" to create one, or pass --home`)
+	}
+	var passphrase keys.Secret
+	var err error
+	if a.passphraseFile != "" {
+		passphrase, err = readSecretFile(a.passphraseFile)
+	} else {
+		var typed string
+		err = askSecrets(hiddenInput("Passphrase", &typed).Description("Unlocks the vault in " + string(a.home)))
+		passphrase = keys.NewSecret(typed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	vault, err := keys.OpenVault(a.home.Vault(), passphrase)
+	if errors.Is(err, keys.ErrPassphrase) {
+		return nil, hint(err, "nothing was changed; try again")
+	}
+	return vault, err
+}
+
+// unlockOrCreate is unlock, except that the first run creates the vault. The caller holds the home's lock.
+func (a *app) unlockOrCreate() (*keys.Vault, error) {
+	if _, err := os.Stat(a.home.Vault()); !errors.Is(err, fs.ErrNotExist) {
+		return a.unlock()
+	}
+	if _, err := os.Stat(a.home.State()); err == nil {
+		return nil, hint(fmt.Errorf("%s has stored data but no vault", a.home), "restore vault.age from a backup, or choose another --home")
+	}
+	passphrase, err := newPassphrase(a.passphraseFile, "It seals your login, programs and results in\n"+string(a.home)+"\nIt cannot be recovered.")
+	if err != nil {
+		return nil, err
+	}
+	vault := keys.NewVault()
+	return vault, vault.Save(a.home.Vault(), passphrase, keys.DefaultCost)
+}

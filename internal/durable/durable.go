@@ -1,0 +1,66 @@
+// Package durable replaces files so that a crash leaves either the old content
+// or the new, never a mixture.
+package durable
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+)
+
+// TempPattern matches the files that a crash can leave behind in a folder.
+const TempPattern = ".partial-*"
+
+// File is a private file that takes its final name only when committed.
+type File struct {
+	*os.File
+	path string
+}
+
+// Create starts a file that will replace path.
+func Create(path string) (*File, error) {
+	f, err := os.CreateTemp(filepath.Dir(path), TempPattern)
+	if err != nil {
+		return nil, err
+	}
+	return &File{File: f, path: path}, nil
+}
+
+// Commit returns once the content and its name are on disk.
+func (f *File) Commit() error {
+	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(f.Name(), f.path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(f.path))
+}
+
+// Abort discards the file. After a successful Commit it does nothing, so it can be deferred.
+func (f *File) Abort() {
+	_ = f.Close()
+	_ = os.Remove(f.Name())
+}
+
+// WriteFile replaces path with data, with mode 0600.
+func WriteFile(path string, data []byte) error {
+	f, err := Create(path)
+	if err != nil {
+		return err
+	}
+	defer f.Abort()
+	if _, err := f.Write(data); err != nil {
+		return err
+	}
+	return f.Commit()
+}
+
+// SyncDir makes the creation, renaming or removal of dir's entries durable.
+func SyncDir(dir string) error {
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}

@@ -1,0 +1,82 @@
+// Package home names the files under the operator's home folder, and locks it.
+package home
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// EnvVar names the home when --home is not given.
+const EnvVar = "GLADOS_AGENT_HOME"
+
+// ErrBusy means that another process owns the home.
+var ErrBusy = errors.New("another glados-agent is using this home")
+
+// Dir is the absolute path of a home.
+type Dir string
+
+// Resolve picks the home from the flag, the environment or the default, in that order.
+func Resolve(flag string) (Dir, error) {
+	if flag == "" {
+		flag = os.Getenv(EnvVar)
+	}
+	if flag == "" {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("finding the home: %w; pass --home", err)
+		}
+		flag = filepath.Join(user, ".glados-agent")
+	}
+	abs, err := filepath.Abs(flag)
+	return Dir(abs), err
+}
+
+func (d Dir) join(parts ...string) string { return filepath.Join(string(d), filepath.Join(parts...)) }
+
+// Vault is the file that the passphrase opens.
+func (d Dir) Vault() string { return d.join("vault.age") }
+
+// State is the SQLite database.
+func (d Dir) State() string { return d.join("state.db") }
+
+// Sealed is the folder of sealed bundles, artifacts and outputs.
+func (d Dir) Sealed() string { return d.join("sealed") }
+
+// Inbox is the folder where stage and pair leave proposals.
+func (d Dir) Inbox() string { return d.join("inbox") }
+
+// Work is the folder where trials run, in plaintext.
+func (d Dir) Work() string { return d.join("work") }
+
+// Socket is the agents' socket. Its folder holds nothing else, so a sandbox can mount it.
+func (d Dir) Socket() string { return d.join("run", "agent.sock") }
+
+// AgentKey is where the gateway looks for the named agent's private key.
+func (d Dir) AgentKey(name string) string { return d.join("agents", name+".key") }
+
+// Confined is the lasting private home of the named agent's sandbox.
+func (d Dir) Confined(name string) string { return d.join("confined", name) }
+
+// Lock creates the home if need be and takes it for this process until the
+// result is closed. It locks the folder itself, since a lock file can be deleted.
+func (d Dir) Lock() (io.Closer, error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return nil, fmt.Errorf("creating the home: %w", err)
+	}
+	f, err := os.Open(string(d))
+	if err != nil {
+		return nil, fmt.Errorf("opening the home: %w", err)
+	}
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = f.Close()
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, fmt.Errorf("%w (%s)", ErrBusy, d)
+		}
+		return nil, fmt.Errorf("locking the home: %w", err)
+	}
+	return f, nil
+}
