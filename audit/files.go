@@ -1,0 +1,247 @@
+package audit
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"glados-agent/internal/durable"
+)
+
+var (
+	errNotRegular = errors.New("not a regular file")
+	errGone       = errors.New(FileName + " was moved or removed")
+	errSwapped    = errors.New(FileName + " was swapped for another file; put it back, or restart")
+	errTruncated  = errors.New(FileName + " was truncated from outside")
+	errAppended   = errors.New(FileName + " was appended to from outside")
+)
+
+// Disk performs the writes and syncs of the log and its head. Tests supply one that fails.
+type Disk interface {
+	WriteAt(f *os.File, data []byte, offset int64) error
+	Sync(f *os.File) error
+}
+
+type realDisk struct{}
+
+func (realDisk) Sync(f *os.File) error { return f.Sync() }
+
+func (realDisk) WriteAt(f *os.File, data []byte, offset int64) error {
+	_, err := f.WriteAt(data, offset)
+	return err
+}
+
+// openRegular neither follows a link nor waits on a pipe.
+func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
+	f, err := os.OpenFile(path, flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o600)
+	if errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.EISDIR) {
+		return nil, nil, fmt.Errorf("%s is %w", filepath.Base(path), errNotRegular)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is %w", filepath.Base(path), errNotRegular)
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, nil, err
+	}
+	return f, info, nil
+}
+
+// setAside renames an unusable file, which is evidence, and returns its new name.
+func setAside(path string) (string, error) {
+	aside := path + ".aside-" + time.Now().UTC().Format("20060102T150405.000000Z")
+	return filepath.Base(aside), os.Rename(path, aside)
+}
+
+// files is the log and its head on disk. One goroutine uses it at a time.
+type files struct {
+	dir    string
+	disk   Disk
+	signer *signer
+	log    *os.File
+	info   fs.FileInfo // the identity of log
+
+	head     headState // what is durable; the next write goes at head.Size
+	unsure   int64     // how many bytes after head.Size a failed append may have left
+	announce bool      // the head must say "not closed" before the log grows
+}
+
+func (f *files) path() string { return filepath.Join(f.dir, FileName) }
+
+// openLog opens or creates the file at the log's path, and makes it the one written to.
+func (f *files) openLog() error {
+	log, info, err := openRegular(f.path(), os.O_RDWR|os.O_CREATE)
+	if err != nil {
+		return err
+	}
+	if f.log != nil {
+		_ = f.log.Close()
+	}
+	f.log, f.info = log, info
+	return nil
+}
+
+// size returns the log's length, provided that it is still the file at its path.
+func (f *files) size() (int64, error) {
+	info, err := os.Lstat(f.path())
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return 0, errGone
+	case err != nil:
+		return 0, err
+	case !os.SameFile(info, f.info):
+		return 0, errSwapped
+	}
+	return info.Size(), nil
+}
+
+// expect fails unless the log is in its place, with a length from least to most.
+func (f *files) expect(least, most int64) error {
+	size, err := f.size()
+	switch {
+	case err != nil:
+		return err
+	case size < least:
+		return errTruncated
+	case size > most:
+		return errAppended
+	}
+	return nil
+}
+
+// append makes lines durable with one sync, and then moves the head to next.
+// After a failure the caller mends, and passes the same lines again, with any
+// new ones: a failed sync may have dropped them from the cache, so they are
+// written anew in the same place.
+func (f *files) append(lines []byte, next headState, mended bool) error {
+	if err := f.expect(f.head.Size, f.head.Size+f.unsure); err != nil {
+		return err
+	}
+	f.unsure = int64(len(lines))
+	next.Size = f.head.Size + f.unsure
+	if err := f.disk.WriteAt(f.log, lines, f.head.Size); err != nil {
+		return err
+	}
+	if err := f.disk.Sync(f.log); err != nil {
+		return err
+	}
+	if err := f.expect(next.Size, next.Size); err != nil {
+		return err
+	}
+	if err := f.writeHead(next, mended); err != nil {
+		return err
+	}
+	f.head, f.unsure = next, 0
+	return nil
+}
+
+// writeHead overwrites the head. It opens the file by name each time, so that a
+// head put in its place is overwritten too. Unless firmly is set it spends no
+// sync, and takes a missing head for an error.
+func (f *files) writeHead(h headState, firmly bool) error {
+	path, flag := filepath.Join(f.dir, HeadFileName), os.O_WRONLY
+	if firmly {
+		flag |= os.O_CREATE
+		if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+			_, _ = setAside(path) // if it stays, opening it fails below
+		}
+	}
+	file, _, err := openRegular(path, flag)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := f.disk.WriteAt(file, h.encode(f.signer), 0); err != nil || !firmly {
+		return err
+	}
+	return errors.Join(f.disk.Sync(file), durable.SyncDir(f.dir))
+}
+
+// mend readies the files for an append, at the start and after a failure. If
+// the log was changed in a way that cannot be undone, it says how in tampered,
+// leaves the change for Verify to find, and arranges to go on after it.
+func (f *files) mend() (tampered, err error) {
+	if err := f.restore(); err != nil {
+		return nil, err
+	}
+	size, err := f.size()
+	if err != nil {
+		return nil, err
+	}
+	if f.announce {
+		if err := f.writeHead(f.head, true); err != nil {
+			return nil, err
+		}
+		f.announce = false
+	}
+	switch ours := f.head.Size + f.unsure; {
+	case size < f.head.Size:
+		tampered = errTruncated
+	case size > ours && f.isFragment(ours, size):
+		err = f.log.Truncate(ours)
+	case size > ours:
+		tampered = errAppended
+	}
+	if tampered != nil {
+		f.head.Size, f.unsure = size, 0
+	}
+	if err == nil {
+		err = f.endLine()
+	}
+	return tampered, err
+}
+
+// restore copies a deleted log back from its open file. A log that was only
+// moved is waited for, and a file in its place is never overwritten.
+func (f *files) restore() error {
+	if _, err := f.size(); !errors.Is(err, errGone) {
+		return nil
+	}
+	info, err := f.log.Stat()
+	if err != nil || info.Sys().(*syscall.Stat_t).Nlink > 0 {
+		return err
+	}
+	copied, err := durable.Create(f.path())
+	if err != nil {
+		return err
+	}
+	defer copied.Abort()
+	if _, err := io.Copy(copied, io.NewSectionReader(f.log, 0, info.Size())); err != nil {
+		return err
+	}
+	if err := copied.Commit(); err != nil {
+		return err
+	}
+	return f.openLog()
+}
+
+// isFragment reports whether the log's bytes in [start, end) are only part of a line.
+func (f *files) isFragment(start, end int64) bool {
+	if end-start >= maxLine {
+		return false
+	}
+	text := make([]byte, end-start)
+	_, err := f.log.ReadAt(text, start)
+	return err == nil && !bytes.Contains(text, []byte("\n"))
+}
+
+// endLine keeps the next record from joining a damaged last line.
+func (f *files) endLine() error {
+	if f.head.Size == 0 || !f.isFragment(f.head.Size-1, f.head.Size) {
+		return nil
+	}
+	if err := f.disk.WriteAt(f.log, []byte("\n"), f.head.Size); err != nil {
+		return err
+	}
+	f.head.Size++
+	return nil
+}
