@@ -68,6 +68,9 @@ func newPassphrase(file, description string) (keys.Secret, error) {
 
 // unlock opens the home's vault, and changes nothing.
 func (a *app) unlock() (*keys.Vault, error) {
+	if err := protectMemory(); err != nil {
+		return nil, err
+	}
 	if _, err := os.Stat(a.home.Vault()); err != nil {
 		return nil, hint(fmt.Errorf("no vault in %s: %w", a.home, errors.Unwrap(err)), `run "glados-agent" to create one, or pass --home`)
 	}
@@ -97,6 +100,9 @@ func (a *app) unlockOrCreate() (*keys.Vault, error) {
 	}
 	if _, err := os.Stat(a.home.State()); err == nil {
 		return nil, hint(fmt.Errorf("%s has stored data but no vault", a.home), "restore vault.age from a backup, or choose another --home")
+	}
+	if err := protectMemory(); err != nil {
+		return nil, err
 	}
 	passphrase, err := newPassphrase(a.passphraseFile, "It seals your login, programs and results in\n"+string(a.home)+"\nIt cannot be recovered.")
 	if err != nil {

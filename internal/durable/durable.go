@@ -27,11 +27,25 @@ func Create(path string) (*File, error) {
 }
 
 // Commit returns once the content and its name are on disk.
-func (f *File) Commit() error {
+func (f *File) Commit() error { return f.commit(os.Rename) }
+
+// CommitNew is Commit, but never replaces a file: that is fs.ErrExist.
+func (f *File) CommitNew() error {
+	return f.commit(func(from, to string) error {
+		// Claiming the name first works on file systems that have no hard links.
+		claim, err := os.OpenFile(to, os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		return errors.Join(claim.Close(), os.Rename(from, to))
+	})
+}
+
+func (f *File) commit(rename func(from, to string) error) error {
 	if err := errors.Join(f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(f.Name(), f.path); err != nil {
+	if err := rename(f.Name(), f.path); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(f.path))

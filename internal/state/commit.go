@@ -35,7 +35,7 @@ func (db *DB) Commit(changes ...Change) error {
 func (db *DB) Repair(changes ...Change) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	var drop []Change
+	drop := []Change{{key: distrustKey, apply: func() {}}}
 	for _, k := range db.forged {
 		if _, genuine := db.macs[k]; !genuine {
 			drop = append(drop, Change{key: k, apply: func() {}})

@@ -36,6 +36,9 @@ func (k key) String() string { return k.table + "\x00" + k.id }
 // summaryKey's row holds the generation (8 bytes, big-endian), then the digest.
 var summaryKey = key{"summary", ""}
 
+// distrustKey's row, if there is one, holds the reason given to Distrust.
+var distrustKey = key{"distrust", ""}
+
 type digest [sha256.Size]byte
 
 func (d *digest) toggle(row digest) { subtle.XORBytes(d[:], d[:], row[:]) }
@@ -141,7 +144,9 @@ func (db *DB) load() error {
 			db.unclaimed[k.table] = append(db.unclaimed[k.table], storedRow{k.id, plain})
 		}
 	}
-	switch {
+	switch distrusted := db.unclaimed[distrustKey.table]; {
+	case distrusted != nil:
+		db.damage = errors.New(string(distrusted[0].json))
 	case len(db.forged) > 0:
 		db.damage = fmt.Errorf("%d of the state's rows failed their MAC", len(db.forged))
 	case db.sum != want:
@@ -163,18 +168,20 @@ func (db *DB) Generation() uint64 { return db.generation.Load() }
 
 // Expect marks the database damaged if it is older than a generation seen before.
 func (db *DB) Expect(generation uint64) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
 	if db.Generation() < generation {
-		db.Distrust(errors.New("the state is older than the audit log says: it was removed or replaced with an older copy"))
+		db.damage = errors.New("the state is older than the audit log says: it was removed or replaced with an older copy")
 		db.generation.Store(generation)
 	}
 }
 
-// Distrust marks the database damaged for a reason found outside it.
+// Distrust marks the database damaged for a reason found outside it, and stores that reason.
 func (db *DB) Distrust(reason error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.damage == nil {
-		db.damage = reason
+		db.damage = errors.Join(reason, db.commit([]Change{{key: distrustKey, json: []byte(reason.Error()), apply: func() {}}}))
 	}
 }
 

@@ -1,0 +1,5 @@
+package main
+
+import "golang.org/x/sys/unix"
+
+func denyDebuggers() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }

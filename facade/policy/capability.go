@@ -1,0 +1,57 @@
+package policy
+
+import (
+	"slices"
+	"time"
+)
+
+// Capability names something that a call may need leave for.
+type Capability string
+
+// The capabilities. None of them releases an artifact or lifts a budget.
+const (
+	Run          Capability = "run"
+	BeyondRange  Capability = "beyond_range"
+	LargeSweep   Capability = "large_sweep"
+	ChangeOthers Capability = "change_others"
+	Delete       Capability = "delete"
+)
+
+// Capabilities lists them all.
+var Capabilities = []Capability{Run, BeyondRange, LargeSweep, ChangeOthers, Delete}
+
+// Doc says what the capability lets an agent do.
+func (c Capability) Doc() string {
+	return map[Capability]string{
+		Run:          "upload, submit, start, update or cancel its own work",
+		BeyondRange:  "go beyond a parameter's declared range",
+		LargeSweep:   "exceed trials_per_experiment",
+		ChangeOthers: "change an experiment that it did not submit",
+		Delete:       "delete an experiment",
+	}[c]
+}
+
+// MaxGrant is the longest that a grant lasts.
+const MaxGrant = time.Hour
+
+// Grant is the Full grant: leave for one agent to do named things without approval, for a while.
+type Grant struct {
+	Capabilities []Capability
+	Until        time.Time
+}
+
+// Held returns the capabilities that the grant gives now.
+func (g Grant) Held(now time.Time) []Capability {
+	// Round(0) drops the monotonic clock, which stands still while a laptop sleeps.
+	if now.Before(g.Until) && now.Round(0).Before(g.Until) {
+		return g.Capabilities
+	}
+	return nil
+}
+
+// Lacking returns those of needs that neither the preset nor granted allows.
+func (p Preset) Lacking(needs, granted []Capability) []Capability {
+	return slices.DeleteFunc(slices.Clone(needs), func(c Capability) bool {
+		return c == Run && p == Scoped || slices.Contains(granted, c)
+	})
+}
