@@ -1,0 +1,181 @@
+package view
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Form is the shape of a view.
+type Form string
+
+// The forms of view.
+const (
+	Whole      Form = ""
+	Table      Form = "table"
+	Statistics Form = "statistics"
+	Lines      Form = "lines"
+	Failures   Form = "failures" // a log's ERROR records: failed trials, their stderr and tracebacks
+)
+
+// Spec says which part of an artifact is released. The zero Spec is the whole
+// artifact, byte for byte but for masked secrets; for an archive, its list of members.
+type Spec struct {
+	Member string `json:"member,omitzero"` // the archive member that the view is cut from
+	Form   Form   `json:"form,omitzero"`
+
+	// For Table and Statistics.
+	Columns []Column `json:"columns,omitempty"` // none means all
+	Filters []Filter `json:"filters,omitempty"` // a row must pass each
+	// SkipRagged leaves out rows with more or fewer cells than the header. Their
+	// cells may stand under the wrong column, so without it they are an error.
+	SkipRagged bool `json:"skip_ragged,omitzero"`
+
+	// For Table.
+	Sort  Sort `json:"sort,omitzero"`
+	Limit int  `json:"limit,omitzero"`
+
+	// For Lines: counted from 1, both included.
+	From int64 `json:"from,omitzero"`
+	To   int64 `json:"to,omitzero"`
+}
+
+// Column names a column. Nth is 0 if the name is unique, and counts from 1 if it is not.
+type Column struct {
+	Name string `json:"name"`
+	Nth  int    `json:"nth,omitzero"`
+}
+
+func (c Column) String() string {
+	if c.Nth > 0 {
+		return fmt.Sprintf("%s#%d", c.Name, c.Nth)
+	}
+	return c.Name
+}
+
+// Sort orders rows by a column. In either direction numbers come first, then
+// text, then empty cells, so that a failed trial never leads.
+type Sort struct {
+	Column     Column `json:"column"`
+	Descending bool   `json:"descending,omitzero"`
+}
+
+// IsZero reports whether the rows keep their order.
+func (s Sort) IsZero() bool { return s == Sort{} }
+
+// check refuses a Spec with a field that its form would ignore, since the
+// view would then be wider than it reads.
+func (s Spec) check() error {
+	picks := len(s.Columns) > 0 || len(s.Filters) > 0 || s.SkipRagged
+	ranks := !s.Sort.IsZero() || s.Limit != 0
+	switch {
+	case !slices.Contains([]Form{Whole, Table, Statistics, Lines, Failures}, s.Form):
+		return fmt.Errorf("unknown form of view %q", s.Form)
+	case picks && s.Form != Table && s.Form != Statistics:
+		return errors.New("columns and filters need a table or statistics view")
+	case ranks && s.Form != Table:
+		return errors.New("a sort or a limit needs a table view")
+	case s.Limit < 0:
+		return errors.New("the limit is negative")
+	case (s.From != 0 || s.To != 0) && s.Form != Lines:
+		return errors.New("a range of lines needs a lines view")
+	case s.Form == Lines && (s.From < 1 || s.To < s.From):
+		return fmt.Errorf("lines %d to %d is not a range", s.From, s.To)
+	}
+	return nil
+}
+
+// String describes the view to the agent, in under 500 bytes. It holds no
+// filter's value and names no column that the view leaves out.
+func (s Spec) String() string { return s.describe(false) }
+
+// Describe describes the view to the operator, in full.
+func (s Spec) Describe() string { return s.describe(true) }
+
+func (s Spec) describe(full bool) string {
+	var text string
+	switch s.Form {
+	case Table:
+		text = s.describeRows(full) + ", " + s.describeColumns(full)
+	case Statistics:
+		text = "statistics only, of " + s.describeColumns(full) + " over " + s.describeRows(full)
+	case Lines:
+		text = fmt.Sprintf("lines %d to %d", s.From, s.To)
+	case Failures:
+		text = "the failing trials' lines (every ERROR record)"
+	default:
+		if s.Member == "" {
+			return "the whole artifact (of an archive, its list of members)"
+		}
+		text = "all"
+	}
+	if s.SkipRagged {
+		text += ", ragged rows left out"
+	}
+	if s.Member != "" {
+		text += " of member " + shorten(s.Member)
+	}
+	return text
+}
+
+func (s Spec) describeRows(full bool) string {
+	text := "all rows"
+	if s.Limit > 0 {
+		text = "the first " + Count(int64(s.Limit), "row")
+	}
+	if !s.Sort.IsZero() {
+		name, direction := shorten(s.Sort.Column.String()), "lowest"
+		if !full && len(s.Columns) > 0 && !slices.Contains(s.Columns, s.Sort.Column) {
+			name = "a withheld column"
+		}
+		if s.Sort.Descending {
+			direction = "highest"
+		}
+		text += fmt.Sprintf(" by %s, %s first", name, direction)
+	}
+	switch {
+	case len(s.Filters) == 0:
+		return text
+	case full:
+		return text + " where " + join(s.Filters, " and ")
+	}
+	return text + ", filtered by the operator"
+}
+
+func (s Spec) describeColumns(full bool) string {
+	switch {
+	case len(s.Columns) == 0:
+		return "all columns"
+	case full && len(s.Columns) <= 6:
+		return "only " + join(s.Columns, ", ")
+	}
+	return Count(int64(len(s.Columns)), "chosen column")
+}
+
+func join[T fmt.Stringer](items []T, separator string) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = item.String()
+	}
+	return strings.Join(words, separator)
+}
+
+// shorten bounds a name from an artifact.
+func shorten(name string) string {
+	const maxName = 120
+	if len(name) <= maxName {
+		return name
+	}
+	return strings.ToValidUTF8(name[:maxName], "") + "…"
+}
+
+// Count writes a number with its noun: "1 row", "1,200 rows".
+func Count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}
