@@ -1,0 +1,96 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	hasNamespaces = true
+	sharedMemory  = "/dev/shm"
+	// reservedPIDs are the low ids, which the kernel does not use a second time.
+	reservedPIDs = 300
+)
+
+// supervisorCommand runs this very program, even if its file has been replaced.
+// A session of its own keeps the terminal, and the terminal's signals, away.
+func supervisorCommand(namespaces bool) (*exec.Cmd, error) { //nolint:unparam // it can fail on other systems
+	attr := &syscall.SysProcAttr{Setsid: true}
+	if namespaces {
+		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_KILL}
+	}
+	return &exec.Cmd{Path: "/proc/self/exe", SysProcAttr: attr}, nil
+}
+
+// namespaces are a supervisor's own users, processes, mounts and empty network.
+type namespaces struct {
+	offline  int // a network namespace with no interface up
+	writable []string
+}
+
+// furnishNamespaces runs in the supervisor. It maps its own ids, since a
+// console that is not dumpable may not write its child's maps.
+func furnishNamespaces(s setup) (*namespaces, error) {
+	const plain = unix.MS_NOSUID | unix.MS_NODEV
+	err := errors.Join(
+		os.WriteFile("/proc/self/setgroups", []byte("deny"), 0),
+		os.WriteFile("/proc/self/uid_map", fmt.Appendf(nil, "%d %[1]d 1", s.UID), 0),
+		os.WriteFile("/proc/self/gid_map", fmt.Appendf(nil, "%d %[1]d 1", s.GID), 0),
+		unix.Mount("proc", "/proc", "proc", plain|unix.MS_NOEXEC, ""),
+	)
+	if err != nil {
+		return nil, err
+	}
+	n := &namespaces{}
+	onSpareThread(func() {
+		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
+			n.offline, err = unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		}
+	})
+	// Python's multiprocessing needs a /dev/shm, but ours must not cover the home.
+	home, _ := filepath.EvalSymlinks(s.Home)
+	if !within(home, sharedMemory) && unix.Mount("tmpfs", sharedMemory, "tmpfs", plain, fmt.Sprint("size=", s.Limits.Memory)) == nil {
+		n.writable = []string{sharedMemory}
+	}
+	// This is the one hard bound on processes that binds root too.
+	if hasOwnPIDMax() {
+		_ = os.WriteFile("/proc/sys/kernel/pid_max", fmt.Append(nil, reservedPIDs+2*s.Limits.Tasks), 0)
+	}
+	return n, err
+}
+
+// hasOwnPIDMax reports whether pid_max belongs to the namespace. Before Linux 6.14 it is the whole machine's.
+func hasOwnPIDMax() bool {
+	var name unix.Utsname
+	var major, minor int
+	if unix.Getpid() != 1 || unix.Uname(&name) != nil {
+		return false
+	}
+	_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
+	return major > 6 || major == 6 && minor >= 14
+}
+
+// enter takes the calling thread off the network, unless the trial may use it.
+func (n *namespaces) enter(t Trial) error {
+	if t.Network {
+		return nil
+	}
+	return unix.Setns(n.offline, unix.CLONE_NEWNET)
+}
+
+// unused reports whether the last trial left nothing that the next could read.
+func (n *namespaces) unused() bool {
+	for _, dir := range n.writable {
+		if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,94 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// drainTime bounds the wait for a pipe that an escaped process still holds open.
+const drainTime = 250 * time.Millisecond
+
+// output copies a trial's stdout and stderr to their files, up to a limit.
+type output struct {
+	child   []*os.File // the trial's stdin, stdout and stderr
+	readers []*os.File
+	room    atomic.Int64
+	full    chan struct{} // gets a value when the limit is passed or a write fails
+	copied  chan error
+}
+
+func captureOutput(t Trial, limit int64) (*output, error) {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	o := &output{child: []*os.File{null}, full: make(chan struct{}, 2), copied: make(chan error, 2)}
+	o.room.Store(limit)
+	for _, path := range []string{t.Stdout, t.Stderr} {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return nil, err // the supervisor exits, which closes the rest
+		}
+		o.child, o.readers = append(o.child, w), append(o.readers, r)
+		go func() {
+			err := o.copy(path, r)
+			if err != nil || o.overflowed() {
+				o.full <- struct{}{}
+			}
+			o.copied <- errors.Join(err, r.Close())
+		}()
+	}
+	return o, nil
+}
+
+func (o *output) files() []uintptr {
+	return []uintptr{o.child[0].Fd(), o.child[1].Fd(), o.child[2].Fd()}
+}
+
+// handOver closes our copies of the trial's ends.
+func (o *output) handOver() {
+	for _, f := range o.child {
+		_ = f.Close()
+	}
+}
+
+func (o *output) overflowed() bool { return o.room.Load() < 0 }
+
+// A pipe holds 64 KiB.
+var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+
+func (o *output) copy(path string, pipe *os.File) (err error) {
+	buffer := buffers.Get().(*[64 << 10]byte)
+	defer buffers.Put(buffer)
+	var file *os.File
+	for err == nil {
+		n, _ := pipe.Read(buffer[:])
+		if n == 0 || o.room.Add(int64(-n)) < 0 {
+			break
+		}
+		if file == nil {
+			if file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+				return err
+			}
+		}
+		_, err = file.Write(buffer[:n])
+	}
+	if file == nil {
+		return nil
+	}
+	return errors.Join(err, file.Close())
+}
+
+// finish waits for the last of the output. Call it when the trial is dead.
+func (o *output) finish() error {
+	timer := time.AfterFunc(drainTime, func() {
+		for _, r := range o.readers {
+			_ = r.SetReadDeadline(time.Now().Add(drainTime))
+		}
+	})
+	defer timer.Stop()
+	return errors.Join(<-o.copied, <-o.copied)
+}

@@ -1,0 +1,113 @@
+// Package sandbox runs trials under limits, each in its own folder.
+//
+// A Runner is the console's end of a supervisor: a copy of this program that
+// runs one trial at a time, adopts every process that the trial starts, and
+// kills them all when the trial ends or the console's pipe closes.
+package sandbox
+
+import (
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Access is what the operator lets a bundle's trials reach.
+type Access struct {
+	Network bool
+	Data    []string // folders that they may read
+}
+
+// Limits bound one trial, all of its processes together.
+type Limits struct {
+	Memory int64 // bytes
+	Tasks  int64 // processes and threads
+	Output int64 // bytes of stdout and stderr
+	Disk   int64 // bytes in its folder
+}
+
+// DefaultLimits leaves room for a JVM or numpy, which start threads for every core.
+func DefaultLimits() Limits {
+	return Limits{
+		Memory: max(totalMemory()/2, 1<<30),
+		Tasks:  512 + 8*int64(runtime.NumCPU()),
+		Output: 64 << 20,
+		Disk:   4 << 30,
+	}
+}
+
+// Trial is one run of a program.
+type Trial struct {
+	Argv, Env      []string
+	Dir            string   // its working folder, and the only one that it may write
+	Read           []string // what else it may read: see Readable
+	Network        bool
+	Timeout        time.Duration
+	Stdout, Stderr string // files that take its output, made at the first byte
+}
+
+// Ending is why a trial stopped.
+type Ending int
+
+// The endings. Those that start with Over name the limit that was passed.
+const (
+	Exited     Ending = iota // by itself; Outcome.Code is its exit code
+	Signalled                // by a signal that was not ours; Outcome.Code is its number
+	NotStarted               // it could not be executed; Outcome.Code is the errno
+	Lost                     // its supervisor was killed
+	TimedOut
+	OverMemory
+	OverTasks
+	OverOutput
+	OverDisk
+)
+
+// Outcome is how a trial ended. None of its processes is left.
+type Outcome struct {
+	Ending Ending
+	Code   int
+}
+
+// Report says which controls work on this machine, beside the deadline, the
+// clean environment and the limits on output and disk, which always do.
+type Report struct {
+	Landlock    bool // trials read an allowlist and write only their own folder
+	LandlockABI int
+	Network     bool // trials can be kept off TCP
+	Namespaces  bool // trials see only their own processes, and have a /dev/shm
+	Systemd     bool // trials run in a scope
+}
+
+// Describe tries the controls, once for the life of the process.
+func Describe() Report { return describe() }
+
+var describe = sync.OnceValue(func() Report {
+	abi := landlockABI()
+	report := Report{Landlock: abi > 0, LandlockABI: abi, Network: abi >= abiTCP}
+	if r, err := Start(DefaultLimits(), ""); err == nil {
+		report.Namespaces, report.Systemd = r.namespaces, r.scoped
+		report.Network = report.Network || r.namespaces
+		r.Close()
+	}
+	return report
+})
+
+// abiTCP is the first version of Landlock that restricts TCP.
+const abiTCP = 4
+
+func (r Report) String() string {
+	controls := []string{"no Landlock (trials can read and write your files)"}
+	if r.Landlock {
+		controls[0] = "Landlock"
+	}
+	if !r.Network {
+		controls = append(controls, "network not blocked")
+	}
+	if r.Namespaces {
+		controls = append(controls, "namespaces")
+	}
+	if r.Systemd {
+		controls = append(controls, "systemd scope")
+	}
+	return strings.Join(append(controls, "rlimits"), ", ")
+}

@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+)
+
+// supervisorName is a supervisor's only argument. It differs from the
+// program's name, so that killing the console by name leaves it to clear up.
+const supervisorName = "glados-trial-supervisor"
+
+var mainCalled atomic.Bool
+
+// setup is the console's first message. Each later one is a Trial.
+type setup struct {
+	Limits     Limits
+	Home       string
+	Namespaces bool
+	UID, GID   int // as seen outside the namespaces
+}
+
+// reply answers each message.
+type reply struct {
+	Outcome Outcome
+	Error   string // the sandbox's own failure
+	Last    bool   // the supervisor must be closed
+}
+
+func (r reply) err() error {
+	if r.Error == "" {
+		return nil
+	}
+	return errors.New(r.Error)
+}
+
+func failure(err error) reply { return reply{Error: err.Error(), Last: true} }
+
+// Main must be the first call of main and TestMain. In a supervisor it never returns.
+func Main() {
+	if len(os.Args) == 1 && os.Args[0] == supervisorName {
+		supervise(gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout))
+		os.Exit(0)
+	}
+	mainCalled.Store(true)
+}
+
+func supervise(requests *gob.Decoder, replies *gob.Encoder) {
+	var s setup
+	if requests.Decode(&s) != nil {
+		return
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	w, err := newWalls(s)
+	if err != nil {
+		_ = replies.Encode(failure(err))
+		return
+	}
+	trials := make(chan Trial)
+	go func() {
+		defer stop() // the console has gone
+		for {
+			var t Trial
+			if requests.Decode(&t) != nil {
+				return
+			}
+			trials <- t
+		}
+	}()
+	for answer := (reply{}); ctx.Err() == nil && replies.Encode(answer) == nil && !answer.Last; {
+		select {
+		case <-ctx.Done():
+		case t := <-trials:
+			answer = runTrial(ctx, w, s.Limits, t)
+		}
+	}
+}
+
+// setLimit lowers a resource limit for good. Trials inherit it.
+func setLimit(resource int, value int64) error {
+	var old syscall.Rlimit
+	if err := syscall.Getrlimit(resource, &old); err != nil {
+		return err
+	}
+	lowest := min(uint64(value), old.Cur)
+	return syscall.Setrlimit(resource, &syscall.Rlimit{Cur: lowest, Max: lowest})
+}
+
+// limitFiles forbids core files, and files larger than the whole folder may be.
+func limitFiles(l Limits) error {
+	return errors.Join(setLimit(syscall.RLIMIT_CORE, 0), setLimit(syscall.RLIMIT_FSIZE, max(l.Disk, l.Output)+1))
+}
