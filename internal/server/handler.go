@@ -1,0 +1,103 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path"
+	"runtime"
+	"strings"
+
+	"glados-agent/internal/glados"
+)
+
+// gate is what differs between the embedded engine and a deployment: who is
+// calling, whether they may, and what is written down.
+type gate interface {
+	// identify sets c.user.
+	identify(ctx context.Context, c *call) error
+	// admit is the last step before the act.
+	admit(ctx context.Context, c *call) error
+	// record is told of every call's end, refused or not.
+	record(c *call, err error)
+	// exchangeHead stores c's head, and returns the furthest one held before.
+	exchangeHead(ctx context.Context, c *call) (glados.Head, error)
+	health() glados.Health
+}
+
+type handler struct {
+	store Store
+	gate  gate
+	// draining ends the waits for an experiment, so that they do not hold up a shutdown.
+	draining context.Context
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	name, id := path.Clean(r.URL.Path), ""
+	if rest, ok := strings.CutPrefix(name, glados.RouteStart); ok {
+		name, id = glados.RouteStart, rest
+	}
+	route, known := routes[name]
+	switch {
+	case name == glados.RouteHealth && r.Method == http.MethodGet:
+		writeJSON(w, http.StatusOK, h.gate.health())
+	case !known:
+		refuse(w, glados.ErrUnsupported)
+	case r.Method != http.MethodPost:
+		w.Header().Set("Allow", http.MethodPost)
+		w.WriteHeader(http.StatusMethodNotAllowed)
+	default:
+		h.serve(r.Context(), &call{w: w, r: r, route: route, experiment: id})
+	}
+}
+
+func (h *handler) serve(ctx context.Context, c *call) {
+	reply, err := h.run(ctx, c)
+	if err != nil {
+		err = withProblem(err, c.acted && c.route.mutates)
+	}
+	h.gate.record(c, err)
+	if err != nil {
+		refuse(c.w, err)
+		return
+	}
+	reply(c.w)
+}
+
+// run is the one road of every request.
+func (h *handler) run(ctx context.Context, c *call) (_ reply, err error) {
+	defer func() {
+		if recover() != nil { // The value is dropped, since it may hold content.
+			err = fmt.Errorf("panic under %s", callers())
+		}
+	}()
+	if err := c.read(); err != nil {
+		return nil, err
+	}
+	if err := h.gate.identify(ctx, c); err != nil {
+		return nil, err
+	}
+	if err := c.route.check(c); err != nil {
+		return nil, err
+	}
+	if err := h.gate.admit(ctx, c); err != nil {
+		return nil, err
+	}
+	if c.route.mutates {
+		ctx = context.WithoutCancel(ctx) // A caller who hangs up does not leave a change half made.
+	}
+	c.acted = true
+	return c.route.act(h, ctx, c)
+}
+
+// callers names the lines that led to a panic. Unlike a stack dump it shows no arguments.
+func callers() []string {
+	const skip = 3 // Callers, this function and the deferred one
+	var counters [6]uintptr
+	var lines []string
+	frames := runtime.CallersFrames(counters[:runtime.Callers(skip, counters[:])])
+	for frame, more := frames.Next(); more; frame, more = frames.Next() {
+		lines = append(lines, fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line))
+	}
+	return lines
+}
