@@ -1,0 +1,163 @@
+package state
+
+import (
+	"bytes"
+	"database/sql"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"glados-agent/keys"
+)
+
+type fixture struct {
+	*testing.T
+	path  string
+	vault *keys.Vault
+	db    *DB
+	rows  *Table[string]
+}
+
+func newFixture(t *testing.T) *fixture {
+	f := &fixture{T: t, path: filepath.Join(t.TempDir(), "a b?#%.db"), vault: keys.NewVault()}
+	f.open()
+	t.Cleanup(func() { _ = f.db.Close() })
+	return f
+}
+
+func (f *fixture) must(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
+func (f *fixture) open() {
+	var err error
+	f.db, err = Open(f.path, f.vault)
+	f.must(err)
+	f.rows, err = OpenTable[string](f.db, "t")
+	f.must(err)
+}
+
+// reopen runs the statements on the closed file.
+func (f *fixture) reopen(statements string) {
+	f.must(f.db.Close())
+	if statements != "" {
+		plain := filepath.Join(filepath.Dir(f.path), "plain.db")
+		f.must(os.Rename(f.path, plain))
+		raw, err := sql.Open("sqlite", plain)
+		f.must(err)
+		_, err = raw.Exec(statements)
+		f.must(errors.Join(err, raw.Close(), os.Rename(plain, f.path)))
+	}
+	f.open()
+}
+
+func TestRowsSurviveInOrderAndSealed(t *testing.T) {
+	f := newFixture(t)
+	f.must(f.db.Commit(f.rows.Put("z", "first"), f.rows.Put("m", "gone"), f.rows.Put("a", "plaintext-marker")))
+	f.must(f.db.Commit(f.rows.Put("z", "twice"), f.rows.Put("z", "changed"), f.rows.Delete("m"), f.rows.Delete("never")))
+	for range 2 {
+		if got := slices.Collect(f.rows.All()); !slices.Equal(got, []string{"changed", "plaintext-marker"}) || f.db.Damage() != nil || f.db.Generation() != 2 {
+			t.Fatalf("rows %q, damage %v, generation %d", got, f.db.Damage(), f.db.Generation())
+		}
+		f.reopen("")
+	}
+	if data, _ := os.ReadFile(f.path); bytes.Contains(data, []byte("marker")) {
+		t.Error("a row is stored in the clear")
+	}
+}
+
+func TestEveryKindOfTamperingShowsUntilRepaired(t *testing.T) {
+	for name, statements := range map[string]string{
+		"edit":           "UPDATE rows SET sealed = sealed || x'00' WHERE id = 'a'",
+		"delete":         "DELETE FROM rows WHERE id = 'a'",
+		"rename":         "UPDATE rows SET id = 'c' WHERE id = 'a'",
+		"move":           "UPDATE rows SET tbl = 'other' WHERE id = 'a'",
+		"copy":           "INSERT INTO rows SELECT tbl, 'c', sealed FROM rows WHERE id = 'a'",
+		"older row":      "UPDATE rows SET sealed = (SELECT sealed FROM old WHERE id = 'a') WHERE id = 'a'",
+		"deleted row":    "INSERT INTO rows SELECT * FROM old WHERE id = 'b'",
+		"delete summary": "DELETE FROM rows WHERE tbl = 'summary'",
+		"older summary":  "UPDATE rows SET sealed = (SELECT sealed FROM old WHERE tbl = 'summary') WHERE tbl = 'summary'",
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.must(f.db.Commit(f.rows.Put("a", "granted"), f.rows.Put("b", "granted")))
+			f.reopen("CREATE TABLE old AS SELECT * FROM rows")
+			f.must(f.db.Commit(f.rows.Put("a", "revoked"), f.rows.Delete("b")))
+			f.reopen(statements)
+			for range 2 {
+				if err := f.db.Commit(f.rows.Put("x", "")); f.db.Damage() == nil || !errors.Is(err, ErrDamaged) {
+					t.Fatalf("damage %v, commit %v", f.db.Damage(), err)
+				}
+				f.reopen("")
+			}
+			f.must(f.db.Repair())
+			f.reopen("")
+			f.must(f.db.Damage())
+		})
+	}
+}
+
+func TestDistrustOutlastsARestart(t *testing.T) {
+	f := newFixture(t)
+	f.db.Distrust(errors.New("the reason"))
+	f.reopen("")
+	if err := f.db.Damage(); err == nil || err.Error() != "the reason" {
+		t.Fatal(err)
+	}
+	f.must(f.db.Repair())
+	f.reopen("")
+	f.db.Expect(f.db.Generation())
+	f.must(f.db.Damage())
+	if f.db.Expect(f.db.Generation() + 1); f.db.Damage() == nil {
+		t.Error("an older copy was trusted")
+	}
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	f := newFixture(t)
+	_, err := f.db.sql.Exec("PRAGMA user_version = 2")
+	f.must(errors.Join(err, f.db.Close()))
+	if _, err := Open(f.path, f.vault); err == nil || !strings.Contains(err.Error(), "upgrade") {
+		t.Error(err)
+	}
+}
+
+func TestBlobs(t *testing.T) {
+	f := newFixture(t)
+	blobs, err := OpenBlobs(t.TempDir(), "things", f.vault)
+	f.must(err)
+	write := func(id string, then error) error {
+		return blobs.Write(id, func(w io.Writer) error {
+			_, err := io.WriteString(w, "content of "+id)
+			return errors.Join(err, then)
+		})
+	}
+	f.must(errors.Join(write("a", nil), write("b", nil)))
+	if err := write("cut", io.ErrUnexpectedEOF); err == nil {
+		t.Error("a failed fill succeeded")
+	}
+	if entries, _ := os.ReadDir(blobs.dir); len(entries) != 2 {
+		t.Errorf("a failed fill left a file: %v", entries)
+	}
+	blob, err := blobs.Open("a")
+	f.must(err)
+	if text, _ := io.ReadAll(blob); string(text) != "content of a" {
+		t.Errorf("read %q", text)
+	}
+	f.must(errors.Join(blob.Close(), os.Rename(blobs.path("b"), blobs.path("a"))))
+	if _, err := blobs.Open("a"); !errors.Is(err, keys.ErrForged) {
+		t.Errorf("a swapped file: %v", err)
+	}
+	f.must(blobs.Sweep(func(string) bool { return false }))
+	if _, err := blobs.Open("a"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a swept file: %v", err)
+	}
+}
