@@ -1,0 +1,131 @@
+package manifest
+
+import (
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// defaultTimeout is a trial's deadline, in seconds, when the manifest sets none.
+const defaultTimeout = 5 * 60 * 60
+
+// topKeys are the keys of a manifest. GLADOS takes workers and keepLogs, and acts on neither.
+var topKeys = []string{
+	"name", "description", "tags", "hyperparameters", "trialResult", "trialResultLineNumber", "trialExtraFile",
+	"scatter", "scatterIndVar", "scatterDepVar", "dumbTextArea", "timeout", "sendEmail", "experimentExecutable",
+	"configFileFormat", "workers", "keepLogs",
+}
+
+// Parse reads a manifest. Its error is a Faults.
+func Parse(data []byte) (*Manifest, error) {
+	r := &report{}
+	root := r.load(data)
+	if root == nil {
+		return nil, r.faults
+	}
+	top, ok := r.mapping(root, "a manifest")
+	if !ok {
+		return nil, r.faults
+	}
+	m := &Manifest{}
+	m.readLabels(top)
+	m.readFiles(top)
+	m.readOptions(top)
+	before := r.failures
+	m.readSweep(top)
+	if r.failures == before {
+		m.compile(r)
+	}
+	top.warnUnknown(topKeys)
+	if r.failures > 0 {
+		return nil, r.faults.sorted()
+	}
+	m.Warnings, m.stock = r.warnings.sorted(), r.stock
+	return m, nil
+}
+
+func (m *Manifest) readLabels(top mapping) {
+	m.Name, m.Description = top.text("name"), top.text("description")
+	if _, present := top.entries["name"]; !present {
+		m.Name = "Untitled"
+	} else if strings.TrimSpace(m.Name) == "" {
+		top.wrong("name", "must not be empty")
+	}
+	tags, _ := top.list("tags")
+	for _, tag := range tags {
+		if tag.Kind != yaml.ScalarNode || isNull(tag) {
+			top.fault(tag.Line, "each tag must be text")
+		}
+		m.Tags = append(m.Tags, tag.Value)
+	}
+}
+
+func (m *Manifest) readFiles(top mapping) {
+	m.TrialResult, m.TrialExtraFile = top.path("trialResult"), top.path("trialExtraFile")
+	m.Executable = top.path("experimentExecutable")
+	if m.TrialResult == "" {
+		top.wrong("trialResult", "must name the CSV file that the program writes")
+	}
+	const key = "trialResultLineNumber"
+	if m.ResultLine = top.integer(key, -1, 1); m.ResultLine != 0 {
+		return
+	}
+	if top.value(top.get(key)).kind == kindString {
+		top.warn(key, "is a quoted 0, which picks the header line; write 1 for the first row")
+	} else {
+		m.ResultLine = 1
+	}
+}
+
+func (m *Manifest) readOptions(top mapping) {
+	m.Timeout = time.Duration(top.integer("timeout", 1, defaultTimeout)) * time.Second
+	m.sendEmail = top.flag("sendEmail")
+	top.integer("workers", 1, 1)
+	m.Scatter = top.flag("scatter")
+	m.ScatterX, m.ScatterY = top.axis("scatterIndVar", m.Scatter), top.axis("scatterDepVar", m.Scatter)
+}
+
+func (m *Manifest) readSweep(top mapping) {
+	switch m.Format = Format(top.text("configFileFormat")); m.Format {
+	case "":
+		m.Format = INI
+	case INI, YAML:
+	default:
+		top.wrong("configFileFormat", "must be ini or yaml")
+	}
+	m.template, m.templateLine = top.text("dumbTextArea"), top.lineOf("dumbTextArea")
+	if top.require("hyperparameters", "[]") {
+		nodes, _ := top.list("hyperparameters")
+		m.params = top.params(nodes)
+	}
+}
+
+// path reads an optional file name, which must stay inside the folder that it is relative to.
+func (m mapping) path(key string) string {
+	name := m.text(key)
+	if name == "" {
+		return ""
+	}
+	clean := path.Clean(name)
+	if !filepath.IsLocal(name) || clean == "." || strings.Contains(name, `\`) || strings.ContainsFunc(name, unicode.IsControl) {
+		m.wrong(key, "must be a relative path, with / between folders, that stays inside its folder")
+	}
+	return clean
+}
+
+// axis reads a column of the scatter plot. GLADOS refuses one that is set while scatter is off.
+func (m mapping) axis(key string, scatter bool) string {
+	column := m.text(key)
+	switch {
+	case scatter && column == "":
+		m.wrong(key, "must name a column, since scatter is true")
+	case !scatter && column != "":
+		m.warn(key, "is ignored, since scatter is false")
+		return ""
+	}
+	return column
+}
