@@ -1,0 +1,58 @@
+// Package ui holds the parts that every screen of the console is made of: the
+// theme, key tables, text that keeps to its width, lists and text fields.
+//
+// Outside text must pass Safe, Quote, Facts or visible.Text before it is
+// styled. The other functions take text that is already safe, styled or not.
+package ui
+
+import (
+	"image/color"
+	"os"
+
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
+)
+
+// Theme names the roles that text can have. A colour never stands alone: put a
+// word or a symbol with it. Screens share one *Theme, so they all follow Adapt.
+type Theme struct {
+	Strong   lipgloss.Style // titles
+	Faint    lipgloss.Style // labels, rules, hints
+	Accent   lipgloss.Style // focus and keys
+	Success  lipgloss.Style
+	Warning  lipgloss.Style
+	Error    lipgloss.Style
+	Selected lipgloss.Style // the row under the cursor
+	Focus    lipgloss.Style // the active tab, or the cell under the cursor
+
+	colored bool
+}
+
+// NewTheme returns the theme for a dark or a light background, with or without colour.
+func NewTheme(dark, colored bool) *Theme {
+	plain := lipgloss.NewStyle()
+	t := &Theme{
+		Strong: plain.Bold(true), Faint: plain.Faint(true), Accent: plain.Bold(true),
+		Success: plain, Warning: plain.Bold(true), Error: plain.Bold(true),
+		Selected: plain.Bold(true), Focus: plain.Reverse(true), colored: colored,
+	}
+	if !colored {
+		return t
+	}
+	pick := func(onLight, onDark lipgloss.ANSIColor) color.Color { return lipgloss.LightDark(dark)(onLight, onDark) }
+	accent := pick(25, 75)
+	t.Faint = plain.Foreground(pick(242, 246))
+	t.Accent = plain.Foreground(accent)
+	t.Success = plain.Foreground(pick(28, 114))
+	t.Warning = plain.Foreground(pick(130, 221))
+	t.Error = plain.Foreground(pick(160, 210))
+	t.Selected = plain.Background(pick(254, 237)).Foreground(pick(232, 255)).Bold(true)
+	t.Focus = plain.Background(accent).Foreground(pick(231, 232)).Bold(true)
+	return t
+}
+
+// DefaultTheme is dark until Adapt learns otherwise, and heeds NO_COLOR.
+func DefaultTheme() *Theme { return NewTheme(true, os.Getenv("NO_COLOR") == "") }
+
+// Adapt follows the terminal's answer to tea.RequestBackgroundColor.
+func (t *Theme) Adapt(msg tea.BackgroundColorMsg) { *t = *NewTheme(msg.IsDark(), t.colored) }
