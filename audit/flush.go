@@ -43,6 +43,13 @@ func (l *Log) flushAfter(delay time.Duration) {
 	})
 }
 
+func (l *Log) stopTimer() {
+	if l.timer != nil {
+		l.timer.Stop()
+		l.timer = nil
+	}
+}
+
 // flush writes the queue, and ends an outage if it can. The caller holds the
 // lock, which is let go meanwhile, and no other flush is under way.
 func (l *Log) flush() {
@@ -53,6 +60,7 @@ func (l *Log) flush() {
 	}
 	if ended := l.outage; err == nil && ended != nil {
 		l.outage = nil
+		l.stopTimer() // the next Note must not wait for a retry
 		l.reportOutage(ended)
 		err = l.writeQueue()
 	}

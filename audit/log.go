@@ -133,9 +133,7 @@ func (l *Log) Close() error {
 		return nil
 	}
 	l.closed = true
-	if l.timer != nil {
-		l.timer.Stop()
-	}
+	l.stopTimer()
 	l.awaitTurn()
 	l.flush()
 	if l.outage != nil {

@@ -21,7 +21,8 @@ const ActionUnreadable = "unreadable_line"
 
 const (
 	followInterval = 100 * time.Millisecond
-	followPage     = 256
+	// streamPage is how many records Tail and Follow hold at once.
+	streamPage = 1000
 )
 
 // Entry is a record and its place in the file.
@@ -112,11 +113,37 @@ func (r *Reader) After(ctx context.Context, offset int64, n int, filter Filter) 
 	return page, err
 }
 
+// Tail hands the last n matching records to take, oldest first and a page at a
+// time, and returns the offset from which to Follow.
+func (r *Reader) Tail(ctx context.Context, n int, filter Filter, take func([]Entry) error) (int64, error) {
+	last, err := r.Before(ctx, End, min(n, streamPage), filter)
+	// Of the earlier pages, only their places are kept on the way back.
+	var ends []int64
+	var sizes []int
+	for page := last; err == nil; {
+		if n -= len(page.Entries); n <= 0 || page.Start == 0 {
+			break
+		}
+		page, err = r.Before(ctx, page.Start, min(n, streamPage), filter)
+		ends, sizes = append(ends, page.End), append(sizes, len(page.Entries))
+	}
+	for i := len(ends) - 1; i >= 0 && err == nil; i-- {
+		var page Page
+		if page, err = r.Before(ctx, ends[i], sizes[i], filter); err == nil {
+			err = take(page.Entries)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	return last.End, take(last.Entries)
+}
+
 // Follow hands each matching record from offset on to take, as they arrive,
 // until take fails or ctx ends. It waits for a log that has gone missing.
 func (r *Reader) Follow(ctx context.Context, offset int64, filter Filter, take func([]Entry) error) error {
 	for {
-		page, err := r.After(ctx, offset, followPage, filter)
+		page, err := r.After(ctx, offset, streamPage, filter)
 		if err == nil {
 			offset = page.End
 		} else if !errors.Is(err, fs.ErrNotExist) {

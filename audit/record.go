@@ -10,6 +10,8 @@ package audit
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"fmt"
+	"slices"
 	"time"
 )
 
@@ -73,6 +75,25 @@ func NewEventID() string {
 	var id [8]byte
 	_, _ = rand.Read(id[:]) // it never fails
 	return hex.EncodeToString(id[:])
+}
+
+// Remarks words what a record holds beyond its time, agent, action and result.
+// The texts are as they were recorded, not yet fit for a terminal.
+func (r Record) Remarks() []string {
+	remarks := []string{r.Error, r.BundleID, r.ExperimentID, r.ArtifactID, r.ApprovalID, r.Detail}
+	if r.Approved {
+		remarks = append(remarks, "approved")
+	}
+	if r.ReviewMillis > 0 {
+		remarks = append(remarks, fmt.Sprintf("reviewed for %v, %d%% shown", time.Duration(r.ReviewMillis)*time.Millisecond, r.ShownPercent))
+	}
+	if r.Count > 0 {
+		remarks = append(remarks, fmt.Sprintf("count %d", r.Count))
+	}
+	if !r.Since.IsZero() {
+		remarks = append(remarks, "since "+r.Since.Local().Format(time.DateTime))
+	}
+	return slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" })
 }
 
 // texts lists the fields that a caller fills with text.
