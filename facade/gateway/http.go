@@ -1,0 +1,184 @@
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"glados-agent/facade/tools"
+)
+
+const (
+	maxHeaderBytes = 16 << 10
+	idleTimeout    = 2 * time.Minute
+)
+
+// Reasons for the audit log.
+const (
+	reasonHost     = "a foreign Host"
+	reasonOrigin   = "a foreign Origin"
+	reasonNoBearer = "no bearer"
+	reasonTooLarge = "an oversized body"
+)
+
+// HTTP is MCP's streamable HTTP transport at /mcp, stateless, on loopback.
+type HTTP struct {
+	caller   Caller
+	listener net.Listener
+	server   *http.Server
+	endpoint *endpoint
+	room     *room
+	seats    sync.Map // net.Conn to *seat
+}
+
+type seatKey struct{}
+
+// CheckListen accepts only a loopback address with a port.
+func CheckListen(addr string) error {
+	_, err := loopbackAddr(addr)
+	return err
+}
+
+func loopbackAddr(addr string) (netip.AddrPort, error) {
+	literal := addr
+	if port, ok := strings.CutPrefix(addr, "localhost:"); ok {
+		literal = "127.0.0.1:" + port // no resolver gets a say
+	}
+	parsed, err := netip.ParseAddrPort(literal)
+	if err != nil || !parsed.Addr().IsLoopback() {
+		return parsed, fmt.Errorf("cannot listen on %q: give a loopback address and a port, such as 127.0.0.1:7717", addr)
+	}
+	return parsed, nil
+}
+
+// ServeHTTP starts to serve at addr. A taken port wraps syscall.EADDRINUSE.
+func ServeHTTP(addr, version string, c Caller) (*HTTP, error) {
+	parsed, err := loopbackAddr(addr)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", parsed.String())
+	if err != nil {
+		return nil, fmt.Errorf("serving MCP over HTTP: %w", err)
+	}
+	h := &HTTP{caller: c, listener: listener, endpoint: newEndpoint(version), room: newRoom()}
+	h.server = &http.Server{
+		Handler: http.HandlerFunc(h.serve), ConnContext: h.seat, ConnState: h.unseat, DisableGeneralOptionsHandler: true,
+		ReadTimeout: peerTimeout, WriteTimeout: callTimeout + 2*peerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: log.New(io.Discard, "", 0), // stderr is the console's screen, and the text may quote a request
+	}
+	go func() { _ = h.server.Serve(listener) }() // ends only with Close
+	return h, nil
+}
+
+// Addr is the host and port that it listens on.
+func (h *HTTP) Addr() string { return h.listener.Addr().String() }
+
+// Close frees the port, ends every connection and cancels the calls in flight.
+func (h *HTTP) Close() error {
+	err := h.server.Close()
+	_ = h.listener.Close() // in case Serve has not begun
+	return err
+}
+
+func (h *HTTP) seat(ctx context.Context, conn net.Conn) context.Context {
+	s := h.room.enter(conn)
+	if s == nil {
+		h.caller.Refuse("", reasonFull) // conn is closed, so it brings no request
+	}
+	h.seats.Store(conn, s)
+	return context.WithValue(ctx, seatKey{}, s)
+}
+
+func (h *HTTP) unseat(conn net.Conn, state http.ConnState) {
+	if state != http.StateClosed {
+		return
+	}
+	if s, ok := h.seats.LoadAndDelete(conn); ok {
+		h.room.leave(s.(*seat))
+	}
+}
+
+func (h *HTTP) serve(w http.ResponseWriter, r *http.Request) {
+	who, ok := h.admit(w, r)
+	if !ok {
+		return
+	}
+	s := r.Context().Value(seatKey{}).(*seat)
+	h.room.identify(s, who)
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		h.caller.Refuse("", reasonTooLarge)
+		writeJSON(w, http.StatusRequestEntityTooLarge, response{ID: leadingID(body), Error: errTooLarge}.encode())
+		return
+	}
+	if err != nil {
+		http.Error(w, "the body did not arrive whole", http.StatusBadRequest)
+		return
+	}
+	// The SDK does not tell a handler when an older client disconnects, so calls run under the request's own context.
+	h.endpoint.serve(w, r, body, func(_ context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
+		end := h.room.begin(s)
+		if end == nil {
+			h.caller.Refuse("", reasonBusy)
+			return nil, errTooMany
+		}
+		defer end()
+		return h.caller.Call(r.Context(), who, tool, arguments)
+	})
+}
+
+// admit checks all that can be checked without the body, and answers if it refuses.
+func (h *HTTP) admit(w http.ResponseWriter, r *http.Request) (who tools.Identity, ok bool) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	secret = strings.TrimSpace(secret)
+	who.Bearer = sha256.Sum256([]byte(secret))
+	switch {
+	case !isLoopbackHost(r.Host):
+		h.caller.Refuse("", reasonHost)
+		http.Error(w, "the Host must be a loopback address", http.StatusForbidden)
+	case hasForeignOrigin(r):
+		h.caller.Refuse("", reasonOrigin)
+		http.Error(w, "requests from web pages are refused", http.StatusForbidden)
+	case r.URL.Path != "/mcp":
+		http.Error(w, "MCP is served at /mcp", http.StatusNotFound)
+	case !strings.EqualFold(scheme, "Bearer") || secret == "":
+		h.caller.Refuse("", reasonNoBearer)
+		askForBearer(w)
+	case !h.caller.Admit(who):
+		askForBearer(w)
+	case r.Method != http.MethodPost:
+		w.Header().Set("Allow", http.MethodPost)
+		http.Error(w, "this server is stateless, and takes only POST", http.StatusMethodNotAllowed)
+	default:
+		return who, true
+	}
+	return who, false
+}
+
+func askForBearer(w http.ResponseWriter) {
+	w.Header().Set("WWW-Authenticate", `Bearer realm="glados-agent"`)
+	http.Error(w, `send "Authorization: Bearer SECRET", with a secret from "glados-agent token NAME"`, http.StatusUnauthorized)
+}
+
+func isLoopbackHost(hostPort string) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	ip, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && ip.IsLoopback()
+}
+
+// hasForeignOrigin counts a page on another local port as foreign too.
+func hasForeignOrigin(r *http.Request) bool {
+	origins := r.Header.Values("Origin")
+	return len(origins) > 1 || len(origins) == 1 && origins[0] != "http://"+r.Host
+}

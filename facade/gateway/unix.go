@@ -1,0 +1,54 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+const maxSocketPath = len(syscall.RawSockaddrUnix{}.Path) - 1
+
+func atPath[T any](path string, open func(*net.UnixAddr) (T, error)) (T, error) {
+	if len(path) > maxSocketPath {
+		return atLongPath(path, open)
+	}
+	return open(&net.UnixAddr{Name: path})
+}
+
+func dialUnix(path string) (*net.UnixConn, error) {
+	return atPath(path, func(addr *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, addr) })
+}
+
+// listenUnix replaces whatever an earlier run left at path. It keeps the
+// folder, which a running sandbox may have mounted. The caller removes the socket.
+func listenUnix(path string) (*net.UnixListener, error) {
+	if err := makePrivate(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := atPath(path, func(addr *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", addr) })
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	if err := os.Chmod(path, 0o600); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+func makePrivate(folder string) error {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	if info, err := os.Lstat(folder); err != nil || !info.IsDir() {
+		return fmt.Errorf("%s must be a folder, not a link; remove it", folder)
+	}
+	return os.Chmod(folder, 0o700)
+}
