@@ -1,0 +1,102 @@
+// Package trust decides whom a token may be sent to: one https address, with
+// its certificate verified, and through no proxy (S-6).
+package trust
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	idleTimeout    = 30 * time.Second
+	maxHeaderBytes = 64 << 10
+)
+
+// Why a request got no answer.
+var (
+	ErrUnknownCA   = errors.New("the certificate is signed by an unknown authority")
+	ErrTimeout     = errors.New("no answer came in time")
+	ErrBroken      = errors.New("the connection broke")
+	errWrongHost   = errors.New("the certificate is for another host name")
+	errCertificate = errors.New("the certificate has expired or is not valid")
+	errNoHost      = errors.New("the host name cannot be resolved")
+	errNotTLS      = errors.New("the address does not speak TLS")
+)
+
+// BaseURL checks an address, and returns it ready for a path to be appended.
+func BaseURL(address string) (string, error) {
+	u, err := url.Parse(address)
+	switch {
+	case err != nil || u.Scheme != "https" || u.Hostname() == "":
+		return "", errors.New("the address must have the form https://HOST")
+	case u.User != nil || strings.ContainsAny(address, "?#"):
+		return "", errors.New("the address must have no user name, query or fragment")
+	}
+	return strings.TrimRight(u.String(), "/"), nil
+}
+
+// Transport speaks HTTP/1.1, and trusts the system's roots and those in ca, which is PEM or empty.
+func Transport(ca []byte) (*http.Transport, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+	if len(ca) > 0 {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			roots = x509.NewCertPool()
+		}
+		if !roots.AppendCertsFromPEM(ca) {
+			return nil, errors.New(`the CA file holds no certificate in PEM form ("-----BEGIN CERTIFICATE-----")`)
+		}
+		config.RootCAs = roots
+	}
+	return &http.Transport{
+		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig:        config,
+		TLSHandshakeTimeout:    connectTimeout,
+		IdleConnTimeout:        idleTimeout,
+		MaxIdleConnsPerHost:    8,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		DisableCompression:     true,
+	}, nil
+}
+
+// Cause restates a transport's error in fixed words. The error itself may
+// quote the peer: a malformed header, or the names in a certificate.
+func Cause(err error) error {
+	timeout, _ := errors.AsType[net.Error](err)
+	switch {
+	case has[x509.UnknownAuthorityError](err):
+		return ErrUnknownCA
+	case has[x509.HostnameError](err):
+		return errWrongHost
+	case has[*tls.CertificateVerificationError](err):
+		return errCertificate
+	case has[tls.RecordHeaderError](err):
+		return errNotTLS
+	case has[*net.DNSError](err):
+		return errNoHost
+	case timeout != nil && timeout.Timeout():
+		return ErrTimeout
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	return ErrBroken
+}
+
+// Passing reports whether a Cause may be gone if the request is repeated at once.
+func Passing(cause error) bool {
+	return errors.Is(cause, ErrBroken) || has[syscall.Errno](cause)
+}
+
+func has[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
