@@ -1,0 +1,66 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"glados-agent/internal/confine"
+	"glados-agent/internal/visible"
+	"glados-agent/keys"
+)
+
+func init() { commands = append(commands, newConfineCommand, newConfinedCommand) }
+
+func newConfineCommand(a *app) *cobra.Command {
+	var agent string
+	var o confine.Options
+	cmd := &cobra.Command{
+		Use:   "confine [flags] -- COMMAND [ARG...]",
+		Short: "Run an agent's host in a sandbox, already connected",
+		Long: "Runs a command where it has only the system, its own install, the current folder, the network\n" +
+			"and a private home, in which the gateway is already connected. The private home lasts,\n" +
+			"so you sign in to the host once. It needs Linux or WSL 2, and bubblewrap.",
+		Example: "  glados-agent confine -- claude\n" +
+			"  glados-agent confine --agent codex --env OPENAI_API_KEY --allow ~/notes -- codex",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) == 0 {
+				return hint(errors.New("no command to confine"), `name one, as in "glados-agent confine -- claude"`)
+			}
+			if o.Gateway, err = a.gatewayFor(agent); err != nil {
+				return err
+			}
+			o.Command = args
+			o.Remark = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), visible.Text(line)) }
+			code, err := confine.Run(o)
+			if unavailable, ok := errors.AsType[*confine.Unavailable](err); ok {
+				return hint(err, unavailable.Remedy+"\n"+confine.Unconfined)
+			}
+			return exitAs(code, err)
+		},
+	}
+	cmd.Flags().SetInterspersed(false) // what follows the command is the command's
+	cmd.Flags().StringVar(&agent, "agent", keys.DefaultAgent, "the agent's `name`, which picks its key and its private home")
+	cmd.Flags().StringArrayVar(&o.Allow, "allow", nil, "also let the agent read and write this `path` (repeatable)")
+	cmd.Flags().StringArrayVar(&o.Env, "env", nil, "pass in the variable of this `name` (repeatable)")
+	return cmd
+}
+
+func newConfinedCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:    confine.InsideCommand,
+		Short:  "The first process in confine's sandbox",
+		Hidden: true,
+		RunE:   func(*cobra.Command, []string) error { return exitAs(confine.Inside()) },
+	}
+}
+
+// exitAs ends this process with the exit code of a command that it ran.
+func exitAs(code int, err error) error {
+	if err == nil && code != 0 {
+		os.Exit(code)
+	}
+	return err
+}

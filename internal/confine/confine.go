@@ -1,0 +1,31 @@
+// Package confine runs an agent's host in a bubblewrap sandbox that holds only
+// what is listed for it.
+//
+// Run stays outside. It lays out the mounts, and relays the terminal, signals
+// and the agent's key. Inside is the sandbox's first process. It proves the
+// walls, then starts the command. Only Inside touches what the agent has written.
+package confine
+
+import "glados-agent/internal/hosts"
+
+// InsideCommand is the hidden command of Gateway.Binary that must call Inside.
+const InsideCommand = "confined"
+
+// Options says what to run, in the current folder.
+type Options struct {
+	Gateway hosts.Gateway
+	Command []string
+	Allow   []string // further paths to read and write
+	Env     []string // names of further variables to pass in
+	// Remark receives each line that the operator should read before the command starts.
+	Remark func(string)
+}
+
+// Unconfined says what is at stake without the sandbox.
+const Unconfined = "An unconfined agent can read the console's screen and type into it, and can read " +
+	"your sources, running trials, agent keys and other GitHub tokens. What is sealed stays sealed."
+
+// Unavailable means that this machine cannot build the sandbox.
+type Unavailable struct{ Cause, Remedy string }
+
+func (u *Unavailable) Error() string { return u.Cause }

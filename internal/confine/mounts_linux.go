@@ -1,0 +1,143 @@
+package confine
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"glados-agent/internal/hosts"
+)
+
+// mountKind is ordered: of two mounts at one path, the later kind is on top.
+type mountKind int
+
+const (
+	scratch   mountKind = iota // empty, writable, and gone at the end
+	readOnly                   // the same path outside
+	readWrite                  // the same path outside
+	mask                       // empty and read-only, over what a wider mount would show
+	own                        // a scratch that no --allow can replace
+)
+
+type mount struct {
+	path string
+	kind mountKind
+}
+
+// tree is the sandbox's file system. Everything has the path that it has outside.
+type tree struct {
+	mounts []mount
+	links  []link
+}
+
+// newTree lays out the allowlist for program, an absolute path.
+func newTree(a access, g hosts.Gateway, program string) *tree {
+	t := &tree{mounts: []mount{{"/tmp", scratch}, {"/var/tmp", scratch}, {a.work, readWrite}}}
+	for _, r := range a.allowed {
+		t.add(r, readWrite)
+	}
+	var shared []string
+	for _, pattern := range system {
+		matches, _ := filepath.Glob(pattern) // the patterns are well formed
+		shared = append(shared, matches...)
+	}
+	private := trace(g.Home.Confined(g.Agent))
+	agents := append(a.writable(), filepath.Dir(private.real))
+	for _, path := range append(shared, install(program, a.userHome, agents)...) {
+		if r := trace(path); exists(path) && !r.touches(agents) {
+			t.add(r, readOnly)
+		}
+	}
+	// The operator gives this program the passphrase, so the agent must never replace it.
+	t.add(trace(g.Binary), readOnly)
+
+	t.add(trace(string(g.Home)), mask)
+	t.add(trace(filepath.Dir(g.Home.Socket())), readOnly)
+	t.add(trace(filepath.Dir(g.Home.AgentKey(g.Agent))), own)
+	t.add(private, readWrite)
+	hidden, _ := a.shut()
+	slices.Sort(hidden) // a folder before its content
+	for _, path := range hidden {
+		if exists(path) && t.over(path).fromOutside() {
+			t.mounts = append(t.mounts, mount{path, mask})
+		}
+	}
+	t.pin()
+	return t
+}
+
+func (m mount) fromOutside() bool { return m.kind == readOnly || m.kind == readWrite }
+
+func (t *tree) add(r route, kind mountKind) {
+	t.links = append(t.links, r.links...)
+	if kind != readOnly || t.over(r.real).kind != readOnly {
+		t.mounts = append(t.mounts, mount{r.real, kind})
+	}
+}
+
+func byPathAndKind(a, b mount) int {
+	return cmp.Or(cmp.Compare(a.path, b.path), cmp.Compare(a.kind, b.kind))
+}
+
+// over returns the mount that decides what path shows.
+func (t *tree) over(path string) mount {
+	top := mount{"/", scratch}
+	for _, m := range t.mounts {
+		if within(path, m.path) && byPathAndKind(m, top) > 0 {
+			top = m
+		}
+	}
+	return top
+}
+
+// pin makes a mount point of each writable folder above a protected path.
+// Those cannot be renamed, so the agent cannot move what is protected to where
+// the next run would show it, and put its own in that place.
+func (t *tree) pin() {
+	for _, m := range slices.Clone(t.mounts) {
+		if m.kind != mask && m.kind != readOnly {
+			continue
+		}
+		for dir := filepath.Dir(m.path); dir != "/"; dir = filepath.Dir(dir) {
+			if over := t.over(dir); over.kind == readWrite && over.path != dir {
+				t.mounts = append(t.mounts, mount{dir, readWrite})
+			}
+		}
+	}
+}
+
+// args are bubblewrap's options for the tree.
+func (t *tree) args() []string {
+	args := []string{"--proc", "/proc", "--dev", "/dev"}
+	seal := []string{"--remount-ro", "/"}
+	slices.SortFunc(t.mounts, byPathAndKind)
+	for _, m := range slices.Compact(slices.Clone(t.mounts)) {
+		switch {
+		case m.kind == readOnly:
+			args = append(args, "--ro-bind", m.path, m.path)
+		case m.kind == readWrite:
+			args = append(args, "--bind", m.path, m.path)
+		case m.kind != mask:
+			args = append(args, "--tmpfs", m.path)
+		case isFolder(m.path):
+			args = append(args, "--tmpfs", m.path)
+			seal = append(seal, "--remount-ro", m.path)
+		default:
+			args = append(args, "--ro-bind", os.DevNull, m.path)
+		}
+	}
+	made := map[string]bool{}
+	for _, l := range t.links {
+		if !made[l.path] && !t.over(l.path).fromOutside() {
+			made[l.path] = true
+			args = append(args, "--symlink", l.target, l.path)
+		}
+	}
+	return append(args, seal...)
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

@@ -1,0 +1,149 @@
+package confine
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Run runs the command in the sandbox and returns its exit code. It never runs it outside.
+func Run(o Options) (int, error) {
+	env, err := o.environment()
+	if err != nil {
+		return 0, err
+	}
+	program, err := exec.LookPath(o.Command[0])
+	if err != nil {
+		return 0, fmt.Errorf("finding %s: %w", o.Command[0], errors.Unwrap(err))
+	}
+	if program, err = filepath.Abs(program); err != nil {
+		return 0, err
+	}
+	a, err := newAccess(o)
+	if err != nil {
+		return 0, err
+	}
+	// The record comes before the list of staged sources is read, so that either
+	// confine or the console notices a folder that is being staged just now.
+	held, err := o.Gateway.Home.HoldFolders(a.writable())
+	if err != nil {
+		return 0, fmt.Errorf("recording the sandbox: %w", err)
+	}
+	defer held.Close()
+	bwrap, err := o.prepare(&a)
+	if err != nil {
+		return 0, err
+	}
+	canary, err := net.Listen("unix", "@glados-agent-"+rand.Text())
+	if err != nil {
+		return 0, err
+	}
+	defer canary.Close()
+
+	hidden, open := a.shut()
+	for _, g := range open {
+		o.Remark(fmt.Sprintf("warning: --allow lets the agent into %s %s", g.what, g.real))
+	}
+	o.Remark(fmt.Sprintf("Confining %s as %q. It can write in %s.", o.Command[0], o.Gateway.Agent,
+		strings.Join(slices.Compact(slices.Sorted(slices.Values(a.writable()))), ", ")))
+	args := slices.Concat(isolation, newTree(a, o.Gateway, program).args(),
+		[]string{"--chdir", a.work, "--", o.Gateway.Binary, InsideCommand, "--home", string(o.Gateway.Home)})
+	return launch(exec.Command(bwrap, args...), job{
+		Gateway: o.Gateway, Program: program, Args: o.Command, Env: env,
+		Terminals: terminals(), Walls: survey(hidden, canary.Addr().String()),
+	})
+}
+
+// prepare checks the request and the machine, makes the home's folders that are mounted, and returns bubblewrap's path.
+func (o Options) prepare(a *access) (string, error) {
+	dir, agent := o.Gateway.Home, o.Gateway.Agent
+	if err := a.guard(dir); err != nil {
+		return "", err
+	}
+	if err := a.check(); err != nil {
+		return "", err
+	}
+	bwrap, err := findBubblewrap()
+	if err != nil {
+		return "", err
+	}
+	if trace(bwrap).touches(a.writable()) {
+		return "", fmt.Errorf("the agent could replace %s, which runs outside the sandbox; put the system's bubblewrap first on PATH", bwrap)
+	}
+	for _, folder := range []string{dir.Confined(agent), filepath.Dir(dir.Socket()), filepath.Dir(dir.AgentKey(agent))} {
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return "", err
+		}
+		if l, ok := trace(folder).linkIn([]string{trace(string(dir)).real}); ok {
+			return "", fmt.Errorf("%s is a link, and must be a folder; remove it", l.path)
+		}
+	}
+	return bwrap, checkKernel(bwrap)
+}
+
+// launch starts bubblewrap, hands Inside its job, and relays until the command ends.
+func launch(bwrap *exec.Cmd, j job) (int, error) {
+	runtime.LockOSThread() // bubblewrap dies with the thread that started it
+	defer runtime.UnlockOSThread()
+	c, input, err := start(bwrap)
+	if err != nil {
+		return 0, fmt.Errorf("starting bubblewrap: %w", err)
+	}
+	defer c.Close()
+	send(c, j)
+	master, err := c.awaitReady()
+	if err != nil {
+		_ = bwrap.Wait() // it has said why on stderr
+		return 0, errors.New("the sandbox could not be built, so the command was not started")
+	}
+	finish, err := relay(c, j, master, input)
+	if err != nil {
+		_ = bwrap.Process.Kill()
+		_ = bwrap.Wait()
+		return 0, err
+	}
+	defer finish()
+	if err := bwrap.Wait(); bwrap.ProcessState == nil {
+		return 0, err
+	}
+	return exitCode(bwrap.ProcessState.Sys().(syscall.WaitStatus)), nil
+}
+
+// start gives bubblewrap only pipes and the channel. An open file or terminal
+// of the operator's could be opened anew, with other rights, through /proc.
+func start(bwrap *exec.Cmd) (*channel, io.WriteCloser, error) {
+	if err := unix.CloseRange(channelFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return nil, nil, err
+	}
+	c, theirs, err := newChannel()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer theirs.Close()
+	input, err := bwrap.StdinPipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	type piped struct{ io.Writer } // exec passes an *os.File as it is
+	bwrap.Stdout, bwrap.Stderr = piped{os.Stdout}, piped{os.Stderr}
+	out, _ := os.Stdout.Stat()
+	if errOut, _ := os.Stderr.Stat(); os.SameFile(out, errOut) {
+		bwrap.Stderr = bwrap.Stdout // one pipe keeps the order of 2>&1
+	}
+	bwrap.Env, bwrap.Dir = []string{}, "/"
+	bwrap.ExtraFiles = []*os.File{theirs}
+	bwrap.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return c, input, bwrap.Start()
+}

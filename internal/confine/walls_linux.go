@@ -1,0 +1,67 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// walls is what Run sees outside, and Inside must not.
+type walls struct {
+	Hidden   map[string]fileID
+	Abstract string // a socket on which Run listens
+}
+
+// fileID tells a file from another at the same path.
+type fileID struct{ Device, Inode uint64 }
+
+func identify(path string) (fileID, bool) {
+	var s unix.Stat_t
+	err := unix.Stat(path, &s)
+	return fileID{s.Dev, s.Ino}, err == nil
+}
+
+// survey notes what is at the hidden paths, and this process's namespaces and terminals.
+func survey(hidden []string, abstract string) walls {
+	w := walls{map[string]fileID{}, abstract}
+	for _, path := range append([]string{"/proc", "/proc/self/ns/pid", "/proc/self/ns/ipc", "/proc/self/ns/user", "/dev/pts"}, hidden...) {
+		if id, ok := identify(path); ok {
+			w.Hidden[path] = id
+		}
+	}
+	return w
+}
+
+// prove tries each wall from inside, and returns every breach.
+func (w walls) prove() error {
+	var breaches []error
+	for path, outside := range w.Hidden {
+		if id, ok := identify(path); ok && id == outside {
+			breaches = append(breaches, fmt.Errorf("%s is the same as outside", path))
+		}
+	}
+	var root unix.Statfs_t
+	if err := unix.Statfs("/", &root); err != nil || root.Flags&unix.ST_RDONLY == 0 {
+		breaches = append(breaches, errors.New("the root folder is writable"))
+	}
+	var held [2]unix.CapUserData
+	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0]); err != nil || held[0].Permitted|held[1].Permitted != 0 {
+		breaches = append(breaches, errors.New("the process has capabilities"))
+	}
+	if tty, err := os.Open("/dev/tty"); err == nil {
+		_ = tty.Close()
+		breaches = append(breaches, errors.New("the operator's terminal can be opened"))
+	}
+	conn, err := net.Dial("unix", w.Abstract)
+	if err == nil {
+		_ = conn.Close()
+	}
+	if !errors.Is(err, syscall.EPERM) {
+		breaches = append(breaches, errors.New("abstract sockets are not shut off"))
+	}
+	return errors.Join(breaches...)
+}
