@@ -1,10 +1,8 @@
 package audit
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -58,8 +56,12 @@ func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
 
 // setAside renames an unusable file, which is evidence, and returns its new name.
 func setAside(path string) (string, error) {
-	aside := path + ".aside-" + time.Now().UTC().Format("20060102T150405.000000Z")
+	aside := asidePath(path)
 	return filepath.Base(aside), os.Rename(path, aside)
+}
+
+func asidePath(path string) string {
+	return path + ".aside-" + time.Now().UTC().Format("20060102T150405.000000Z")
 }
 
 // files is the log and its head on disk. One goroutine uses it at a time.
@@ -164,84 +166,4 @@ func (f *files) writeHead(h headState, firmly bool) error {
 		return err
 	}
 	return errors.Join(f.disk.Sync(file), durable.SyncDir(f.dir))
-}
-
-// mend readies the files for an append, at the start and after a failure. If
-// the log was changed in a way that cannot be undone, it says how in tampered,
-// leaves the change for Verify to find, and arranges to go on after it.
-func (f *files) mend() (tampered, err error) {
-	if err := f.restore(); err != nil {
-		return nil, err
-	}
-	size, err := f.size()
-	if err != nil {
-		return nil, err
-	}
-	if f.announce {
-		if err := f.writeHead(f.head, true); err != nil {
-			return nil, err
-		}
-		f.announce = false
-	}
-	switch ours := f.head.Size + f.unsure; {
-	case size < f.head.Size:
-		tampered = errTruncated
-	case size > ours && f.isFragment(ours, size):
-		err = f.log.Truncate(ours)
-	case size > ours:
-		tampered = errAppended
-	}
-	if tampered != nil {
-		f.head.Size, f.unsure = size, 0
-	}
-	if err == nil {
-		err = f.endLine()
-	}
-	return tampered, err
-}
-
-// restore copies a deleted log back from its open file. A log that was only
-// moved is waited for, and a file in its place is never overwritten.
-func (f *files) restore() error {
-	if _, err := f.size(); !errors.Is(err, errGone) {
-		return nil
-	}
-	info, err := f.log.Stat()
-	if err != nil || info.Sys().(*syscall.Stat_t).Nlink > 0 {
-		return err
-	}
-	copied, err := durable.Create(f.path())
-	if err != nil {
-		return err
-	}
-	defer copied.Abort()
-	if _, err := io.Copy(copied, io.NewSectionReader(f.log, 0, info.Size())); err != nil {
-		return err
-	}
-	if err := copied.Commit(); err != nil {
-		return err
-	}
-	return f.openLog()
-}
-
-// isFragment reports whether the log's bytes in [start, end) are only part of a line.
-func (f *files) isFragment(start, end int64) bool {
-	if end-start >= maxLine {
-		return false
-	}
-	text := make([]byte, end-start)
-	_, err := f.log.ReadAt(text, start)
-	return err == nil && !bytes.Contains(text, []byte("\n"))
-}
-
-// endLine keeps the next record from joining a damaged last line.
-func (f *files) endLine() error {
-	if f.head.Size == 0 || !f.isFragment(f.head.Size-1, f.head.Size) {
-		return nil
-	}
-	if err := f.disk.WriteAt(f.log, []byte("\n"), f.head.Size); err != nil {
-		return err
-	}
-	f.head.Size++
-	return nil
 }

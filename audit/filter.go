@@ -56,6 +56,9 @@ func newSieve(f Filter) *sieve {
 }
 
 func (s *sieve) passes(line []byte) bool {
+	if !bytes.HasPrefix(line, []byte(lineStart)) || !bytes.HasSuffix(line, []byte(lineEnd)) {
+		return true // it is not a record, so it does not read as it looks
+	}
 	for _, member := range s.members {
 		if !bytes.Contains(line, member) {
 			return false

@@ -125,7 +125,8 @@ func (l *Log) Head() Head {
 }
 
 // Close makes every record durable and marks the exit as clean. If it cannot,
-// the next Open records the gap. A second Close does nothing.
+// the next Open records the gap, and a log that was overwritten by another file
+// is kept aside. A second Close does nothing.
 func (l *Log) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -137,7 +138,8 @@ func (l *Log) Close() error {
 	l.awaitTurn()
 	l.flush()
 	if l.outage != nil {
-		return errors.Join(l.outage.err, l.files.log.Close())
+		_, err := l.files.rescue(asidePath(l.files.path()))
+		return errors.Join(l.outage.err, err, l.files.log.Close())
 	}
 	head := l.files.head
 	head.Closed = true
