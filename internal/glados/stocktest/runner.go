@@ -1,0 +1,187 @@
+package stocktest
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing/fstest"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"glados-agent/internal/glados"
+	"glados-agent/internal/manifest"
+)
+
+// Job is an experiment that the runner accepted.
+type Job struct {
+	Manifest *manifest.Manifest
+	FileName string
+	Program  []byte
+}
+
+// Outcome is how a run ended.
+type Outcome struct {
+	Outputs Outputs
+	Failed  bool  // a trial did, so the results are not served
+	Done    int64 // the trials counted; 0 means all
+}
+
+// Runner runs a job's trials.
+type Runner func(context.Context, Job) Outcome
+
+// RunWith has later runs use the runner, in place of running their programs.
+func (s *Server) RunWith(r Runner) { s.locked(func() { s.runner = r }) }
+
+// Supply has later runs succeed with these outputs, in place of running their programs.
+func (s *Server) Supply(o Outputs) {
+	s.RunWith(func(context.Context, Job) Outcome { return Outcome{Outputs: o} })
+}
+
+type fate int
+
+const (
+	runs     fate = iota
+	rejected      // COMPLETED, 0 of 0
+	crashes       // RUNNING for good
+)
+
+var neededKeys = []string{"name", "hyperparameters", "trialResult", "timeout", "sendEmail", "scatter",
+	"scatterIndVar", "scatterDepVar", "dumbTextArea", "configFileFormat"}
+
+// judge has every sweep that the real runner gets wrong end in the worst of its ways, a crash.
+func judge(e *Experiment, program file) (*manifest.Manifest, fate) {
+	var given map[string]yaml.Node
+	m, err := manifest.Parse(e.Manifest)
+	if err != nil || yaml.Unmarshal(e.Manifest, &given) != nil || !hasEmail(e.Owner) || program.id == "" ||
+		slices.ContainsFunc(neededKeys, func(key string) bool { return given[key].Kind == 0 }) {
+		return nil, rejected
+	}
+	if m.CheckGLADOS() != nil {
+		return nil, crashes
+	}
+	return m, runs
+}
+
+func logLine(level, message string) string {
+	return time.Now().Format("2006-01-02T15:04:05.000-07:00") + " | " + level + " | glados.experiment | " + message + "\n"
+}
+
+// python is the interpreter itself, since a version manager's shim takes longer than a trial.
+var python = sync.OnceValue(func() string {
+	path, _ := exec.Command("python3", "-c", "import sys; print(sys.executable)").Output() // without one, every trial fails
+	return strings.TrimSpace(string(path))
+})
+
+// sweep is a job's trials, run one by one in one folder.
+type sweep struct {
+	*manifest.Manifest
+	dir, program string
+	table        [][]string
+	members      fstest.MapFS
+}
+
+func runPython(ctx context.Context, job Job) Outcome {
+	log := logLine("INFO", fmt.Sprintf("Running %d trials", job.Manifest.Count()))
+	outcome := Outcome{Outputs: Outputs{}}
+	s := sweep{Manifest: job.Manifest, members: fstest.MapFS{}}
+	err := s.unpack(job)
+	defer os.RemoveAll(s.dir)
+	for i := int64(0); i < s.Count() && err == nil && ctx.Err() == nil; i++ {
+		log += logLine("INFO", fmt.Sprintf("Running Trial %d", i))
+		if err := s.trial(ctx, i); err != nil {
+			outcome.Failed = true
+			log += logLine("ERROR", fmt.Sprintf("Trial#%d %v", i, err))
+		}
+		if s.table == nil {
+			err = errors.New("the first trial left no result")
+		}
+	}
+	if err == nil {
+		err = s.pack(outcome.Outputs)
+	}
+	if err != nil {
+		outcome.Done = 1
+		log += logLine("ERROR", err.Error())
+	}
+	outcome.Outputs[glados.Logs] = Bytes(log)
+	return outcome
+}
+
+func (s *sweep) unpack(job Job) (err error) {
+	if s.dir, err = os.MkdirTemp("", "stocktest"); err != nil {
+		return err
+	}
+	if archive, err := zip.NewReader(bytes.NewReader(job.Program), int64(len(job.Program))); err == nil {
+		s.program = s.Executable
+		return os.CopyFS(s.dir, archive)
+	}
+	s.program = job.FileName
+	return os.WriteFile(filepath.Join(s.dir, s.program), job.Program, 0o600)
+}
+
+// trial fails, as on GLADOS, if the program writes anything to stderr.
+func (s *sweep) trial(ctx context.Context, i int64) error {
+	config, trial := fmt.Sprintf("configFiles/%d.%s", i, s.Format), s.Trial(i)
+	s.members[config] = &fstest.MapFile{Data: trial.Config()}
+	if err := os.CopyFS(s.dir, fstest.MapFS{config: s.members[config]}); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, python(), s.program, config)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s.dir, &stdout, &stderr, time.Second
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return errors.New("timed out")
+	}
+	s.members[fmt.Sprintf("log%d.txt", i)] = &fstest.MapFile{Data: slices.Concat(stdout.Bytes(), stderr.Bytes())}
+	err := s.collect(i, trial.Cells())
+	if stderr.Len() > 0 {
+		return errors.New(stderr.String())
+	}
+	return err
+}
+
+func (s *sweep) collect(i int64, cells []string) error {
+	name := filepath.Join(s.dir, s.TrialResult)
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(name)
+	rows, err := csv.NewReader(bytes.NewReader(data)).ReadAll()
+	line := s.ResultLine
+	if line < 0 {
+		line += len(rows)
+	}
+	if err != nil || line < 0 || line >= len(rows) {
+		return errors.New("the result file lacks the line asked for")
+	}
+	if s.table == nil {
+		s.table = [][]string{slices.Concat([]string{"Experiment Run"}, rows[0], s.Columns())}
+	}
+	s.table = append(s.table, slices.Concat([]string{strconv.FormatInt(i, 10)}, rows[line], cells))
+	return nil
+}
+
+func (s *sweep) pack(into Outputs) error {
+	var results, archive bytes.Buffer
+	zipped := zip.NewWriter(&archive)
+	err := errors.Join(csv.NewWriter(&results).WriteAll(s.table), zipped.AddFS(s.members), zipped.Close())
+	into[glados.Results], into[glados.Archive] = Bytes(results.Bytes()), Bytes(archive.Bytes())
+	return err
+}
