@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"fmt"
+	"io"
 	"path"
 	"path/filepath"
 	"strings"
@@ -18,6 +20,19 @@ var topKeys = []string{
 	"name", "description", "tags", "hyperparameters", "trialResult", "trialResultLineNumber", "trialExtraFile",
 	"scatter", "scatterIndVar", "scatterDepVar", "dumbTextArea", "timeout", "sendEmail", "experimentExecutable",
 	"configFileFormat", "workers", "keepLogs",
+}
+
+// Read parses the manifest in r. Its error names the file, and lists the faults under that.
+func Read(file string, r io.Reader) (*Manifest, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", file, err)
+	}
+	m, err := Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a valid manifest:\n%w", file, err)
+	}
+	return m, nil
 }
 
 // Parse reads a manifest. Its error is a Faults.
