@@ -51,6 +51,8 @@ func (p *endpoint) serve(w http.ResponseWriter, r *http.Request, body []byte, ca
 		writeJSON(w, statusOf(problem, r), response{ID: e.id, Error: problem}.encode())
 	case e.request == nil:
 		w.WriteHeader(http.StatusAccepted)
+	case isPlainCall(r.Header, e):
+		p.direct(w, r, e, call)
 	default:
 		p.viaSDK(w, r, body, call)
 	}
