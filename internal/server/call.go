@@ -18,9 +18,8 @@ import (
 )
 
 const (
-	maxJSON     = 64 << 10
-	maxField    = 4 << 10
-	maxManifest = 1 << 20
+	maxJSON  = 64 << 10
+	maxField = 4 << 10
 	// maxFormRest is the room in a form for everything but its file.
 	maxFormRest  = 64 << 10
 	maxFormParts = 16
@@ -83,8 +82,8 @@ func (c *call) readUpload() error {
 }
 
 func (c *call) readSubmission() error {
-	return c.readForm(maxManifest, func(file *multipart.Part) (_ bool, err error) {
-		c.text, err = readAll(file, maxManifest, "the manifest")
+	return c.readForm(manifest.MaxSize, func(file *multipart.Part) (_ bool, err error) {
+		c.text, err = readAll(file, manifest.MaxSize, "the manifest")
 		return true, err
 	})
 }

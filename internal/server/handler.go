@@ -2,12 +2,11 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"path"
-	"runtime"
 	"strings"
 
+	"glados-agent/internal/contain"
 	"glados-agent/internal/glados"
 )
 
@@ -52,7 +51,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) serve(ctx context.Context, c *call) {
-	reply, err := h.run(ctx, c)
+	reply, err := contain.Call(func() (reply, error) { return h.run(ctx, c) })
 	if err != nil {
 		err = withProblem(err, c.acted && c.route.mutates)
 	}
@@ -65,12 +64,7 @@ func (h *handler) serve(ctx context.Context, c *call) {
 }
 
 // run is the one road of every request.
-func (h *handler) run(ctx context.Context, c *call) (_ reply, err error) {
-	defer func() {
-		if recover() != nil { // The value is dropped, since it may hold content.
-			err = fmt.Errorf("panic under %s", callers())
-		}
-	}()
+func (h *handler) run(ctx context.Context, c *call) (reply, error) {
 	if err := c.read(); err != nil {
 		return nil, err
 	}
@@ -88,16 +82,4 @@ func (h *handler) run(ctx context.Context, c *call) (_ reply, err error) {
 	}
 	c.acted = true
 	return c.route.act(h, ctx, c)
-}
-
-// callers names the lines that led to a panic. Unlike a stack dump it shows no arguments.
-func callers() []string {
-	const skip = 3 // Callers, this function and the deferred one
-	var counters [6]uintptr
-	var lines []string
-	frames := runtime.CallersFrames(counters[:runtime.Callers(skip, counters[:])])
-	for frame, more := frames.Next(); more; frame, more = frames.Next() {
-		lines = append(lines, fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line))
-	}
-	return lines
 }
