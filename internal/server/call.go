@@ -44,8 +44,8 @@ type call struct {
 
 	// Only a deployment's gate uses these.
 	githubID string
-	event    string    // names the intent's record, once that has been attempted
-	deadline time.Time // by which a mutation is admitted or refused
+	event    string        // names the intent's record, once that has been attempted
+	waited   time.Duration // for the database, on the way to being admitted
 }
 
 // read takes in the request, short of an uploaded program. A bearer token wins over the body's.

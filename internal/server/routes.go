@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"glados-agent/audit/remote"
 	"glados-agent/internal/glados"
 )
 
@@ -33,7 +34,7 @@ var routes = map[string]*route{
 	glados.RouteDelete:    {"delete", true, (*call).readJSON, checkExperiment, (*handler).delete},
 	glados.RouteQuery:     {"query", false, (*call).readJSON, checkQuery, (*handler).query},
 	glados.RouteStatus:    {"status", false, (*call).readJSON, checkExperiment, (*handler).status},
-	glados.RouteHead:      {"send_head", false, (*call).readJSON, checkHead, (*handler).head},
+	glados.RouteHead:      {remote.ActionHead, false, (*call).readJSON, checkHead, (*handler).head},
 	glados.RouteResults:   download(glados.Results, "text/csv; charset=utf-8", ".csv"),
 	glados.RouteLogs:      download(glados.Logs, "text/plain; charset=utf-8", ".txt"),
 	glados.RouteArchive:   download(glados.Archive, "application/zip", ".zip"),

@@ -1,0 +1,91 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const rollOverPeriod = time.Hour
+
+// Fail begins an outage, because something that the database was asked at
+// began failed with cause. It returns cause wrapped in ErrDegraded.
+func (l *Log) Fail(began time.Time, cause error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.down.IsZero() && began.After(l.healed) { // else it is part of an outage on record
+		l.down = began
+		l.logger.Error("degraded mode: mutations are refused until the audit log can be written", "cause", cause)
+	}
+	return fmt.Errorf("%w: %w", ErrDegraded, cause)
+}
+
+// heal ends an outage by recording it. Until that succeeds, no other record is written.
+func (l *Log) heal(ctx context.Context, oldest Record) error {
+	if !l.Degraded() {
+		return nil
+	}
+	// Without a majority a record would land and yet fail, once for every try.
+	if err := l.sink.probe(ctx, oldest); err != nil {
+		return err
+	}
+	if err := l.healing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer l.healing.Release(1)
+	l.mu.Lock()
+	since := l.down
+	l.mu.Unlock()
+	if since.IsZero() {
+		return nil
+	}
+	outage := l.stamp(degradedRecord(since, "the audit log could not be written"))
+	if err := l.sink.insert(ctx, outage); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	l.down, l.healed = time.Time{}, outage.Time
+	l.mu.Unlock()
+	l.logger.Info("degraded mode has ended", "since", since)
+	return nil
+}
+
+func degradedRecord(since time.Time, detail string) Record {
+	return Record{Action: ActionDegraded, Result: Failure, Since: since, Detail: detail}
+}
+
+// inspect is the periodic look at the sink.
+func (l *Log) inspect(ctx context.Context, oldest Record) error {
+	if err := l.sink.probe(ctx, oldest); err != nil {
+		return err
+	}
+	if err := l.noteRollOver(ctx, oldest); err != nil {
+		return err
+	}
+	if time.Since(l.swept) >= sweepPeriod {
+		if err := l.recordLostReplicas(ctx); err != nil { // no outage: records can still be written
+			l.logger.Error("cannot look for replicas that ended without a record", "cause", err)
+		} else {
+			l.swept = time.Now()
+		}
+	}
+	return nil
+}
+
+// noteRollOver says that records are being overwritten: each hour, and whenever the last notice has itself gone.
+func (l *Log) noteRollOver(ctx context.Context, oldest Record) error {
+	noticeHeld := time.Since(l.rollOverNoted) < rollOverPeriod && !oldest.Time.After(l.rollOverNoted)
+	if !oldest.rolledOver() || noticeHeld {
+		return nil
+	}
+	notice := l.stamp(Record{Action: ActionRollOver, Result: Success, Since: oldest.Time, Detail: "the collection is full; records before this period were overwritten"})
+	if err := l.sink.insert(ctx, notice); err != nil {
+		return err
+	}
+	l.rollOverNoted = notice.Time
+	l.logger.Warn("the audit collection is full, and its oldest records are being overwritten", "reaches_back_to", oldest.Time)
+	return nil
+}
+
+// rolledOver tells from the oldest record whether there were older ones.
+func (r Record) rolledOver() bool { return !r.ID.IsZero() && r.Action != ActionCreated }
