@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"glados-agent/internal/sandbox"
+)
+
+const (
+	// maxStderrTail is how much of a failed trial's stderr goes into the log. The archive has all of it.
+	maxStderrTail = 8 << 10
+	// maxFloodKept is how much is kept of each stream of a trial that printed past its limit.
+	maxFloodKept = 64 << 10
+	// maxMemberNames bounds the names, together, that one trial adds to the archive.
+	maxMemberNames = 2 << 20
+	maxWarnings    = 20
+)
+
+// member is a trial's file in the archive, or a folder if its name ends with a slash.
+type member struct {
+	Name   string  `json:"name"`
+	Chunks []int64 `json:"chunks,omitzero"` // offsets in the spool
+}
+
+// collect seals what the trial printed and, if it passed, its extra file.
+func (t trial) collect(ctx context.Context, rec *record, outcome sandbox.Outcome, folder *os.Root, spool *spoolWriter) error {
+	keep := t.limits.Output
+	if outcome.Ending == sandbox.OverOutput {
+		keep = maxFloodKept
+	}
+	printed := member{Name: fmt.Sprintf("log%d.txt", t.n)}
+	for _, name := range []string{t.stdout(), t.stderr()} {
+		f, err := os.Open(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		chunks, err := spool.appendContent(ctx, io.LimitReader(f, keep))
+		if name == t.stderr() && rec.Status != statusPassed {
+			rec.Stderr = tailOf(f)
+		}
+		if err = errors.Join(err, f.Close()); err != nil {
+			return err
+		}
+		printed.Chunks = append(printed.Chunks, chunks...)
+	}
+	rec.Members = []member{printed}
+	if t.manifest.TrialExtraFile == "" || rec.Status != statusPassed {
+		return nil
+	}
+	return t.collectExtra(ctx, rec, folder, spool)
+}
+
+func tailOf(f *os.File) string {
+	size, _ := f.Seek(0, io.SeekEnd)
+	tail := make([]byte, min(size, maxStderrTail))
+	n, _ := f.ReadAt(tail, size-int64(len(tail)))
+	if size > maxStderrTail {
+		return "[...]" + string(tail[:n])
+	}
+	return string(tail[:n])
+}
+
+// collectExtra names things as GLADOS does: the file out.txt becomes outN.csv,
+// whatever it holds, and the folder out becomes outN/.
+func (t trial) collectExtra(ctx context.Context, rec *record, folder *os.Root, spool *spoolWriter) error {
+	extra := path.Clean(t.manifest.TrialExtraFile)
+	info, err := folder.Lstat(extra)
+	if err != nil {
+		rec.leaveOut(extra, errMissing)
+		return nil //nolint:nilerr // the result still stands
+	}
+	if !info.IsDir() {
+		stem, _, _ := strings.Cut(path.Base(extra), ".")
+		return rec.addFile(ctx, fmt.Sprintf("%s%d.csv", stem, t.n), folder, extra, spool)
+	}
+	room := maxMemberNames
+	return fs.WalkDir(folder.FS(), extra, func(source string, e fs.DirEntry, err error) error {
+		name := path.Join(fmt.Sprint(path.Base(extra), t.n), strings.TrimPrefix(source, extra))
+		switch room -= len(name); {
+		case room < 0 || len(rec.Members) > maxMembers:
+			rec.Warnings = append(rec.Warnings, fmt.Sprintf("%q holds too many files, so the rest are not in the archive", extra))
+			return fs.SkipAll
+		case err != nil:
+			rec.leaveOut(source, errUnreadable)
+		case e.IsDir():
+			rec.Members = append(rec.Members, member{Name: name + "/"})
+		default:
+			return rec.addFile(ctx, name, folder, source, spool)
+		}
+		return nil
+	})
+}
+
+func (r *record) addFile(ctx context.Context, name string, folder *os.Root, source string, spool *spoolWriter) error {
+	f, err := openOrdinary(folder, source)
+	if err != nil {
+		r.leaveOut(source, err)
+		return nil
+	}
+	defer f.Close()
+	chunks, err := spool.appendContent(ctx, f)
+	r.Members = append(r.Members, member{name, chunks})
+	return err
+}
+
+func (r *record) leaveOut(source string, why error) {
+	if len(r.Warnings) < maxWarnings {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%q %v, so it is not in the archive", source, why))
+	}
+}
+
+// These follow a file's name.
+var (
+	errMissing     = errors.New("was not written")
+	errNotOrdinary = errors.New("is a link or a special file")
+	errUnreadable  = errors.New("cannot be read")
+)
+
+// openOrdinary opens a file that a trial made. The console can read what the
+// trial cannot, so it follows no link out of the folder, and opens no pipe.
+func openOrdinary(folder *os.Root, name string) (*os.File, error) {
+	info, err := folder.Lstat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errMissing
+	}
+	if err == nil && !info.Mode().IsRegular() {
+		return nil, errNotOrdinary
+	}
+	f, err := folder.Open(name)
+	if err != nil {
+		return nil, errUnreadable
+	}
+	return f, nil
+}

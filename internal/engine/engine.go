@@ -1,0 +1,183 @@
+// Package engine runs experiments on this machine, as GLADOS would: it is the
+// server.Store behind the console when the operator is not logged in.
+//
+// An experiment is a row of the state database. What its trials produce is
+// sealed into a spool as each one ends, and the results, log and archive are
+// put together from that spool when they are asked for.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"glados-agent/internal/durable"
+	"glados-agent/internal/glados"
+	"glados-agent/internal/home"
+	"glados-agent/internal/sandbox"
+	"glados-agent/internal/state"
+	"glados-agent/keys"
+)
+
+// Access is what the operator lets an experiment's trials reach.
+type Access = sandbox.Access
+
+// Config is what an Engine needs. The engine holds no lock when it calls the functions.
+type Config struct {
+	Home     home.Dir
+	Vault    *keys.Vault
+	DB       *state.DB
+	Workers  int                              // trials at a time; 0 is one for each core
+	Limits   sandbox.Limits                   // of each trial; zero is sandbox.DefaultLimits
+	Access   func(experimentID string) Access // asked when a run starts or resumes; may be nil
+	OnChange func()                           // called after every change and trial; must not block; may be nil
+}
+
+// Engine keeps programs and experiments, and runs them.
+type Engine struct {
+	config       Config
+	experiments  *state.Table[experiment]
+	files        *state.Table[file]
+	programs     *state.Blobs
+	spools       spools
+	pool         *pool
+	interpreters interpreters
+	ctx          context.Context // done at Close
+	stop         context.CancelFunc
+	active       sync.WaitGroup
+
+	write sync.Mutex // held to read, change and commit a row, and to launch a run
+
+	mu    sync.Mutex // guards what follows; never held during I/O
+	runs  map[string]*run
+	ended chan struct{} // closed and replaced whenever an experiment ends or goes
+	tail  endedTail
+}
+
+// Open wipes the work folders and loads the experiments. It runs nothing: see Resume.
+func Open(c Config) (*Engine, error) {
+	if c.Limits == (sandbox.Limits{}) {
+		c.Limits = sandbox.DefaultLimits()
+	}
+	e := &Engine{
+		config: c,
+		spools: spools{filepath.Join(c.Home.Sealed(), "outputs"), c.Vault.Box("engine spool v1")},
+		pool:   newPool(c.Workers, func() (*sandbox.Runner, error) { return sandbox.Start(c.Limits, string(c.Home)) }),
+		runs:   map[string]*run{},
+		ended:  make(chan struct{}),
+	}
+	if err := e.load(); err != nil {
+		return nil, fmt.Errorf("opening the engine: %w", err)
+	}
+	e.ctx, e.stop = context.WithCancel(context.Background())
+	return e, nil
+}
+
+func (e *Engine) load() (err error) {
+	c := e.config
+	if e.experiments, err = state.OpenTable[experiment](c.DB, "engine_experiments"); err != nil {
+		return err
+	}
+	if e.files, err = state.OpenTable[file](c.DB, "engine_files"); err != nil {
+		return err
+	}
+	if e.programs, err = state.OpenBlobs(c.Home.Sealed(), "programs", c.Vault); err != nil {
+		return err
+	}
+	return errors.Join(wipe(c.Home.Work()), os.MkdirAll(e.spools.dir, 0o700), durable.SyncDir(c.Home.Sealed()))
+}
+
+// Resume goes on with the runs that a quit or a crash interrupted. It does
+// nothing while the state is damaged, so call it again after a repair.
+func (e *Engine) Resume() {
+	if e.config.DB.Damage() != nil {
+		return
+	}
+	e.write.Lock()
+	defer e.write.Unlock()
+	for row := range e.experiments.All() {
+		if row.Status == glados.Running && e.live(row.ID) == nil && e.ctx.Err() == nil {
+			e.launch(e.newRun(row))
+		}
+	}
+}
+
+// SetWorkers changes how many trials run at a time; 0 is one for each core.
+// Trials that have begun are left to finish.
+func (e *Engine) SetWorkers(n int) { e.pool.resize(n) }
+
+// Running is the number of experiments being run.
+func (e *Engine) Running() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.runs)
+}
+
+// Close stops every trial and wipes the work folders. The next Resume goes on from there.
+func (e *Engine) Close() error {
+	e.write.Lock()
+	e.stop()
+	e.write.Unlock()
+	e.active.Wait()
+	return wipe(e.config.Home.Work())
+}
+
+func (e *Engine) live(id string) *run {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.runs[id]
+}
+
+func (e *Engine) changed() {
+	if e.config.OnChange != nil {
+		e.config.OnChange()
+	}
+}
+
+// announceEnd wakes those who Wait.
+func (e *Engine) announceEnd() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	close(e.ended)
+	e.ended = make(chan struct{})
+}
+
+// mutate runs change under the write lock, unless nothing could be saved.
+func (e *Engine) mutate(change func() error) error {
+	defer e.changed()
+	e.write.Lock()
+	defer e.write.Unlock()
+	if e.ctx.Err() != nil {
+		return fmt.Errorf("%w: the engine is closed", glados.ErrUnavailable)
+	}
+	if e.config.DB.Damage() != nil {
+		return fmt.Errorf("%w: %w", glados.ErrUnavailable, state.ErrDamaged)
+	}
+	return change()
+}
+
+func (e *Engine) commit(change state.Change) error {
+	return unavailable(e.config.DB.Commit(change))
+}
+
+func unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", glados.ErrUnavailable, err)
+}
+
+var errPanic = errors.New("an internal error of the engine")
+
+// guard turns a panic into an error. The panic's value is dropped: it could quote a result.
+func guard(f func() error) (err error) {
+	defer func() {
+		if recover() != nil {
+			err = errPanic
+		}
+	}()
+	return f()
+}

@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"glados-agent/internal/glados"
+	"glados-agent/internal/manifest"
+)
+
+// outputs reads an ended experiment's spool in trial order.
+type outputs struct {
+	row      experiment
+	manifest *manifest.Manifest
+	spool    spool
+	index    []int64 // by trial: one more than its record's offset, or 0 if it never finished
+}
+
+// Open streams an output of an experiment that has started and ended, however
+// its trials fared. The size is not known beforehand.
+func (e *Engine) Open(_ context.Context, _ glados.User, id string, kind glados.Kind) (io.ReadCloser, int64, error) {
+	write := map[glados.Kind]func(*outputs, io.Writer) error{
+		glados.Results: (*outputs).writeResults, glados.Logs: (*outputs).writeLog, glados.Archive: (*outputs).writeArchive,
+	}[kind]
+	if write == nil {
+		return nil, 0, glados.ErrInvalid
+	}
+	o, err := e.openOutputs(id)
+	if err != nil {
+		return nil, 0, err
+	}
+	r, w := io.Pipe()
+	go func() {
+		defer o.close()
+		buffered := bufio.NewWriterSize(w, 64<<10)
+		err := guard(func() error { return write(o, buffered) })
+		if err == nil {
+			err = buffered.Flush()
+		}
+		w.CloseWithError(unavailable(err))
+	}()
+	return r, -1, nil
+}
+
+func (e *Engine) openOutputs(id string) (*outputs, error) {
+	row, err := e.find(id)
+	if err != nil {
+		return nil, err
+	}
+	if row.EndedOn == 0 {
+		return nil, glados.ErrNotAvailable
+	}
+	o := &outputs{row: row}
+	if o.manifest, err = manifest.Parse(row.Manifest); err != nil {
+		return nil, fmt.Errorf("%w: the stored manifest does not parse", glados.ErrUnavailable)
+	}
+	if row.Spooled == 0 {
+		return o, nil
+	}
+	if o.spool, err = e.spools.open(id, os.O_RDONLY); err == nil {
+		err = o.readIndex()
+	}
+	if err != nil {
+		o.close()
+		return nil, unavailable(fmt.Errorf("reading the experiment's output: %w", err))
+	}
+	return o, nil
+}
+
+func (o *outputs) readIndex() error {
+	o.index = make([]int64, o.row.Total)
+	var found int64
+	_, err := o.spool.scan(o.row.Spooled, false, func(offset int64, rec record) {
+		o.index[rec.Trial] = offset + 1
+		found++
+	})
+	if err == nil && found != o.row.Finished {
+		return fmt.Errorf("it has %d of %d trials", found, o.row.Finished)
+	}
+	return err
+}
+
+func (o *outputs) close() { _ = o.spool.file.Close() }
+
+// each visits the finished trials in order, until visit fails.
+func (o *outputs) each(visit func(record) error) error {
+	for _, position := range o.index {
+		if position == 0 {
+			continue
+		}
+		rec, err := o.spool.record(position - 1)
+		if err == nil {
+			err = visit(rec)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

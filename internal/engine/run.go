@@ -1,0 +1,192 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/errgroup"
+
+	"glados-agent/internal/glados"
+	"glados-agent/internal/manifest"
+)
+
+var errCancelled = errors.New("cancelled")
+
+// fault is an error that trying again cannot mend, such as a zip without its
+// program. It ends the run. Any other error, such as a full disk, pauses it.
+type fault struct{ error }
+
+// run is an experiment that is being run.
+type run struct {
+	engine *Engine
+	row    experiment
+	ctx    context.Context // done at Cancel, with errCancelled, and at Close
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+	recent recentLines
+
+	finished, passed atomic.Int64
+}
+
+func (e *Engine) newRun(row experiment) *run {
+	r := &run{engine: e, row: row, done: make(chan struct{})}
+	r.ctx, r.cancel = context.WithCancelCause(e.ctx)
+	r.recent.add(openingRecords(row))
+	return r
+}
+
+// launch needs the write lock.
+func (e *Engine) launch(r *run) {
+	e.mu.Lock()
+	e.runs[r.row.ID] = r
+	e.mu.Unlock()
+	e.active.Go(func() {
+		r.persist()
+		r.cancel(nil)
+		e.forget(r)
+		close(r.done)
+		e.announceEnd()
+		e.changed()
+	})
+}
+
+func (e *Engine) forget(r *run) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.runs, r.row.ID)
+}
+
+// persist keeps trying until the run's end is saved, or the run is stopped.
+func (r *run) persist() {
+	pause := backoff.NewExponentialBackOff()
+	for {
+		err := guard(r.attempt)
+		if err == nil || r.ctx.Err() != nil {
+			return
+		}
+		r.recent.add(logRecord(time.Now().UnixMilli(), levelWarning, "The run is paused, and will be tried again: "+err.Error()))
+		r.engine.changed()
+		sleep(r.ctx, pause.NextBackOff())
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+// attempt runs the trials that the spool lacks, and saves the end if it has come.
+func (r *run) attempt() error {
+	have := make([]bool, r.row.Total)
+	var finished, passed int64
+	spool, err := r.engine.spools.resume(r.row.ID, func(rec record) {
+		have[rec.Trial] = true
+		finished++
+		if rec.Status == statusPassed {
+			passed++
+		}
+	})
+	if err != nil {
+		if r.cancelled() {
+			return r.end(0, nil)
+		}
+		return err
+	}
+	r.finished.Store(finished)
+	r.passed.Store(passed)
+	err = guard(func() error { return r.runTrials(spool, have) })
+	size, closeErr := spool.close()
+	_, isFault := errors.AsType[fault](err)
+	switch {
+	case r.cancelled():
+		return r.end(size, nil)
+	case closeErr == nil && (err == nil || isFault || errors.Is(err, errPanic)):
+		return r.end(size, err)
+	}
+	return errors.Join(err, closeErr)
+}
+
+func (r *run) cancelled() bool { return errors.Is(context.Cause(r.ctx), errCancelled) }
+
+// runTrials returns nil only when every trial is in the spool and the work folder is wiped.
+func (r *run) runTrials(spool *spoolWriter, have []bool) (err error) {
+	if r.ctx.Err() != nil {
+		return r.ctx.Err()
+	}
+	m, err := manifest.Parse(r.row.Manifest)
+	if err != nil {
+		return fault{err}
+	}
+	share := r.engine.pool.join()
+	defer share.leave()
+	work, err := r.engine.newWorkspace(r.row, m)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, wipe(work.dir)) }()
+	group, ctx := errgroup.WithContext(r.ctx)
+	for n := range r.row.Total {
+		if have[n] {
+			continue
+		}
+		slot, err := share.acquire(ctx)
+		if err != nil {
+			group.Go(func() error { return err })
+			break
+		}
+		group.Go(func() error {
+			defer slot.release()
+			return guard(func() error { return r.runTrial(ctx, trial{work, n}, slot, spool) })
+		})
+	}
+	return group.Wait()
+}
+
+func (r *run) runTrial(ctx context.Context, t trial, slot *slot, spool *spoolWriter) error {
+	started := time.Now().UnixMilli()
+	r.recent.add(startRecord(t.n, started))
+	rec, err := t.run(ctx, slot, spool)
+	if err != nil {
+		return err
+	}
+	rec.Started, rec.Ended = started, time.Now().UnixMilli()
+	if err := spool.appendRecord(rec); err != nil {
+		return err
+	}
+	if rec.Status == statusPassed {
+		r.passed.Add(1)
+	}
+	r.finished.Add(1)
+	r.recent.add(rec.endRecords())
+	r.engine.changed()
+	return nil
+}
+
+// end saves the final status.
+func (r *run) end(spooled int64, cause error) error {
+	e := r.engine
+	e.write.Lock()
+	defer e.write.Unlock()
+	row, err := e.find(r.row.ID) // it may have been renamed
+	if err != nil {
+		return err
+	}
+	row.EndedOn, row.Spooled, row.Interpreter = time.Now().UnixMilli(), spooled, interpreter{}
+	row.Finished, row.Passed = r.finished.Load(), r.passed.Load()
+	switch {
+	case r.cancelled():
+		row.Status = glados.Cancelled
+	case cause != nil:
+		row.Status, row.Fault = glados.Failed, cause.Error()
+	case row.Passed == 0:
+		row.Status = glados.Failed
+	default:
+		row.Status = glados.Completed
+	}
+	return e.commit(e.experiments.Put(row.ID, row))
+}

@@ -1,0 +1,220 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"glados-agent/internal/durable"
+	"glados-agent/keys"
+)
+
+// A spool is an experiment's output, as frames that are only ever appended:
+//
+//	kind (1 byte), length (4 bytes, big-endian), sealed content
+//
+// The seal binds the experiment, the offset and the kind. A trial is finished
+// once its record is there, after the chunks that it names.
+const (
+	spoolSuffix = ".spool-v1"
+	kindRecord  = 'R'
+	kindChunk   = 'C'
+	frameHeader = 5
+	maxChunk    = 256 << 10
+	maxFrame    = 64 << 20
+	// syncDelay is how much finished work a power cut can undo. A crash of the console undoes none.
+	syncDelay = 200 * time.Millisecond
+)
+
+// A trial's file names and stderr need not be UTF-8.
+var recordOptions = jsontext.AllowInvalidUTF8(true)
+
+// spools is the folder that holds them.
+type spools struct {
+	dir string
+	box keys.Box
+}
+
+type spool struct {
+	file *os.File
+	id   string
+	box  keys.Box
+}
+
+func (s spools) path(id string) string { return filepath.Join(s.dir, id+spoolSuffix) }
+
+func (s spools) open(id string, flag int) (spool, error) {
+	f, err := os.OpenFile(s.path(id), flag, 0o600)
+	return spool{f, id, s.box}, err
+}
+
+func (s spools) remove(id string) { _ = os.Remove(s.path(id)) } // what stays is sealed
+
+func (s spool) label(kind byte, offset int64) string {
+	return fmt.Sprintf("%s %c %d", s.id, kind, offset)
+}
+
+// readAt reports the file's end as damage, since a frame was expected there.
+func (s spool) readAt(p []byte, offset int64) error {
+	_, err := s.file.ReadAt(p, offset)
+	if errors.Is(err, io.EOF) {
+		return keys.ErrForged
+	}
+	return err
+}
+
+func (s spool) header(offset int64) (kind byte, length int64, err error) {
+	var h [frameHeader]byte
+	err = s.readAt(h[:], offset)
+	if length = int64(binary.BigEndian.Uint32(h[1:])); length > maxFrame {
+		return 0, 0, keys.ErrForged
+	}
+	return h[0], length, err
+}
+
+// frame opens the frame of that kind at offset.
+func (s spool) frame(kind byte, offset int64) ([]byte, error) {
+	_, length, err := s.header(offset)
+	if err != nil {
+		return nil, err
+	}
+	sealed := make([]byte, length)
+	if err := s.readAt(sealed, offset+frameHeader); err != nil {
+		return nil, err
+	}
+	return s.box.Open(s.label(kind, offset), sealed)
+}
+
+func (s spool) record(offset int64) (rec record, err error) {
+	content, err := s.frame(kindRecord, offset)
+	if err == nil && json.Unmarshal(content, &rec, recordOptions) != nil {
+		err = keys.ErrForged // the decoder's error would quote the record
+	}
+	return rec, err
+}
+
+// scan visits the records before end, and returns how far the frames were whole.
+// Unless it is to check the chunks too, it steps over them.
+func (s spool) scan(end int64, checkChunks bool, visit func(offset int64, rec record)) (offset int64, err error) {
+	for offset < end {
+		kind, length, err := s.header(offset)
+		var rec record
+		switch {
+		case err != nil:
+		case kind != kindChunk:
+			if rec, err = s.record(offset); err == nil {
+				visit(offset, rec)
+			}
+		case checkChunks:
+			_, err = s.frame(kindChunk, offset)
+		}
+		if err != nil {
+			return offset, err
+		}
+		offset += frameHeader + length
+	}
+	return offset, nil
+}
+
+// spoolWriter appends to a spool, for several trials at once.
+type spoolWriter struct {
+	spool
+
+	mu      sync.Mutex
+	size    int64
+	pending *time.Timer // the next sync
+	syncErr error
+}
+
+// resume opens or creates a spool, and visits its records. It cuts the spool
+// at the first frame that does not open, so those trials are run again.
+func (s spools) resume(id string, visit func(record)) (*spoolWriter, error) {
+	opened, err := s.open(id, os.O_RDWR|os.O_CREATE)
+	if err != nil {
+		return nil, err
+	}
+	w := &spoolWriter{spool: opened}
+	end, err := w.file.Seek(0, io.SeekEnd)
+	if err == nil {
+		w.size, err = w.scan(end, true, func(_ int64, rec record) { visit(rec) })
+	}
+	if errors.Is(err, keys.ErrForged) {
+		err = w.file.Truncate(w.size)
+	}
+	if err = errors.Join(err, durable.SyncDir(s.dir)); err != nil {
+		_ = w.file.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *spoolWriter) append(kind byte, content []byte) (offset int64, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	sealed := w.box.Seal(w.label(kind, w.size), content)
+	frame := append(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(sealed))), sealed...)
+	if _, err := w.file.WriteAt(frame, w.size); err != nil {
+		return 0, err
+	}
+	offset, w.size = w.size, w.size+int64(len(frame))
+	if w.pending == nil {
+		w.pending = time.AfterFunc(syncDelay, w.sync)
+	}
+	return offset, w.syncErr
+}
+
+func (w *spoolWriter) sync() {
+	w.mu.Lock()
+	w.pending = nil
+	w.mu.Unlock()
+	if err := w.file.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
+		w.mu.Lock()
+		w.syncErr = err
+		w.mu.Unlock()
+	}
+}
+
+func (w *spoolWriter) appendRecord(rec record) error {
+	content, err := json.Marshal(rec, recordOptions)
+	if err == nil {
+		_, err = w.append(kindRecord, content)
+	}
+	return err
+}
+
+// appendContent seals all of src, and returns its chunks' offsets.
+func (w *spoolWriter) appendContent(ctx context.Context, src io.Reader) (chunks []int64, err error) {
+	var chunk bytes.Buffer
+	for ctx.Err() == nil {
+		chunk.Reset()
+		if n, err := chunk.ReadFrom(io.LimitReader(src, maxChunk)); n == 0 || err != nil {
+			return chunks, err
+		}
+		offset, err := w.append(kindChunk, chunk.Bytes())
+		if err != nil {
+			return nil, err
+		}
+		chunks = append(chunks, offset)
+	}
+	return nil, ctx.Err()
+}
+
+// close returns the spool's length once all of it is durable.
+func (w *spoolWriter) close() (int64, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.pending != nil {
+		w.pending.Stop()
+	}
+	return w.size, errors.Join(w.syncErr, w.file.Sync(), w.file.Close())
+}
