@@ -67,12 +67,12 @@ func (s *sieve) passes(line []byte) bool {
 	if len(s.text) == 0 {
 		return true
 	}
-	lowered := append(s.lowered[:0], line...)
+	s.lowered = append(s.lowered[:0], line...)
+	lowered := s.lowered
 	for i, c := range lowered {
 		if c-'A' < 26 {
 			lowered[i] = c + 'a' - 'A'
 		}
 	}
-	s.lowered = lowered
 	return bytes.Contains(lowered, s.text)
 }

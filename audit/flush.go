@@ -9,8 +9,8 @@ import (
 const (
 	// retryDelay is how often a degraded log tries the disk by itself.
 	retryDelay = time.Second
-	// maxSpare bounds the buffer that is kept between flushes.
-	maxSpare = 256 << 10
+	// maxIdleBuffers bounds the bytes that are kept for reuse once a burst is over.
+	maxIdleBuffers = 256 << 10
 )
 
 // outage is a period in which the log could not be written.
@@ -104,8 +104,8 @@ func (l *Log) writeQueue() error {
 	for _, c := range commits {
 		c.done = true
 	}
-	if cap(lines) <= maxSpare {
-		l.spare = lines[:0]
+	if l.spare = lines[:0]; len(l.queue) == 0 && cap(l.queue)+cap(l.spare) > maxIdleBuffers {
+		l.queue, l.spare = nil, nil
 	}
 	return nil
 }
