@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -66,6 +67,17 @@ func SaveAgentKey(path string, key ed25519.PrivateKey) error {
 		return err
 	}
 	return errors.Join(pem.Encode(f, block), f.Sync(), f.Close())
+}
+
+// EnsureAgentKey returns the key at path. If there is none it first stores key there, or a new one if key is nil.
+func EnsureAgentKey(path string, key ed25519.PrivateKey) (ed25519.PrivateKey, error) {
+	if key == nil {
+		_, key, _ = ed25519.GenerateKey(nil) // never fails
+	}
+	if err := SaveAgentKey(path, key); !errors.Is(err, fs.ErrExist) {
+		return key, err
+	}
+	return LoadAgentKey(path)
 }
 
 // Fingerprint is the key's SHA256 fingerprint, as ssh-keygen -l prints it.

@@ -69,12 +69,12 @@ func (l *Limits) All() []Limit {
 	return []Limit{
 		{"calls_per_second", "Tool calls a second", &l.CallsPerSecond},
 		{"server_calls_per_hour", "Requests to a server an hour", &l.ServerCallsPerHour},
-		{"trials_per_experiment", "Trials in one experiment, without approval", &l.TrialsPerExperiment},
+		{"trials_per_experiment", "Trials in one experiment", &l.TrialsPerExperiment},
 		{"trials_per_day", "Trials submitted in 24 hours", &l.TrialsPerDay},
 		{"running_experiments", "Experiments running at once", &l.RunningExperiments},
 		{"held_artifacts", "Artifacts waiting for review", &l.HeldArtifacts},
 		{"held_mib", "MiB of artifacts waiting for review", &l.HeldMiB},
-		{"workers", "Trials at once on this machine (0: one per core)", &l.Workers},
+		{"workers", "Local trials at once (0: all cores)", &l.Workers},
 	}
 }
 

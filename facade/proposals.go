@@ -1,0 +1,71 @@
+package facade
+
+import (
+	"crypto/ed25519"
+	"slices"
+
+	"glados-agent/handoff"
+	"glados-agent/handoff/bundle"
+	"glados-agent/internal/inbox"
+	"glados-agent/keys"
+)
+
+// proposal is what stage or pair left in the inbox. Any process of the user
+// can write there, so it does nothing until the operator confirms it.
+type proposal struct {
+	inbox.Proposal
+	item Item
+}
+
+func (b *Broker) propose(id string, p inbox.Proposal) {
+	item := Item{ID: id, At: b.now()}
+	switch {
+	case p.Stage != nil && p.Pair == nil:
+		item.Kind, item.Title = BundleItem, "stage "+p.Stage.Path
+	case p.Pair != nil && p.Stage == nil && keys.CheckAgentName(p.Pair.Name) == nil && len(p.Pair.Key) == ed25519.PublicKeySize:
+		item.Kind, item.Agent, item.Title = PairingItem, p.Pair.Name, "pair with "+keys.Fingerprint(p.Pair.Key)
+	default:
+		b.Agents().Refuse("", "a malformed proposal in the inbox")
+		_ = inbox.Remove(b.opts.Home, id) // if it stays, it is refused again at the next start
+		return
+	}
+	b.live.mu.Lock()
+	b.live.proposals = append(b.live.proposals, proposal{p, item})
+	b.live.mu.Unlock()
+	b.changed()
+}
+
+func (b *Broker) dropProposal(id string) error {
+	b.live.mu.Lock()
+	b.live.proposals = slices.DeleteFunc(b.live.proposals, func(p proposal) bool { return p.item.ID == id })
+	b.live.mu.Unlock()
+	return inbox.Remove(b.opts.Home, id)
+}
+
+func (l *live) proposal(id string) (proposal, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.IndexFunc(l.proposals, func(p proposal) bool { return p.item.ID == id }); i >= 0 {
+		return l.proposals[i], true
+	}
+	return proposal{}, false
+}
+
+func (l *live) proposalItems() (items []Item) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, p := range l.proposals {
+		items = append(items, p.item)
+	}
+	return items
+}
+
+func (o Operator) confirmProposal(p proposal) (*Confirmation, error) {
+	done := func() error { return o.b.dropProposal(p.item.ID) }
+	if p.Pair != nil {
+		c := o.pairing(p.Pair.Name, p.Pair.Key, done)
+		c.consent = handoff.ConsentTo(keys.PairingCode(p.Pair.Name, p.Pair.Key), o.b.now)
+		return o.confirmation(c, pairingText+"The code is in the terminal where you ran glados-agent pair. If you did not run it, deny this.\n"), nil
+	}
+	return o.confirmStaging(p.Stage.Path, bundle.Access{Network: p.Stage.Network, Data: p.Stage.Data}, done)
+}
