@@ -64,7 +64,7 @@ func (c *Client) send(ctx context.Context, r *call) (answer, error) {
 	}
 	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, RandomizationFactor: 0.5, Multiplier: 3, MaxInterval: time.Second}
 	for retries := 0; ; retries++ {
-		a, repeat, err := c.attempt(ctx, r)
+		a, repeat, err := c.attempt(ctx, r, r.once || retries > 0) // one stale connection makes the others suspect
 		if !repeat || retries == maxRetries {
 			return a, err
 		}
@@ -77,7 +77,7 @@ func (c *Client) send(ctx context.Context, r *call) (answer, error) {
 }
 
 // attempt sends the request one time. repeat says that it failed in a way that allows another.
-func (c *Client) attempt(ctx context.Context, r *call) (a answer, repeat bool, err error) {
+func (c *Client) attempt(ctx context.Context, r *call, fresh bool) (a answer, repeat bool, err error) {
 	w := startWatch(ctx, c.patience+time.Duration(r.fields.WaitSeconds)*time.Second)
 	defer func() {
 		if a.body == nil {
@@ -88,13 +88,9 @@ func (c *Client) attempt(ctx context.Context, r *call) (a answer, repeat bool, e
 	if err != nil {
 		return answer{}, false, because(ErrInvalid, errUnsendable)
 	}
-	response, sent, err := c.roundTrip(request, r.once)
+	response, sent, err := c.roundTrip(request, fresh)
 	if err != nil {
-		cause := w.cause(err)
-		if sent {
-			return answer{}, !r.once && trust.Passing(cause), r.inDoubt(cause)
-		}
-		return answer{}, trust.Passing(cause), because(ErrUnavailable, cause)
+		return r.broken(w.cause(err), sent)
 	}
 	if response.StatusCode == http.StatusOK && r.kind != "" {
 		a.body, err = newDownload(response, r.kind, w)
@@ -109,8 +105,7 @@ func (c *Client) attempt(ctx context.Context, r *call) (a answer, repeat bool, e
 		limit = maxListing
 	}
 	if a.json, err = io.ReadAll(io.LimitReader(response.Body, limit+1)); err != nil {
-		cause := w.cause(err)
-		return answer{}, !r.once && trust.Passing(cause), r.inDoubt(cause)
+		return r.broken(w.cause(err), true)
 	}
 	if int64(len(a.json)) > limit {
 		return answer{}, false, r.inDoubt(errTooLong)
@@ -118,9 +113,17 @@ func (c *Client) attempt(ctx context.Context, r *call) (a answer, repeat bool, e
 	return a, false, nil
 }
 
+// broken is attempt's result after a transport failure.
+func (r *call) broken(cause error, sent bool) (_ answer, repeat bool, err error) {
+	if r.once && sent {
+		return answer{}, false, because(ErrUnknown, cause)
+	}
+	return answer{}, trust.Passing(cause), because(ErrUnavailable, cause)
+}
+
 // roundTrip also reports whether any of the request can have reached the server.
-func (c *Client) roundTrip(request *http.Request, once bool) (response *http.Response, sent bool, err error) {
-	if !once {
+func (c *Client) roundTrip(request *http.Request, fresh bool) (response *http.Response, sent bool, err error) {
+	if !fresh {
 		response, err = c.pooled.RoundTrip(request)
 		return response, true, err
 	}

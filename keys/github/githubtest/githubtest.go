@@ -211,7 +211,9 @@ func (s *Server) grant(form url.Values) (body reply) {
 	}
 	switch form.Get("grant_type") {
 	case "refresh_token":
-		i := slices.IndexFunc(s.tokens, func(t github.Token) bool { return !t.Refresh.Empty() && t.Refresh.Reveal() == form.Get("refresh_token") })
+		i := slices.IndexFunc(s.tokens, func(t github.Token) bool {
+			return !t.Refresh.Empty() && t.Refresh.Reveal() == form.Get("refresh_token")
+		})
 		if i < 0 {
 			return reply{Error: "bad_refresh_token"}
 		}
