@@ -22,6 +22,8 @@ type Found struct {
 	Generation uint64 // the highest in the last good record or the head
 	New        bool   // there was neither a record nor a head
 	Tampered   error  // damage that no earlier run has recorded
+	// NoHead says that no authentic head vouched for the log's end, so Generation may be too low.
+	NoHead bool
 }
 
 // Open starts writing the log in dir, whose lock the caller holds. It checks
@@ -69,7 +71,8 @@ func (l *Log) resume(c *checker) error {
 	}
 
 	last := l.recent.last()
-	l.found = Found{Generation: max(last.Generation, c.head.Generation), New: c.unused(size)}
+	l.found = Found{Generation: max(last.Generation, c.head.Generation), New: c.unused(size), NoHead: c.headErr != nil}
+	l.generation = max(l.generation, l.found.Generation)
 	if l.last = c.head.link(); c.Records > 0 && c.good.seq > l.last.seq {
 		l.last = c.good
 	}

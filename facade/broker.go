@@ -34,6 +34,8 @@ type Options struct {
 	Local bool
 	// Now is the clock, if not time.Now.
 	Now func() time.Time
+	// Disk stands under the audit log, if not the real one.
+	Disk audit.Disk
 }
 
 // Broker owns a home while it is open.
@@ -117,7 +119,7 @@ func (b *Broker) openState() (err error) {
 		return err
 	}
 	b.closers = append(b.closers, b.db)
-	b.log, err = audit.Open(string(b.opts.Home), b.opts.Vault.AuditKey(), audit.Options{Generation: b.db.Generation, OnChange: b.changed})
+	b.log, err = audit.Open(string(b.opts.Home), b.opts.Vault.AuditKey(), audit.Options{Generation: b.db.Generation, OnChange: b.changed, Disk: b.opts.Disk})
 	if err != nil {
 		return err
 	}

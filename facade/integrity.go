@@ -21,8 +21,8 @@ func (b *Broker) damaged() bool { return b.db.Damage() != nil }
 func (b *Broker) checkIntegrity() {
 	found := b.log.Found()
 	b.db.Expect(found.Generation)
-	if found.New && b.db.Generation() > 0 {
-		b.db.Distrust(errors.New("the audit log and its head were removed, so the state may be an older copy"))
+	if found.NoHead && b.db.Generation() > 0 {
+		b.db.Distrust(errors.New("the audit log's head is missing or forged, so the state may be an older copy"))
 	}
 	b.recordDamage()
 }
