@@ -147,5 +147,6 @@ func (r *rowReader) find(c Column) (int, error) {
 
 // rowAt reads again the record at an offset that records gave.
 func rowAt(text *io.SectionReader, offset int64) ([]string, error) {
-	return newRecords(io.NewSectionReader(text, offset, text.Size()-offset), offset).next()
+	const readAhead = 16 << 10
+	return newRecords(bufio.NewReaderSize(io.NewSectionReader(text, offset, text.Size()-offset), readAhead), offset).next()
 }

@@ -124,12 +124,7 @@ func (s *scanner) holdsSecret() bool {
 	if !bytes.Equal(s.secrets.apply(s.text), s.text) {
 		return true
 	}
-	s.lower = append(s.lower[:0], s.text...)
-	for i, b := range s.lower {
-		if 'A' <= b && b <= 'Z' {
-			s.lower[i] = b | 0x20
-		}
-	}
+	s.lower = lowerASCII(append(s.lower[:0], s.text...))
 	found := false
 	for start, rest := range secretPatterns() {
 		eachIndex(s.lower, start, func(at int) {
@@ -137,4 +132,14 @@ func (s *scanner) holdsSecret() bool {
 		})
 	}
 	return found
+}
+
+// lowerASCII changes text in place. Unlike bytes.ToLower, it moves nothing.
+func lowerASCII(text []byte) []byte {
+	for i, b := range text {
+		if 'A' <= b && b <= 'Z' {
+			text[i] = b | 0x20
+		}
+	}
+	return text
 }

@@ -35,14 +35,13 @@ type DiffLine struct {
 	Text string
 }
 
-// diffLogs compares two texts line by line, ignoring the times of log records.
-func diffLogs(ctx context.Context, before, after *io.SectionReader) ([]DiffLine, error) {
+// compareLines compares two texts line by line, ignoring the times of log records.
+func (d *Diff) compareLines(ctx context.Context, before, after *io.SectionReader) error {
 	var sides [2][]string
-	var notes []DiffLine
 	for i, text := range []*io.SectionReader{before, after} {
 		content, err := io.ReadAll(io.LimitReader(stream(ctx, text, 0), maxDiffBytes))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		read := 0
 		for line := range bytes.Lines(content) {
@@ -57,10 +56,14 @@ func diffLogs(ctx context.Context, before, after *io.SectionReader) ([]DiffLine,
 			sides[i] = append(sides[i], strings.TrimRight(string(line), "\r\n"))
 		}
 		if int64(read) < text.Size() {
-			notes = []DiffLine{{Note, fmt.Sprintf("only the first %s (%s) were compared", Count(int64(len(sides[i])), "line"), Size(int64(read)))}}
+			d.Notes = []string{fmt.Sprintf("only the first %s (%s) were compared", Count(int64(len(sides[i])), "line"), Size(int64(read)))}
 		}
 	}
-	return append(notes, diffLines(sides[0], sides[1])...), nil
+	d.Lines = diffLines(sides[0], sides[1])
+	for _, line := range d.Lines {
+		d.count(line.Op)
+	}
+	return nil
 }
 
 // diffLines lays out the library's edits with a little context.

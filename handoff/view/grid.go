@@ -1,0 +1,82 @@
+package view
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+)
+
+// RunColumn numbers the trials in a GLADOS results table. It is neither a parameter nor a result.
+const RunColumn = "Experiment Run"
+
+// Grid is the rows that a view picks from a table, in its order and with every
+// column, for browsing. It holds where the rows are, not the rows.
+type Grid struct {
+	Columns []Column
+	Widths  []int  // of each column's longest cell, in bytes
+	Varies  []bool // whether a column has more than one value
+	Ragged  int64
+	text    *io.SectionReader
+	offsets []int64
+}
+
+// Select finds the rows of a view. The zero Spec keeps every row, ragged ones too.
+func Select(ctx context.Context, text *io.SectionReader, spec Spec) (*Grid, error) {
+	q, err := newQuery(ctx, text, spec)
+	if err != nil {
+		return nil, err
+	}
+	n := len(q.columns)
+	g := &Grid{Columns: q.columns, Widths: make([]int, n), Varies: make([]bool, n), text: text}
+	var first []string
+	err = rank(q, func(cells []string) (int64, int) {
+		if first == nil {
+			first = append(slices.Clone(cells), make([]string, n)...)
+		}
+		for i, cell := range cells[:min(len(cells), n)] {
+			g.Widths[i] = max(g.Widths[i], len(cell))
+			g.Varies[i] = g.Varies[i] || cell != first[i]
+		}
+		return q.offset, 0
+	}, func(offset int64) error {
+		if g.offsets = append(g.offsets, offset); len(g.offsets) > maxRows {
+			return errManyRows
+		}
+		return nil
+	})
+	g.Ragged = q.ragged
+	return g, err
+}
+
+// Len is the number of rows.
+func (g *Grid) Len() int { return len(g.offsets) }
+
+// Row reads row i.
+func (g *Grid) Row(i int) ([]string, error) { return rowAt(g.text, g.offsets[i]) }
+
+// Search returns the numbers of the rows in which a cell Contains the phrase.
+func (g *Grid) Search(ctx context.Context, phrase string) ([]int64, error) {
+	rows, err := readRows(ctx, g.text)
+	if err != nil {
+		return nil, err
+	}
+	var offsets, hits []int64
+	err = rows.each(func(cells []string) error {
+		if slices.ContainsFunc(cells, func(cell string) bool { return Contains(cell, phrase) }) {
+			offsets = append(offsets, rows.offset)
+		}
+		return nil
+	})
+	for i, offset := range g.offsets {
+		if _, found := slices.BinarySearch(offsets, offset); found {
+			hits = append(hits, int64(i))
+		}
+	}
+	return hits, err
+}
+
+// Contains is how a search matches: anywhere, and whatever the letter case.
+func Contains(text, phrase string) bool {
+	return strings.Contains(strings.ToLower(text), strings.ToLower(phrase))
+}

@@ -1,0 +1,103 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"glados-agent/handoff/view"
+)
+
+// firstRows is how much of a table is read for the first screen.
+const firstRows = 200
+
+// document is the text that views are cut from, with the panes that show it:
+// the artifact, a member of the archive, or the archive's list of members.
+type document struct {
+	*Model
+	member string
+	text   job[*io.SectionReader]
+	head   job[*view.Grid] // the first rows, at once
+	all    job[*view.Grid]
+
+	table *tablePane // with stats and plot, nil unless the text is meant to be a table
+	stats *statsPane
+	plot  *plotPane
+	lines *textPane
+	diff  *diffPane
+}
+
+// open replaces the document, and stops the work on the one before.
+func (m *Model) open(member string) {
+	for _, t := range slices.Clone(m.running) {
+		if m.files == nil || t != m.files.tree.task && t != m.files.preview.task {
+			m.drop(t)
+		}
+	}
+	d := &document{Model: m, member: member, diff: &diffPane{Model: m}}
+	m.doc, m.size, m.active = d, job[view.Facts]{}, nil
+	if m.files == nil || member != "" {
+		d.lines = &textPane{Model: m, anchor: noAnchor}
+		m.active = d.lines
+	}
+	if m.in.Source.IsTable(member) {
+		d.table, d.stats, d.plot = &tablePane{Model: m}, &statsPane{Model: m}, &plotPane{Model: m}
+		m.active = d.table
+	}
+}
+
+func (d *document) panes() []pane {
+	switch {
+	case d.table != nil:
+		return []pane{d.table, d.stats, d.plot, d.diff, d.lines}
+	case d.lines != nil:
+		return []pane{d.lines, d.diff}
+	}
+	return []pane{d.diff}
+}
+
+func (d *document) load() {
+	d.loadText()
+	if d.table == nil {
+		return
+	}
+	scan(d.Model, &d.head, nil, "", func(ctx context.Context, text *io.SectionReader) (*view.Grid, error) {
+		return view.Select(ctx, text, view.Spec{Limit: firstRows})
+	})
+	if d.head.ok() {
+		scan(d.Model, &d.all, nil, "reading", func(ctx context.Context, text *io.SectionReader) (*view.Grid, error) {
+			return view.Select(ctx, text, view.Spec{})
+		})
+	}
+	if err := cmp.Or(d.head.err, d.all.err); errors.Is(err, view.ErrNotTable) {
+		d.table, d.stats, d.plot = nil, nil, nil
+		d.active, d.lines.why = d.lines, err.Error()
+	}
+}
+
+func (d *document) loadText() {
+	text := d.in.Source.Text
+	if d.files != nil {
+		if d.files.load(); !d.files.tree.done {
+			return
+		}
+		if d.files.tree.ok() {
+			text = d.files.tree.value.zip.Text
+		}
+	}
+	d.text.want(&d.tasks, nil, "opening", 0, func(ctx context.Context) (*io.SectionReader, error) { return text(ctx, d.member) })
+}
+
+// opened reports whether the first screen can be drawn.
+func (d *document) opened() bool { return d.text.ok() && (d.table == nil || d.head.done) }
+
+// whole returns the table with no view applied, as far as it has been read, or nil.
+func (d *document) whole() *view.Grid { return cmp.Or(d.all.value, d.head.value) }
+
+// isParameter reports whether column i of the table is one that the sweep set.
+func (d *document) isParameter(i int) bool {
+	columns := d.whole().Columns
+	return columns[i].IsParameter(d.in.Source.Parameters, columns)
+}
