@@ -11,7 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"glados-agent/internal/contain"
 	"glados-agent/internal/home"
+	"glados-agent/internal/sandbox"
 	"glados-agent/internal/visible"
 )
 
@@ -25,8 +27,9 @@ type app struct {
 var commands []func(*app) *cobra.Command
 
 func main() {
+	sandbox.Main()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := newRoot().ExecuteContext(ctx)
+	err := contain.Run(func() error { return newRoot().ExecuteContext(ctx) })
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", visible.Lines(err.Error()))
@@ -37,7 +40,11 @@ func main() {
 func newRoot() *cobra.Command {
 	a := &app{}
 	var homeFlag string
-	root := &cobra.Command{Use: "glados-agent", SilenceUsage: true, SilenceErrors: true}
+	root := newConsoleCommand(a)
+	root.Version, root.SilenceUsage, root.SilenceErrors = version, true, true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return hint(err, fmt.Sprintf("see %q", cmd.CommandPath()+" --help"))
+	})
 	root.PersistentFlags().StringVar(&homeFlag, "home", "", "the `folder` that holds the vault, state and log (default $"+home.EnvVar+" or ~/.glados-agent)")
 	root.PersistentFlags().StringVar(&a.passphraseFile, "passphrase-file", "", "read the vault's passphrase from this `file`, not from a prompt")
 	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {

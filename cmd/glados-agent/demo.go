@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"glados-agent/facade"
+	"glados-agent/facade/gateway"
+	"glados-agent/internal/demo"
+	"glados-agent/internal/examples"
+	"glados-agent/internal/home"
+	"glados-agent/internal/visible"
+	"glados-agent/keys"
+	"glados-agent/tui"
+)
+
+func init() { commands = append(commands, newDemoCommand) }
+
+func newDemoCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Try the console with a scripted agent, in a throwaway home",
+		Long: `Opens the console in a throwaway home, with two examples staged. A scripted MCP
+client, not an AI, runs a sweep, asks for the results and shows what it was given.
+It needs python3, and leaves nothing behind.`,
+		Example: "  glados-agent demo",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context(), cmd.OutOrStdout()) },
+	}
+}
+
+func runDemo(ctx context.Context, stdout io.Writer) error {
+	if err := errors.Join(needTerminal("run the demo in one"), protectMemory()); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "glados-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if err := examples.Write(dir); err != nil {
+		return err
+	}
+	a := &app{home: home.Dir(filepath.Join(dir, "home"))}
+	o := consoleOptions{stage: []string{filepath.Join(dir, "optimiser"), filepath.Join(dir, "addnums")}, listen: "127.0.0.1:0"}
+	var given string
+	// The vault is never saved, so there is no passphrase to ask for.
+	err = a.withBroker("", func() (*keys.Vault, error) { return keys.NewVault(), nil }, true, func(b *facade.Broker) error {
+		return a.serve(b, o, nil, func(view tui.Options) error {
+			ctx, stop := context.WithCancel(ctx)
+			lines := make(chan string)
+			go func() {
+				defer close(lines)
+				given = demo.Run(ctx, gatewayTransport(ctx, a.home, demo.Agent), lines)
+			}()
+			view.Demo = lines
+			err := tui.Run(ctx, b.Operator(), view)
+			stop()
+			for range lines { //nolint:revive // waits for the script to end
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	if given != "" {
+		fmt.Fprintf(stdout, "The last that the scripted agent was given:\n\n%s\n", visible.Lines(given))
+	}
+	fmt.Fprintln(stdout, "Next, with an experiment of your own:  glados-agent --stage PATH\nand in another pane:                   glados-agent confine -- claude")
+	return nil
+}
+
+// gatewayTransport reaches the console as any agent does: through the stdio gateway and the socket.
+func gatewayTransport(ctx context.Context, dir home.Dir, agent string) mcp.Transport {
+	requests, toGateway := io.Pipe()
+	fromGateway, replies := io.Pipe()
+	go func() {
+		replies.CloseWithError(gateway.RunStdio(ctx, requests, replies, gateway.Options{Socket: dir.Socket(), Agent: agent, KeyFile: dir.AgentKey(agent), Version: version}))
+		requests.Close()
+	}()
+	return &mcp.IOTransport{Reader: fromGateway, Writer: toGateway}
+}

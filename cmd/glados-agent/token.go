@@ -1,0 +1,35 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"glados-agent/facade"
+	"glados-agent/keys"
+)
+
+func init() { commands = append(commands, newTokenCommand) }
+
+func newTokenCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "token NAME",
+		Short: "Print, once, a new bearer secret for an agent that uses HTTP",
+		Long: `Prints a new bearer secret for the named agent, in place of any earlier one.
+The agent sends it to /mcp as "Authorization: Bearer SECRET". Only its hash is kept.`,
+		Example: "  export GLADOS_TOKEN=$(glados-agent token notebook)",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := keys.CheckAgentName(args[0]); err != nil {
+				return err
+			}
+			return a.asOperator("issue it there, on the Agents tab", a.unlockOrCreate, func(op facade.Operator) error {
+				secret, err := op.IssueBearer(args[0])
+				if err == nil {
+					_, err = fmt.Fprintln(cmd.OutOrStdout(), secret.Reveal())
+				}
+				return err
+			})
+		},
+	}
+}

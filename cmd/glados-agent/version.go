@@ -1,0 +1,4 @@
+package main
+
+// version is set by the Makefile, from git.
+var version = "devel"

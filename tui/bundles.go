@@ -1,0 +1,133 @@
+package tui
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/dustin/go-humanize"
+
+	"glados-agent/facade"
+	"glados-agent/handoff/bundle"
+	"glados-agent/handoff/view"
+	"glados-agent/internal/manifest"
+	"glados-agent/tui/review"
+	"glados-agent/tui/ui"
+)
+
+type bundlesTab struct {
+	still
+	c      *console
+	rows   []facade.StagedBundle
+	cursor cursor
+}
+
+func (b *bundlesTab) refresh() tea.Cmd {
+	follow(&b.cursor, &b.rows, b.c.op.Bundles(), func(row facade.StagedBundle) string { return row.ID })
+	return nil
+}
+
+func (b *bundlesTab) keys() ui.Keys {
+	c := b.c
+	stage := ui.Bind("s", "stage a path", b.stage)
+	if len(b.rows) == 0 {
+		return ui.Keys{stage}
+	}
+	row := b.rows[b.cursor.Index]
+	return append(ui.Keys{
+		ui.Bind("enter", "open", func() tea.Cmd {
+			lines := remember(func(w int) []string {
+				return slices.Concat(c.sourceLines(row, w), c.bundleLines(row.Bundle, w, len(row.Files)))
+			})
+			return c.show(row.Name, func(w, _ int) []string { return slices.Clone(lines(w)) })
+		}),
+		ui.Bind("r", "restage", func() tea.Cmd {
+			return c.confirm(confirmOptions{toToken: true}, func(context.Context) (*facade.Confirmation, error) { return c.op.Restage(row.ID) })
+		}),
+		stage,
+		ui.Bind("x", "unstage", func() tea.Cmd {
+			return c.ask("Unstage it?", "Agents can no longer run "+row.Name+". Its experiments, artifacts and source stay.", func() tea.Cmd {
+				return c.do("unstaging", func(context.Context) error { return c.op.Unstage(row.ID) }, c.saying("unstaged"))
+			})
+		}),
+	}, b.cursor.Keys(len(b.rows))...)
+}
+
+func (b *bundlesTab) stage() tea.Cmd {
+	c := b.c
+	return c.prompt("Stage", "a folder with a manifest.yml, or a program or zip beside one", "", "look", func(typed string) tea.Cmd {
+		return c.confirm(confirmOptions{}, func(context.Context) (*facade.Confirmation, error) {
+			path, err := expandPath(typed)
+			if err != nil {
+				return nil, err
+			}
+			return c.op.OpenSource(path)
+		})
+	})
+}
+
+func (b *bundlesTab) render(w, h int) []string {
+	c := b.c
+	if len(b.rows) == 0 {
+		return c.theme.Empty("Nothing is staged.", "Press s to stage an experiment, or run: glados-agent stage PATH", w, h)
+	}
+	columns := []ui.Column{{Title: "Bundle"}, {Title: "Rev", Width: 3, Right: true}, {Title: "Trials", Width: 9, Right: true}, {Title: "State", Width: 16}}
+	selected := b.rows[b.cursor.Index]
+	detail := slices.Concat([]string{c.rule(selected.Name, "", w)}, c.sourceLines(selected, w), c.bundleLines(selected.Bundle, w, h))
+	return listAndDetail(len(b.rows), h, func(h int) []string {
+		return b.cursor.Table(c.theme, columns, len(b.rows), w, h, func(i int) []string {
+			row, state := b.rows[i], c.theme.Faint.Render("not uploaded")
+			switch {
+			case row.SourceChanged:
+				state = c.mark(warning, "source changed")
+			case row.Uploaded:
+				state = c.mark(success, "uploaded")
+			}
+			return []string{ui.Safe(row.Name, w), strconv.Itoa(row.Revision), humanize.Comma(row.Trials), state}
+		})
+	}, detail)
+}
+
+func (c *console) sourceLines(row facade.StagedBundle, w int) []string {
+	lines := c.facts(w, ui.Fact{Label: "Source", Value: row.Source}, ui.Fact{Label: "Trials may use", Value: facade.DescribeAccess(row.Access)})
+	if row.SourceChanged {
+		lines = append(lines, indent(c.marked(warning, "Agents still run the staged revision. r shows the changes, and restages.", w-ui.Gutter))...)
+	}
+	return lines
+}
+
+// bundleLines lists what the agent is told, then at most maxFiles files, then what was left out.
+func (c *console) bundleLines(b bundle.Bundle, w, maxFiles int) []string {
+	lines := []string{c.rule("What the agent is told", view.Count(b.Trials, "trial")+" as declared", w)}
+	told := []ui.Fact{{Label: "name", Value: b.Name}}
+	for _, offer := range b.Offers {
+		told = append(told, ui.Fact{Label: offer.Type, Value: facade.DescribeOffers([]manifest.Offer{offer})})
+	}
+	lines = append(lines, c.facts(w, told...)...)
+	lines = append(lines, c.rule("Files", fmt.Sprintf("%s, %s zipped", view.Count(int64(len(b.Files)), "file"), view.Size(b.Size)), w))
+	for _, f := range b.Files[:min(len(b.Files), maxFiles)] {
+		lines = append(lines, ui.Spread("  "+ui.Safe(f.Path, w), c.theme.Faint.Render(view.Size(f.Size)+" "), w))
+	}
+	if len(b.LeftOut) > 0 {
+		lines = append(lines, c.rule("Left out", "", w))
+	}
+	for _, path := range b.LeftOut[:min(len(b.LeftOut), maxFiles)] {
+		lines = append(lines, "  "+c.theme.Faint.Render(ui.Safe(path, w)))
+	}
+	return lines
+}
+
+// stagingLines puts what has changed since the staged revision before the bundle itself.
+func (c *console) stagingLines(s *facade.Staging, diff []view.DiffLine, w int) (lines []string) {
+	if s.Unchanged {
+		lines = append(lines, "  Nothing differs from the staged revision.")
+	} else if s.Previous != nil {
+		lines = append(lines, c.rule(fmt.Sprintf("Changes since revision %d", s.Previous.Revision), "", w))
+		for _, line := range slices.Concat(view.TextDiff("manifest", string(s.Previous.Manifest), string(s.Manifest)), diff) {
+			lines = append(lines, "  "+review.DiffLine(c.theme, line, w-ui.Gutter))
+		}
+	}
+	return append(lines, c.bundleLines(s.Bundle, w, len(s.Files)+len(s.LeftOut))...)
+}

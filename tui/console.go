@@ -1,0 +1,230 @@
+// Package tui is the operator's console. It decides nothing: every act goes
+// through facade.Operator. This file is the root, which only routes; each screen has a file of its own.
+package tui
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"glados-agent/facade"
+	"glados-agent/internal/home"
+	"glados-agent/tui/ui"
+)
+
+// Options is what the console shows beside the broker's state.
+type Options struct {
+	Home home.Dir
+	// HTTP is the address of /mcp, or empty if it is off.
+	HTTP string
+	// Notices are shown at the start.
+	Notices []string
+	// Demo, if not nil, carries the lines of the demo's scripted agent.
+	Demo <-chan string
+}
+
+// Run shows the console until the operator quits or ctx ends.
+func Run(ctx context.Context, op facade.Operator, o Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c := newConsole(ctx, op, o)
+	// Bubble Tea would print a panic's value. The root contains panics itself.
+	_, err := tea.NewProgram(c, tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithoutCatchPanics()).Run()
+	c.popAll()
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// screen is a tab, or a page above one.
+type screen interface {
+	render(w, h int) []string
+	keys() ui.Keys
+	// typing reports that a text field has the keyboard: keys that the screen's table lacks go to update.
+	typing() bool
+	update(tea.Msg) tea.Cmd
+	// refresh is called when the screen comes into view, and when the broker's state changes while it is.
+	refresh() tea.Cmd
+	close()
+}
+
+// still is embedded by screens for what they do not need.
+type still struct{}
+
+func (still) typing() bool           { return false }
+func (still) update(tea.Msg) tea.Cmd { return nil }
+func (still) refresh() tea.Cmd       { return nil }
+func (still) close()                 {}
+
+type console struct {
+	ctx   context.Context
+	op    facade.Operator
+	opts  Options
+	theme *ui.Theme
+	w, h  int
+
+	tabs   []screen
+	active int
+	pages  []screen // above the active tab
+
+	changes <-chan struct{}
+	status  facade.Status
+	queue   *queueTab
+	news    news
+	notice  notice
+	task    *task
+}
+
+func newConsole(ctx context.Context, op facade.Operator, o Options) *console {
+	c := &console{ctx: ctx, op: op, opts: o, theme: ui.DefaultTheme(), changes: op.Watch()}
+	c.queue = &queueTab{c: c}
+	c.tabs = []screen{c.queue, &experimentsTab{c: c}, &bundlesTab{c: c}, &agentsTab{c: c}, newLogTab(c)}
+	if len(o.Notices) > 0 {
+		c.notice = notice{strings.Join(o.Notices, "\n"), warning}
+	}
+	return c
+}
+
+type changedMsg struct{}
+
+func (c *console) Init() tea.Cmd {
+	return c.guard(tea.Batch(tea.RequestBackgroundColor, c.refresh(), c.awaitChange(0), c.queue.awaitDemo()))
+}
+
+// changePause spaces out redrawing, so that a flood of calls cannot starve the keyboard.
+const changePause = 40 * time.Millisecond
+
+func (c *console) awaitChange(pause time.Duration) tea.Cmd {
+	return func() tea.Msg {
+		time.Sleep(pause)
+		select {
+		case <-c.changes:
+			return changedMsg{}
+		case <-c.ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (c *console) refresh() tea.Cmd {
+	c.status = c.op.Status()
+	c.queue.reload()
+	return tea.Batch(c.announceNews(), c.top().refresh())
+}
+
+func (c *console) route(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case changedMsg:
+		return tea.Batch(c.refresh(), c.awaitChange(changePause))
+	case resume:
+		return msg()
+	case tea.BackgroundColorMsg:
+		c.theme.Adapt(msg)
+	case tea.WindowSizeMsg:
+		c.w, c.h = msg.Width, msg.Height
+	case tea.KeyPressMsg:
+		return c.press(msg)
+	case tea.PasteMsg:
+		if c.task != nil || !c.top().typing() {
+			return nil
+		}
+		return c.top().update(msg)
+	}
+	// A page's own messages reach it while it is covered too.
+	var cmds []tea.Cmd
+	for _, page := range c.pages {
+		cmds = append(cmds, page.update(msg))
+	}
+	return tea.Batch(cmds...)
+}
+
+func (c *console) press(key tea.KeyPressMsg) tea.Cmd {
+	if c.task != nil {
+		return c.task.press(key)
+	}
+	c.notice, c.news.finished = notice{}, 0
+	if cmd, handled := c.keys().Handle(key); handled {
+		return cmd
+	}
+	return c.top().update(key)
+}
+
+// keys is the keys that work now: the screen's own, then the root's.
+func (c *console) keys() ui.Keys {
+	keys := append(c.top().keys(), ui.Bind("ctrl+c", "", c.quit))
+	if c.top().typing() {
+		return keys
+	}
+	if len(c.pages) > 0 {
+		return append(keys, ui.Bind("esc q", "back", c.pop), ui.Bind("?", "keys", c.showHelp))
+	}
+	for i := range c.tabs {
+		keys = append(keys, ui.Bind(string(rune('1'+i)), "", func() tea.Cmd { return c.showTab(i) }))
+	}
+	return append(keys,
+		ui.Bind("tab", "next tab", func() tea.Cmd { return c.showTab(c.active + 1) }).As("tab 1-5"),
+		ui.Bind("shift+tab", "", func() tea.Cmd { return c.showTab(c.active - 1) }),
+		ui.Bind("esc", "", func() tea.Cmd { return c.showTab(0) }),
+		ui.Bind("P", "policy", c.editPolicy).HelpOnly(),
+		ui.Bind("L", "log in or out", c.account).HelpOnly(),
+		ui.Bind("S", "status in full", c.showStatus).HelpOnly(),
+		ui.Bind("q", "quit", c.quit), ui.Bind("?", "keys", c.showHelp))
+}
+
+func (c *console) top() screen {
+	if len(c.pages) > 0 {
+		return c.pages[len(c.pages)-1]
+	}
+	return c.tabs[c.active]
+}
+
+func (c *console) showTab(i int) tea.Cmd {
+	c.active = (i + len(c.tabs)) % len(c.tabs)
+	return c.refresh()
+}
+
+func (c *console) push(page screen) tea.Cmd {
+	c.pages = append(c.pages, page)
+	return page.refresh()
+}
+
+func (c *console) pop() tea.Cmd {
+	if len(c.pages) > 0 {
+		page := c.top()
+		c.pages = c.pages[:len(c.pages)-1]
+		page.close()
+	}
+	return c.refresh()
+}
+
+func (c *console) popAll() {
+	pages := c.pages
+	c.pages = nil
+	for _, page := range pages {
+		page.close()
+	}
+}
+
+// back returns to the tab, with a word on what was done.
+func (c *console) back(done string) tea.Cmd {
+	c.popAll()
+	return tea.Batch(c.say(done), c.refresh())
+}
+
+func (c *console) quit() tea.Cmd {
+	status := c.op.Status()
+	if q, asking := c.top().(*dialog); status.Running+len(status.Transfers) == 0 || asking && q.title == quitTitle {
+		return tea.Quit
+	}
+	what := "Transfers stop, and can be made again."
+	if status.Running > 0 {
+		what = "Running experiments pause, and resume at the next start."
+	}
+	return c.ask(quitTitle, what, func() tea.Cmd { return tea.Quit })
+}
+
+const quitTitle = "Work is running. Quit?"

@@ -1,0 +1,225 @@
+package tui
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/dustin/go-humanize"
+
+	"glados-agent/facade"
+	"glados-agent/handoff/view"
+	"glados-agent/internal/glados"
+	"glados-agent/tui/ui"
+)
+
+type experimentsTab struct {
+	still
+	c      *console
+	ids    []string
+	loaded bool
+	cursor cursor
+}
+
+func (e *experimentsTab) refresh() tea.Cmd {
+	var ids []string
+	ids, e.loaded = e.c.op.Experiments()
+	follow(&e.cursor, &e.ids, ids, func(id string) string { return id })
+	return nil
+}
+
+func (e *experimentsTab) keys() ui.Keys {
+	c := e.c
+	always := ui.Keys{
+		ui.Bind("R ctrl+r", "refresh", func() tea.Cmd { return c.do("asking the server", c.op.Refresh, c.saying("up to date")) }),
+		ui.Bind("X", "prune old", e.prune),
+	}
+	if len(e.ids) == 0 {
+		return always
+	}
+	row := c.op.Experiment(e.ids[e.cursor.Index])
+	fetch := func(key, help string, kind glados.Kind) ui.Key {
+		return ui.Bind(key, help, func() tea.Cmd {
+			return load(c, "fetching", func(ctx context.Context) (string, error) { return c.op.Fetch(ctx, row.ID, kind) }, c.review)
+		})
+	}
+	keys := ui.Keys{fetch("enter", "results", glados.Results), fetch("l", "log", glados.Logs), fetch("a", "archive", glados.Archive)}
+	if !row.Status.Ended() {
+		keys = e.unfinishedKeys(row)
+	}
+	return slices.Concat(keys, always, e.cursor.Keys(len(e.ids)))
+}
+
+func (e *experimentsTab) unfinishedKeys(row facade.Experiment) ui.Keys {
+	c := e.c
+	cancel := ui.Bind("c", "cancel", func() tea.Cmd {
+		return c.ask("Cancel it?", row.Name+" stops for good.", func() tea.Cmd {
+			return c.do("cancelling", func(ctx context.Context) error { return c.op.Cancel(ctx, row.ID) }, c.saying("cancelled"))
+		})
+	})
+	if c.status.Server == facade.Embedded {
+		return ui.Keys{ui.Bind("enter l f", "follow the log", func() tea.Cmd { return c.push(&tailPage{c: c, id: row.ID}) }), cancel}
+	}
+	return ui.Keys{cancel, ui.Bind("x", "abandon", func() tea.Cmd {
+		return c.ask("Abandon it?", row.Name+" no longer counts as running. The server is not told.", func() tea.Cmd {
+			return c.do("abandoning", func(context.Context) error { return c.op.Abandon(row.ID) }, c.saying("abandoned"))
+		})
+	})}
+}
+
+func (e *experimentsTab) prune() tea.Cmd {
+	c := e.c
+	return c.prompt("Prune what is older than this many days", "", "30", "count", func(typed string) tea.Cmd {
+		days, err := strconv.ParseUint(typed, 10, 16)
+		if err != nil {
+			return c.warn("give a whole number of days")
+		}
+		p := c.op.Prunable(time.Duration(days) * 24 * time.Hour)
+		if len(p.Artifacts)+len(p.Experiments) == 0 {
+			return c.say("nothing is that old")
+		}
+		return c.ask("Delete them for good?", fmt.Sprintf("%s (%s) with their releases, and %s of the embedded engine with their outputs. Held and running ones stay.",
+			view.Count(int64(len(p.Artifacts)), "artifact"), view.Size(p.Bytes), view.Count(int64(len(p.Experiments)), "experiment")), func() tea.Cmd {
+			return c.do("pruning", func(ctx context.Context) error { return c.op.Prune(ctx, p) }, c.saying("pruned"))
+		})
+	})
+}
+
+func (e *experimentsTab) render(w, h int) []string {
+	c := e.c
+	switch {
+	case len(e.ids) == 0 && c.status.Trouble != nil:
+		return c.theme.Empty("The server's listing could not be had.", "S says why; R tries again.", w, h)
+	case len(e.ids) == 0 && !e.loaded:
+		return c.theme.Empty("Asking the server…", "", w, h)
+	case len(e.ids) == 0:
+		return c.theme.Empty("No experiments yet.", "Ask your agent to run a staged bundle; its runs appear here.", w, h)
+	}
+	barWidth := min(w/4+2, 32)
+	columns := []ui.Column{{Title: "Experiment"}, {Title: "Status", Width: 11}, {Title: "Progress", Width: barWidth}, {Title: "Time", Width: 10, Right: true}}
+	if c.status.Trouble != nil {
+		columns[1].Title = "Stale!"
+	}
+	return listAndDetail(len(e.ids), h, func(h int) []string {
+		return e.cursor.Table(c.theme, columns, len(e.ids), w, h, func(i int) []string {
+			row := c.op.Experiment(e.ids[i])
+			return []string{ui.Safe(cmp.Or(row.Name, row.ID), w), c.experimentStatus(row), c.progress(row, barWidth), c.theme.Faint.Render(timeLeft(row))}
+		})
+	}, e.detail(c.op.Experiment(e.ids[e.cursor.Index]), w))
+}
+
+func (e *experimentsTab) detail(row facade.Experiment, w int) []string {
+	facts := []ui.Fact{{Label: "Id", Value: row.ID}}
+	if s := row.Submission; s.ID != "" {
+		facts = append(facts, ui.Fact{Label: "Agent", Value: s.Agent}, ui.Fact{Label: "Bundle", Value: fmt.Sprintf("%s, revision %d", s.BundleName, s.Revision)},
+			ui.Fact{Label: "Parameters", Value: facade.DescribeOverrides(s.Parameters)})
+	}
+	if len(row.Tags) > 0 {
+		facts = append(facts, ui.Fact{Label: "Tags", Value: strings.Join(row.Tags, ", ")})
+	}
+	const height = 7 // fixed, so that the list does not jump
+	return ui.Fill(append([]string{e.c.rule(row.Name, e.cursor.Position(len(e.ids)), w)}, e.c.facts(w, facts...)...), height)
+}
+
+func (c *console) experimentStatus(row facade.Experiment) string {
+	word := strings.ToLower(string(row.Status))
+	switch {
+	case row.Submission.Abandoned && !row.Status.Ended():
+		return c.mark(warning, "abandoned")
+	case row.Status == glados.Running:
+		return c.theme.Accent.Render("● " + word)
+	case row.Status == glados.Completed && row.Total == 0:
+		return c.mark(failure, "rejected")
+	case row.Status == glados.Completed:
+		return c.mark(success, word)
+	case row.Status == glados.Failed:
+		return c.mark(failure, word)
+	}
+	return c.theme.Faint.Render("· " + word)
+}
+
+// progress is a bar and a count in w cells.
+func (c *console) progress(row facade.Experiment, w int) string {
+	if row.Total <= 0 {
+		return ""
+	}
+	count := ui.FitRight(humanize.Comma(row.Current)+"/"+humanize.Comma(row.Total), max(2*len(humanize.Comma(row.Total))+2, 8))
+	return c.theme.Bar(float64(row.Current)/float64(row.Total), w-ui.Width(count)) + count
+}
+
+// timeLeft estimates from the pace so far. For a run that is not under way it gives the start.
+func timeLeft(row facade.Experiment) string {
+	started := time.UnixMilli(row.StartedOn)
+	switch {
+	case row.StartedOn == 0:
+		return ""
+	case row.Status != glados.Running || row.Current <= 0 || row.Current >= row.Total:
+		return clock(started)
+	}
+	left := time.Duration(float64(time.Since(started)) * float64(row.Total-row.Current) / float64(row.Current))
+	return roughly(left) + " left"
+}
+
+func roughly(d time.Duration) string {
+	switch {
+	case d < 100*time.Second:
+		return fmt.Sprintf("%.0fs", max(d.Seconds(), 1))
+	case d < 100*time.Minute:
+		return fmt.Sprintf("%.0fm", d.Minutes())
+	}
+	return fmt.Sprintf("%.0fh", d.Hours())
+}
+
+// tailPage follows the log of a run on the embedded engine.
+type tailPage struct {
+	still
+	c       *console
+	id      string
+	lines   []string
+	reading bool
+}
+
+func (p *tailPage) keys() ui.Keys { return nil }
+
+func (p *tailPage) refresh() tea.Cmd {
+	if p.reading {
+		return nil
+	}
+	p.reading = true
+	h, ended := p.c.h, p.c.op.Experiment(p.id).Status.Ended()
+	return async(func() ([]string, error) { return p.c.op.LogTail(p.id, h), nil }, func(lines []string, _ error) tea.Cmd {
+		if len(lines) > 0 {
+			p.lines = lines
+		}
+		return after(200*time.Millisecond, func() tea.Cmd {
+			if p.reading = false; ended || p.c.top() != screen(p) {
+				return nil
+			}
+			return p.refresh()
+		})
+	})
+}
+
+func (p *tailPage) render(w, h int) []string {
+	c, row := p.c, p.c.op.Experiment(p.id)
+	lines := []string{c.rule("Log of "+row.Name, "", w), "  " + ui.Fit(c.experimentStatus(row), 12) + c.progress(row, w/2) + "  " + timeLeft(row)}
+	for _, line := range p.lines[max(len(p.lines)-h+len(lines), 0):] {
+		// The logger's name is the same on every record, and the date and zone take the room that the message needs.
+		if fields := strings.SplitN(line, " | ", 4); len(fields) == 4 {
+			if at, err := time.Parse(time.RFC3339, fields[0]); err == nil {
+				line = clock(at) + " " + fields[1] + " " + fields[3]
+			}
+		}
+		text := ui.Safe(line, w-ui.Gutter)
+		if strings.Contains(line, " ERROR ") {
+			text = c.theme.Error.Render(text)
+		}
+		lines = append(lines, c.theme.Faint.Render("│ ")+text)
+	}
+	return lines
+}
