@@ -60,17 +60,17 @@ func furnishNamespaces(s setup) (*namespaces, error) {
 		n.writable = []string{sharedMemory}
 	}
 	// This is the one hard bound on processes that binds root too.
-	if hasOwnPIDMax() {
+	if unix.Getpid() == 1 && kernelHasOwnPIDMax() {
 		_ = os.WriteFile("/proc/sys/kernel/pid_max", fmt.Append(nil, reservedPIDs+2*s.Limits.Tasks), 0)
 	}
 	return n, err
 }
 
-// hasOwnPIDMax reports whether pid_max belongs to the namespace. Before Linux 6.14 it is the whole machine's.
-func hasOwnPIDMax() bool {
+// kernelHasOwnPIDMax reports whether pid_max belongs to the namespace. Before Linux 6.14 it is the whole machine's.
+func kernelHasOwnPIDMax() bool {
 	var name unix.Utsname
 	var major, minor int
-	if unix.Getpid() != 1 || unix.Uname(&name) != nil {
+	if unix.Uname(&name) != nil {
 		return false
 	}
 	_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 )
@@ -56,6 +57,7 @@ func supervise(requests *gob.Decoder, replies *gob.Encoder) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	keepDescriptors()
 	w, err := newWalls(s)
 	if err != nil {
 		_ = replies.Encode(failure(err))
@@ -77,6 +79,21 @@ func supervise(requests *gob.Decoder, replies *gob.Encoder) {
 		case <-ctx.Done():
 		case t := <-trials:
 			answer = runTrial(ctx, w, s.Limits, t)
+		}
+	}
+}
+
+// keepDescriptors holds back from trials the files that the operator's shell left open in the console.
+func keepDescriptors() {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1)
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil {
+			syscall.CloseOnExec(fd)
 		}
 	}
 }

@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"glados-agent/internal/glados"
+)
+
+func wantProblem(t *testing.T, what string, err error, want glados.Problem) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Errorf("%s: got %v, want %v", what, err, want)
+	}
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func TestUploads(t *testing.T) {
+	l := newLab(t, Config{})
+	first := must(l.PutFile(ctx, user, "a.zip", strings.NewReader("same")))
+	if again := must(l.PutFile(ctx, user, "b.zip", strings.NewReader("same"))); again != (glados.File{ID: first.ID, Name: "a.zip", Reuse: true}) {
+		t.Errorf("got %+v after %+v", again, first)
+	}
+	l.check(l.programs.Remove(first.ID))
+	if anew := must(l.PutFile(ctx, user, "a.zip", strings.NewReader("same"))); anew.Reuse || len(anew.ID) != 24 {
+		t.Errorf("a lost file was reused: %+v", anew)
+	}
+	zeros := must(os.Open("/dev/zero"))
+	defer zeros.Close()
+	wantProblem(t, "too large", errorOf(l.PutFile(ctx, user, "c.zip", io.LimitReader(zeros, 2*glados.MaxUpload))), glados.ErrInvalid)
+	if stored := must(os.ReadDir(l.config.Home.Sealed() + "/programs")); len(stored) != 1 {
+		t.Errorf("stored: %v", stored)
+	}
+	wantProblem(t, "unknown file", errorOf(l.Create(ctx, user, newID(), sweep("main.sh", 1))), glados.ErrNotFound)
+	wantProblem(t, "no executable", errorOf(l.Create(ctx, user, first.ID, sweep("''", 1))), glados.ErrInvalid)
+	wantProblem(t, "too many trials", errorOf(l.Create(ctx, user, first.ID, sweep("main.sh", maxTrials+1))), glados.ErrInvalid)
+}
+
+func TestListUpdateDelete(t *testing.T) {
+	l := newLab(t, Config{})
+	program, m := shell(writeX), sweep("main.sh", 1)
+	older, newer, waiting := l.complete(program, m), l.complete(program, m), l.create(program, m)
+	ids := func(title string) (ids []string) {
+		for _, row := range must(l.List(ctx, user, title)) {
+			ids = append(ids, row.ID)
+		}
+		return ids
+	}
+	l.check(l.Update(ctx, user, older, glados.Change{Name: new("renamed")}))
+	l.check(l.Update(ctx, user, older, glados.Change{Tags: &[]string{"t"}}))
+	before := must(l.get(older))
+	l.check(l.Start(ctx, user, older))
+	l.shut()
+	l.open()
+	if after := must(l.get(older)); fmt.Sprint(after) != fmt.Sprint(before) || after.Tags[0] != "t" {
+		t.Errorf("%+v became %+v", before, after)
+	}
+	if !slices.Equal(ids(glados.AllTitles), []string{newer, older, waiting}) || !slices.Equal(ids("renamed"), []string{older}) {
+		t.Errorf("listed %q and %q", ids(glados.AllTitles), ids("renamed"))
+	}
+	wantProblem(t, "results before the start", errorOf(l.download(waiting, glados.Results)), glados.ErrNotAvailable)
+	wantProblem(t, "cancel after the end", l.Cancel(ctx, user, older), glados.ErrConflict)
+	l.check(l.Cancel(ctx, user, waiting))
+	wantProblem(t, "start after cancel", l.Start(ctx, user, l.finish(waiting, glados.Cancelled)), glados.ErrConflict)
+
+	l.check(l.Delete(ctx, user, older))
+	if _, err := os.Stat(l.spools.path(older)); err == nil {
+		t.Error("its output is still there")
+	}
+	l.Wait(ctx, user, older)
+	for i, err := range []error{
+		l.Permit(ctx, user, older, false), l.Start(ctx, user, older), l.Update(ctx, user, older, glados.Change{}), l.Cancel(ctx, user, older),
+		l.Delete(ctx, user, older), errorOf(l.Get(ctx, user, older)), errorOf(l.download(older, glados.Logs)),
+	} {
+		wantProblem(t, fmt.Sprint("call ", i), err, glados.ErrNotFound)
+	}
+}
+
+func TestCancelKeepsFinishedTrials(t *testing.T) {
+	l := newLab(t, Config{Workers: 1})
+	id := l.start(shell("[ $x = 2 ] && sleep 300"+writeX), sweep("main.sh", 5))
+	l.waitForLine(id, "Started trial 1")
+	if row := must(l.get(id)); row.Current != 1 || l.Running() != 1 {
+		t.Errorf("row %+v", row)
+	}
+	wantProblem(t, "delete while running", l.Delete(ctx, user, id), glados.ErrConflict)
+	wantProblem(t, "results while running", errorOf(l.download(id, glados.Results)), glados.ErrNotAvailable)
+	l.check(l.Update(ctx, user, id, glados.Change{Name: new("renamed")}))
+	l.check(l.Cancel(ctx, user, id))
+	if row := must(l.get(id)); row.Status != glados.Cancelled || row.Name != "renamed" || l.Running() != 0 {
+		t.Errorf("row %+v", row)
+	}
+	l.wantWiped()
+	l.wantResults(id, oneRow)
+	if last := l.Follow(id, 1); len(last) != 1 || !strings.HasSuffix(last[0], "1 passed, 0 failed, 4 not run") {
+		t.Errorf("the log ends with %q", last)
+	}
+}
+
+func TestFreeWorkerGoesToTheRunWithFewest(t *testing.T) {
+	p := newPool(3, nil)
+	long, short := p.join(), p.join()
+	must(long.acquire(ctx))
+	must(long.acquire(ctx))
+	held := must(short.acquire(ctx))
+	p.waiting = []*share{long, short}
+	held.release()
+	if len(long.granted) != 0 || len(short.granted) != 1 {
+		t.Fatal("the worker went to the run that already had two")
+	}
+	if p.resize(4); len(long.granted) != 1 {
+		t.Error("a new worker was not used")
+	}
+}
+
+func TestShortRunPassesALongOne(t *testing.T) {
+	l := newLab(t, Config{Workers: 1})
+	long := l.start(shell("sleep 0.05"+writeX), sweep("main.sh", 10000))
+	l.complete(shell(writeX), sweep("main.sh", 3))
+	if row := must(l.get(long)); row.Status != glados.Running {
+		t.Errorf("row %+v", row)
+	}
+}
+
+func TestDamagedStateIsReadOnly(t *testing.T) {
+	l := newLab(t, Config{})
+	ended, waiting := l.complete(shell(writeX), sweep("main.sh", 1)), l.create(shell(writeX), sweep("main.sh", 1))
+	interrupted := l.start(shell("sleep 300"), sweep("main.sh", 1))
+	l.shut()
+	l.open()
+	l.config.DB.Distrust(errors.New("edited"))
+	if l.Resume(); l.Running() != 0 {
+		t.Error("a run was resumed")
+	}
+	l.wantResults(ended, oneRow)
+	for i, err := range []error{
+		l.Start(ctx, user, waiting), l.Cancel(ctx, user, interrupted), l.Delete(ctx, user, ended), errorOf(l.PutFile(ctx, user, "a", bytes.NewReader(nil))),
+	} {
+		wantProblem(t, fmt.Sprint("call ", i), err, glados.ErrUnavailable)
+	}
+	l.check(l.config.DB.Repair())
+	l.check(l.Cancel(ctx, user, interrupted))
+	l.finish(interrupted, glados.Cancelled)
+}
+
+func TestPanicFailsTheRunAndQuotesNothing(t *testing.T) {
+	l := newLab(t, Config{Access: func(string) Access { panic("private") }})
+	id := l.finish(l.start(shell(writeX), sweep("main.sh", 1)), glados.Failed)
+	if log := must(l.download(id, glados.Logs)); strings.Contains(log, "private") || !strings.Contains(log, errPanic.Error()) {
+		t.Errorf("log:\n%s", log)
+	}
+}
