@@ -90,7 +90,8 @@ func (c *Client) attempt(ctx context.Context, r *call, fresh bool) (a answer, re
 	}
 	response, sent, err := c.roundTrip(request, fresh)
 	if err != nil {
-		return r.broken(w.cause(err), sent)
+		repeat, err = r.broken(w.cause(err), sent)
+		return answer{}, repeat, err
 	}
 	if response.StatusCode == http.StatusOK && r.kind != "" {
 		a.body, err = newDownload(response, r.kind, w)
@@ -98,6 +99,9 @@ func (c *Client) attempt(ctx context.Context, r *call, fresh bool) (a answer, re
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
+		if cause := context.Cause(w.ctx); cause != nil && !r.once { // a handler in memory refuses what we ourselves broke off
+			return answer{}, false, because(ErrUnavailable, cause)
+		}
 		return answer{}, false, r.refusal(response)
 	}
 	limit := int64(maxReply)
@@ -105,7 +109,8 @@ func (c *Client) attempt(ctx context.Context, r *call, fresh bool) (a answer, re
 		limit = maxListing
 	}
 	if a.json, err = io.ReadAll(io.LimitReader(response.Body, limit+1)); err != nil {
-		return r.broken(w.cause(err), true)
+		repeat, err = r.broken(w.cause(err), true)
+		return answer{}, repeat, err
 	}
 	if int64(len(a.json)) > limit {
 		return answer{}, false, r.inDoubt(errTooLong)
@@ -113,12 +118,12 @@ func (c *Client) attempt(ctx context.Context, r *call, fresh bool) (a answer, re
 	return a, false, nil
 }
 
-// broken is attempt's result after a transport failure.
-func (r *call) broken(cause error, sent bool) (_ answer, repeat bool, err error) {
+// broken judges a transport failure.
+func (r *call) broken(cause error, sent bool) (repeat bool, err error) {
 	if r.once && sent {
-		return answer{}, false, because(ErrUnknown, cause)
+		return false, because(ErrUnknown, cause)
 	}
-	return answer{}, trust.Passing(cause), because(ErrUnavailable, cause)
+	return trust.Passing(cause), because(ErrUnavailable, cause)
 }
 
 // roundTrip also reports whether any of the request can have reached the server.

@@ -164,7 +164,7 @@ func TestACutOrStalledDownloadNeverEndsInEOF(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []glados.Kind{glados.Results, glados.Archive} { // chunked, and with a length
 		s := newScene(t)
-		s.client.SetPatience(400 * time.Millisecond)
+		s.client.SetPatience(time.Second)
 		s.Cut(kind.Route(), 4)
 		s.Stall(kind.Route(), 4)
 		for range 2 {

@@ -131,8 +131,14 @@ func (unreadable) ReadAt([]byte, int64) (int, error) { return 0, io.ErrNoProgres
 
 func TestAnUnreadableProgramIsNamedAsTheCause(t *testing.T) {
 	s := newScene(t)
-	if _, err := s.client.Upload(t.Context(), "a.zip", io.NewSectionReader(unreadable{}, 0, 10)); !errors.Is(err, io.ErrNoProgress) {
-		t.Error(err)
+	embedded := inMemory(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.ReadAll(r.Body)
+		w.WriteHeader(http.StatusBadRequest)
+	})
+	for _, c := range []*glados.Client{s.client, embedded} {
+		if _, err := c.Upload(t.Context(), "a.zip", io.NewSectionReader(unreadable{}, 0, 10)); !errors.Is(err, io.ErrNoProgress) {
+			t.Error(err)
+		}
 	}
 	wantRequests(t, s.Server, 0)
 }

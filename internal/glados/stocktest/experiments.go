@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"glados-agent/internal/glados"
@@ -119,10 +120,10 @@ const (
 func (s *Server) Hold(stage Stage) (release func()) {
 	gate := make(chan struct{})
 	s.locked(func() { s.gates[stage] = gate })
-	return func() {
+	return sync.OnceFunc(func() {
 		s.locked(func() { delete(s.gates, stage) })
 		close(gate)
-	}
+	})
 }
 
 // pass waits at the stage if it is held, and lets go of the lock meanwhile.

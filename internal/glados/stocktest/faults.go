@@ -4,6 +4,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"sync"
 
 	"glados-agent/internal/glados"
 )
@@ -115,7 +116,7 @@ func (s *Server) Stall(route string, n int64) (release func()) {
 			panic(http.ErrAbortHandler)
 		}
 	})
-	return func() { close(gate) }
+	return sync.OnceFunc(func() { close(gate) })
 }
 
 func sendPart(w http.ResponseWriter, r reply, n int64) (rest io.Reader) {
