@@ -28,6 +28,8 @@ type guarded struct {
 	what string
 	// named paths stay hidden under an allowed folder: to open one, --allow must name it.
 	named bool
+	// always marks the home, of which --allow opens only parts that it names.
+	always bool
 }
 
 func newAccess(o Options) (access, error) {
@@ -71,15 +73,18 @@ func (a *access) guard(dir home.Dir) error {
 	}
 	add := func(path, what string, named bool) {
 		if filepath.IsAbs(path) {
-			a.guarded = append(a.guarded, guarded{trace(path), what, named})
+			a.guarded = append(a.guarded, guarded{route: trace(path), what: what, named: named})
 		}
 	}
-	add(string(dir), "glados-agent's home", true)
+	a.guarded = []guarded{{route: trace(string(dir)), what: "glados-agent's home", named: true, always: true}}
 	for _, source := range staged {
 		add(source, "the staged source", false)
 	}
 	configDir := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(a.userHome, ".config"))
 	add(cmp.Or(os.Getenv("GH_CONFIG_DIR"), filepath.Join(configDir, "gh")), "the GitHub login in", true)
+	if token := filepath.Join(a.work, TokenFile); exists(token) {
+		add(token, "the GitHub token in", true)
+	}
 	add(filepath.Join(a.userHome, ".ssh"), "the SSH keys in", true)
 	add(filepath.Join(cmp.Or(os.Getenv("TMUX_TMPDIR"), "/tmp"), "tmux-"+strconv.Itoa(os.Getuid())), "the tmux sockets in", true)
 	tmux, _, _ := strings.Cut(os.Getenv("TMUX"), ",")
@@ -121,11 +126,10 @@ func (a access) overlap(what, path string) error {
 
 // shut splits the guarded paths into those to hide, and those that --allow has opened, in whole or part.
 func (a access) shut() (hidden []string, open []guarded) {
-	for i, g := range a.guarded {
-		isHome := i == 0
+	for _, g := range a.guarded {
 		whole := withinAny(g.real, a.opened())
 		if g.named {
-			whole = slices.Contains(a.opened(), g.real) && !isHome
+			whole = slices.Contains(a.opened(), g.real) && !g.always
 		}
 		if !whole {
 			hidden = append(hidden, g.real)

@@ -11,6 +11,9 @@ import "glados-agent/internal/hosts"
 // InsideCommand is the hidden command of Gateway.Binary that must call Inside.
 const InsideCommand = "confined"
 
+// TokenFile is where GLADOS's own command line leaves a GitHub token, in whatever folder it ran.
+const TokenFile = ".token.glados"
+
 // Options says what to run, in the current folder.
 type Options struct {
 	Gateway hosts.Gateway

@@ -17,7 +17,7 @@ const maxKeyFile = 16 << 10
 var relayed = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
 
 // relay starts the command and serves it. Call finish once the sandbox has ended.
-func relay(c *channel, j job, master *os.File, input io.WriteCloser) (finish func(), err error) {
+func relay(c *channel, j job, signals <-chan os.Signal, master *os.File, input io.WriteCloser) (finish func(), err error) {
 	// The key is passed in, not mounted, so that one made later by pair arrives too.
 	keyFile := j.Gateway.Home.AgentKey(j.Gateway.Agent)
 	keyFolder, err := fsnotify.NewWatcher()
@@ -37,8 +37,6 @@ func relay(c *channel, j job, master *os.File, input io.WriteCloser) (finish fun
 			_ = input.Close()
 		}()
 	}
-	signals := make(chan os.Signal, len(relayed))
-	signal.Notify(signals, relayed...)
 	// A closed stdout is for the command to notice; this process must live to restore the terminal.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 

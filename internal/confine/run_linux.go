@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -20,6 +21,8 @@ import (
 
 // Run runs the command in the sandbox and returns its exit code. It never runs it outside.
 func Run(o Options) (int, error) {
+	signals := make(chan os.Signal, len(relayed)) // one that comes early waits here for the command
+	signal.Notify(signals, relayed...)
 	env, err := o.environment()
 	if err != nil {
 		return 0, err
@@ -60,7 +63,7 @@ func Run(o Options) (int, error) {
 		strings.Join(slices.Compact(slices.Sorted(slices.Values(a.writable()))), ", ")))
 	args := slices.Concat(isolation, newTree(a, o.Gateway, program).args(),
 		[]string{"--chdir", a.work, "--", o.Gateway.Binary, InsideCommand, "--home", string(o.Gateway.Home)})
-	return launch(exec.Command(bwrap, args...), job{
+	return launch(exec.Command(bwrap, args...), signals, job{
 		Gateway: o.Gateway, Program: program, Args: o.Command, Env: env,
 		Terminals: terminals(), Walls: survey(hidden, canary.Addr().String()),
 	})
@@ -94,7 +97,7 @@ func (o Options) prepare(a *access) (string, error) {
 }
 
 // launch starts bubblewrap, hands Inside its job, and relays until the command ends.
-func launch(bwrap *exec.Cmd, j job) (int, error) {
+func launch(bwrap *exec.Cmd, signals <-chan os.Signal, j job) (int, error) {
 	runtime.LockOSThread() // bubblewrap dies with the thread that started it
 	defer runtime.UnlockOSThread()
 	c, input, err := start(bwrap)
@@ -108,7 +111,7 @@ func launch(bwrap *exec.Cmd, j job) (int, error) {
 		_ = bwrap.Wait() // it has said why on stderr
 		return 0, errors.New("the sandbox could not be built, so the command was not started")
 	}
-	finish, err := relay(c, j, master, input)
+	finish, err := relay(c, j, signals, master, input)
 	if err != nil {
 		_ = bwrap.Process.Kill()
 		_ = bwrap.Wait()

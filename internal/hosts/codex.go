@@ -43,8 +43,8 @@ func decodeCodex(text []byte) (*codexServer, error) {
 	return config.Servers.Ours, err
 }
 
-// plain is false once there are servers: Codex writes them all anew, without their comments.
-func (codexFormat) plain(text []byte) bool { return !bytes.Contains(text, []byte(codexTable[0])) }
+// plain always holds, since Codex keeps comments and order.
+func (codexFormat) plain([]byte) bool { return true }
 
 func (codexFormat) entry(text []byte) (*Entry, error) {
 	s, err := decodeCodex(text)

@@ -21,7 +21,7 @@ type format interface {
 	entry(text []byte) (*Entry, error)
 	// set makes the entry start command, and changes no other byte.
 	set(text []byte, command []string) ([]byte, error)
-	// plain reports whether a program that parses and rewrites the text loses nothing.
+	// plain reports whether the text has nothing that the client, in rewriting it, might drop.
 	plain(text []byte) bool
 }
 

@@ -54,8 +54,9 @@ func (f jsonFormat) entry(text []byte) (*Entry, error) {
 			return nil, err
 		}
 	}
-	value.Standardize()
-	return decodeEntry(value.Pack())
+	standard := value.Clone() // value shares its bytes with text
+	standard.Standardize()
+	return decodeEntry(standard.Pack())
 }
 
 // member finds name in an object. Clients disagree on a repeated name, so that is an error.

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"glados-agent/internal/doctor"
+	"glados-agent/keys"
+)
+
+func init() { commands = append(commands, newDoctorCommand) }
+
+func newDoctorCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Check this machine's setup, and say how to mend it",
+		Long: "Checks the home, the console, login and TLS, each client, both sandboxes, Python and stray\n" +
+			"tokens. It asks for the passphrase to check the login. Only a fault makes it exit non-zero.",
+		Example: "  glados-agent doctor",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			gateway, err := a.gatewayFor(keys.DefaultAgent)
+			if err != nil {
+				return err
+			}
+			findings := doctor.Examine(cmd.Context(), doctor.Setup{
+				Gateway: gateway, Login: a.checkLogin,
+				Unattended: a.passphraseFile == "" && !term.IsTerminal(int(os.Stdin.Fd())),
+			})
+			width, _, _ := term.GetSize(int(os.Stdout.Fd())) // none if piped
+			if faults := doctor.Print(cmd.OutOrStdout(), findings, width); faults > 0 {
+				return fmt.Errorf("found %s", english.Plural(faults, "fault", ""))
+			}
+			return nil
+		},
+	}
+}

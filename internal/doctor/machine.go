@@ -1,0 +1,95 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"glados-agent/internal/confine"
+	"glados-agent/internal/home"
+	"glados-agent/internal/hosts"
+	"glados-agent/internal/sandbox"
+)
+
+const probeTimeout = 10 * time.Second
+
+func checkHome(dir home.Dir) Finding {
+	const subject = "home"
+	path := string(dir)
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return Finding{Note, subject, path + " does not exist yet", `run "glados-agent" to create it`}
+	case err != nil:
+		return Finding{Fault, subject, err.Error(), "choose another --home"}
+	case !info.IsDir():
+		return Finding{Fault, subject, path + " is not a folder", "choose another --home"}
+	case int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid():
+		return Finding{Fault, subject, path + " belongs to another user", "run as that user, or choose another --home"}
+	case info.Mode().Perm() != 0o700:
+		return Finding{Fault, subject, fmt.Sprintf("%s has mode %o, and should be yours alone", path, info.Mode().Perm()), hosts.ShellLine("chmod", "700", path)}
+	}
+	return Finding{OK, subject, path + " is private", ""}
+}
+
+func checkConsole(dir home.Dir) Finding {
+	conn, err := net.DialTimeout("unix", dir.Socket(), probeTimeout)
+	if err == nil {
+		_ = conn.Close()
+	}
+	if errors.Is(err, syscall.EINVAL) { // the path is too long to dial; a console removes its socket as it ends
+		_, err = os.Stat(dir.Socket())
+	}
+	if err != nil {
+		return Finding{Note, "console", "not running, so agents get console_not_running", `run "glados-agent" in a terminal of its own`}
+	}
+	return Finding{OK, "console", "running", ""}
+}
+
+func checkLogin(ctx context.Context, s Setup) Finding {
+	const subject = "login and TLS"
+	if _, err := os.Stat(s.Gateway.Home.Vault()); err == nil && s.Unattended {
+		return Finding{Note, subject, "not checked without the passphrase", "run doctor in a terminal, or pass --passphrase-file FILE"}
+	}
+	summary, err := s.Login(ctx)
+	switch {
+	case errors.Is(err, home.ErrBusy):
+		return Finding{Note, subject, "not checked while a console runs", "see the console's status line"}
+	case err != nil:
+		cause, remedy, _ := strings.Cut(err.Error(), "\nhint: ")
+		return Finding{Fault, subject, cause, remedy}
+	}
+	return Finding{OK, subject, summary, ""}
+}
+
+func checkConfine() Finding {
+	if unavailable, ok := errors.AsType[*confine.Unavailable](confine.Check()); ok {
+		return Finding{Warning, "confine", unavailable.Cause + "\n" + confine.Unconfined, unavailable.Remedy}
+	}
+	return Finding{OK, "confine", "bubblewrap and Landlock work", ""}
+}
+
+func checkTrials() Finding {
+	report := sandbox.Describe()
+	if !report.Landlock || !report.Network {
+		return Finding{Warning, "trial sandbox", report.String(), "use Linux 6.7 or later with Landlock, or stage only programs that you trust"}
+	}
+	return Finding{OK, "trial sandbox", report.String(), ""}
+}
+
+func checkPython(ctx context.Context) Finding {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	version, err := exec.CommandContext(ctx, "python3", "--version").Output()
+	if err != nil {
+		return Finding{Warning, "python3", fmt.Sprintf("the embedded engine cannot run Python experiments: %v", err), "install Python 3, and put python3 on PATH"}
+	}
+	return Finding{OK, "python3", fmt.Sprintf("%.80s", strings.TrimSpace(string(version))), ""}
+}
