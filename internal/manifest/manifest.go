@@ -69,6 +69,9 @@ func (m *Manifest) compile(r *report) {
 	}
 }
 
+// MaxTrials is the largest sweep worth running. Parse accepts a larger one, since an Override may narrow it.
+const MaxTrials = 10_000_000
+
 // Count is the number of trials, at least 1. It saturates at math.MaxInt64.
 func (m *Manifest) Count() int64 { return m.sweep.count() }
 

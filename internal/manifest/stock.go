@@ -139,5 +139,8 @@ func (s span) stockFloats(limit int64) ([]float64, error) {
 	for sum := s.min.float(); int64(len(values)) < limit && round(sum) < end; sum += step {
 		values = append(values, round(sum))
 	}
+	if len(values) == 0 {
+		return nil, errors.New("would round the whole range away, and crash")
+	}
 	return values, nil
 }

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"charm.land/huh/v2"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"glados-agent/handoff/bundle"
+	"glados-agent/internal/durable"
+	"glados-agent/internal/manifest"
+	"glados-agent/internal/visible"
+)
+
+func init() { commands = append(commands, newInitCommand) }
+
+func newInitCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "init PROGRAM",
+		Short:   "Write a manifest.yml for a program, from a form",
+		Long:    "Init asks for the parameters to sweep, counts the trials as you type, and writes a manifest.yml\nbeside the program or zip.",
+		Example: "  glados-agent init train.py",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runInit(cmd.Context(), args[0], cmd.ErrOrStderr())
+		},
+	}
+}
+
+var errNothingWritten = errors.New("nothing was written")
+
+func runInit(ctx context.Context, program string, stderr io.Writer) error {
+	if info, err := os.Stat(program); err != nil || !info.Mode().IsRegular() {
+		return hint(fmt.Errorf("%s is not a file", program), "give the program itself, such as train.py")
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return hint(errors.New("init needs a terminal for its form"), "run it in one, or write manifest.yml by hand")
+	}
+	m, err := askManifest(ctx, filepath.Base(program))
+	if err != nil {
+		return err
+	}
+	path, err := saveManifest(ctx, filepath.Dir(program), m)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(stderr, "Wrote %s: %s.\nNext: glados-agent stage %s\n", visible.Text(path), describeTrials(m), visible.Text(program))
+	return nil
+}
+
+func runInitForm(ctx context.Context, fields ...huh.Field) error {
+	err := huh.NewForm(huh.NewGroup(fields...)).RunWithContext(ctx)
+	if errors.Is(err, huh.ErrUserAborted) {
+		return errNothingWritten
+	}
+	return err
+}
+
+const sketchHelp = "x = 1..10   rate = 0.1..0.5 by 0.1   method = adam, sgd   fast = bool"
+
+func askManifest(ctx context.Context, program string) (*manifest.Manifest, error) {
+	stem := strings.TrimSuffix(program, filepath.Ext(program))
+	usual := manifest.Sketch{Name: visible.Text(stem), TrialResult: "result.csv", Executable: program, Format: manifest.INI}
+	s := manifest.Sketch{Format: usual.Format}
+	// Each answer is checked with the others at their usual values, so that a fault shows on its own field.
+	input := func(title string, field func(*manifest.Sketch) *string) huh.Field {
+		return huh.NewInput().Title(title).Placeholder(*field(&usual)).Value(field(&s)).Validate(func(answer string) error {
+			alone := usual
+			*field(&alone) = cmp.Or(strings.TrimSpace(answer), *field(&usual))
+			return sketchFault(alone)
+		})
+	}
+	sweep := func(parameters string) manifest.Sketch {
+		alone := usual
+		alone.Parameters = parameters
+		return alone
+	}
+	fields := []huh.Field{
+		input("Name of the experiment", func(s *manifest.Sketch) *string { return &s.Name }),
+		huh.NewText().Description(sketchHelp).Lines(5).CharLimit(manifest.MaxSize).ExternalEditor(false).Value(&s.Parameters).
+			Title(parametersTitle(usual)).TitleFunc(func() string { return parametersTitle(sweep(s.Parameters)) }, &s.Parameters).
+			Validate(func(answer string) error { return sketchFault(sweep(answer)) }),
+		input("CSV file that the program writes", func(s *manifest.Sketch) *string { return &s.TrialResult }),
+	}
+	if strings.EqualFold(filepath.Ext(program), ".zip") {
+		usual.Executable = ""
+		fields = append(fields, input("Program inside the zip, if it holds several", func(s *manifest.Sketch) *string { return &s.Executable }))
+	}
+	fields = append(fields, huh.NewSelect[manifest.Format]().Title("Config file that it reads ").Inline(true).
+		Options(huh.NewOptions(manifest.INI, manifest.YAML)...).Value(&s.Format))
+	if err := runInitForm(ctx, fields...); err != nil {
+		return nil, err
+	}
+	s.Name = cmp.Or(strings.TrimSpace(s.Name), usual.Name)
+	s.TrialResult = cmp.Or(strings.TrimSpace(s.TrialResult), usual.TrialResult)
+	s.Executable = cmp.Or(strings.TrimSpace(s.Executable), usual.Executable)
+	return s.Manifest()
+}
+
+func sketchFault(s manifest.Sketch) error {
+	if _, err := s.Manifest(); err != nil {
+		return errors.New(visible.Text(err.Error()))
+	}
+	return nil
+}
+
+func parametersTitle(s manifest.Sketch) string {
+	count := "incomplete"
+	if m, err := s.Manifest(); err == nil {
+		count = describeTrials(m)
+	}
+	return "Parameters, one a line (ctrl+j starts the next): " + count
+}
+
+// saveManifest asks before it replaces a manifest. If the answer is no, the new one is printed, so that it is not lost.
+func saveManifest(ctx context.Context, folder string, m *manifest.Manifest) (string, error) {
+	path := filepath.Join(folder, bundle.ManifestNames[0])
+	for _, name := range bundle.ManifestNames {
+		existing := filepath.Join(folder, name)
+		if _, err := os.Lstat(existing); err != nil {
+			continue
+		}
+		var replace bool
+		question := huh.NewConfirm().Title("Replace " + visible.Text(existing) + "?").Affirmative("Replace").Negative("Keep it").Value(&replace)
+		if err := runInitForm(ctx, question); err != nil {
+			return "", err
+		}
+		if !replace {
+			fmt.Print(visible.Lines(string(m.Marshal())))
+			return "", fmt.Errorf("%w: %s is as it was, and the new manifest is printed above", errNothingWritten, existing)
+		}
+		path = existing
+		break
+	}
+	return path, durable.WriteFile(path, m.Marshal())
+}

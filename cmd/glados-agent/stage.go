@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"glados-agent/handoff/bundle"
+	"glados-agent/internal/inbox"
+	"glados-agent/internal/manifest"
+)
+
+func init() { commands = append(commands, newStageCommand) }
+
+func newStageCommand(a *app) *cobra.Command {
+	var access bundle.Access
+	cmd := &cobra.Command{
+		Use:   "stage PATH",
+		Short: "Propose an experiment for agents to run",
+		Long: "Stage checks an experiment and proposes it: a folder with a manifest.yml, or a program or zip with\n" +
+			"one beside it. Agents see it only after you confirm it in the console, now or when that next runs.",
+		Example: "  glados-agent stage ./experiment\n  glados-agent stage --data ~/datasets/mnist train.py",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.proposeSource(args[0], access, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	cmd.Flags().BoolVar(&access.Network, "network", false, "let its trials use the network on this machine")
+	cmd.Flags().StringArrayVar(&access.Data, "data", nil, "let its trials read this `folder` on this machine (repeatable)")
+	return cmd
+}
+
+func (a *app) proposeSource(path string, access bundle.Access, stdout, stderr io.Writer) error {
+	source, err := inspectSource(path)
+	if err != nil {
+		return err
+	}
+	if access, err = access.Resolve(); err != nil {
+		return err
+	}
+	proposal := &inbox.Stage{Path: source.Path, Network: access.Network, Data: access.Data}
+	if err := inbox.Put(a.home, inbox.Proposal{Stage: proposal}); err != nil {
+		return err
+	}
+	printManifestWarnings(stderr, source.Manifest)
+	if source.Manifest.Count() > manifest.MaxTrials {
+		fmt.Fprintln(stderr, "warning: the whole sweep is too large to run, so an agent will have to narrow it")
+	}
+	printSource(stdout, source)
+	fmt.Fprintln(stderr, `Proposed. Confirm it in the console, which "glados-agent" opens.`)
+	return nil
+}
