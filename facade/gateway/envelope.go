@@ -20,6 +20,7 @@ const (
 // methods is all that reaches the SDK.
 var methods = []string{
 	methodCall, "tools/list", "initialize", "server/discover", "ping", "notifications/initialized", "notifications/cancelled",
+	"prompts/list", "resources/list", "resources/templates/list", // empty, for clients that ask whatever is declared
 }
 
 // lenient leaves the inside of a tool's arguments for the broker to judge, and to record.

@@ -48,7 +48,7 @@ var badMessages = map[string]struct {
 	"two arguments":      {request("1", methodCall, `{"name":"get_access","arguments":{},"arguments":{}}`), "1", errMalformed},
 	"two keys in _meta":  {request("1", methodCall, `{"name":"get_access","_meta":{"a":1,"a":2}}`), "1", errMalformed},
 	"an unknown method":  {request("1", marker, `{}`), "1", errNoMethod},
-	"prompts":            {request("1", "prompts/list", `{}`), "1", errNoMethod},
+	"a resource":         {request("1", "resources/read", `{"uri":`+quoted+`}`), "1", errNoMethod},
 	"params as a list":   {request("1", methodCall, `[`+quoted+`]`), "1", errParams},
 	"an ill-typed _meta": {request("1", methodCall, `{"_meta":5,"name":"get_access","arguments":{"a":`+quoted+`}}`), "1", errParams},
 	"an ill-typed name":  {request("1", methodCall, `{"name":[`+quoted+`]}`), "1", errParams},

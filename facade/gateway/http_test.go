@@ -103,7 +103,7 @@ func TestHTTPServesOneRoute(t *testing.T) {
 	for r, want := range map[*http.Request]int{
 		get: 405, newPost(url+"/more", toolCall("1", "{}")): 404,
 		newPost(url, `{"jsonrpc":"2.0","method":"notifications/initialized"}`):                           202,
-		newPost(url, request("1", "prompts/list", "{}"), versionHeader, statelessVersion):                404,
+		newPost(url, request("1", "prompts/get", "{}"), versionHeader, statelessVersion):                 404,
 		newPost(url, toolCall("1", "{}"), "Host", "localhost:9", "Origin", "http://localhost:9"):         200,
 		newPost(url, toolCall("1", `{ "a": 0.10 }`), "Authorization", "bearer  good", "Host", "[::1]:9"): 200,
 	} {

@@ -39,13 +39,20 @@ func RunStdio(ctx context.Context, in io.Reader, out io.Writer, o Options) error
 	}
 	broker := newRelay(o)
 	defer broker.close()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	s := &stdio{out: out, done: ctx.Done(), stop: cancel, requests: make(chan *jsonrpc.Request),
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	s := &stdio{out: out, done: reading.Done(), stop: stop, requests: make(chan *jsonrpc.Request),
 		slots: make(chan struct{}, maxPending), pending: map[jsonrpc.ID]bool{}}
 	go s.readLines(in)
 	// The session ends through Read, which also cancels the calls in flight.
-	return newServer(o.Version, broker.call).Run(context.WithoutCancel(ctx), s)
+	ended := make(chan error, 1)
+	go func() { ended <- newServer(o.Version, broker.call).Run(context.WithoutCancel(ctx), s) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done(): // even if a write is stuck on a host that does not read
+		return nil
+	}
 }
 
 // stdio is MCP's line transport. Unlike the SDK's, it answers a bad line and goes on.

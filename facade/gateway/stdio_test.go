@@ -3,6 +3,7 @@ package gateway
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -138,4 +139,17 @@ func TestStdioEndsWithItsInputDespiteAWait(t *testing.T) {
 		t.Fatalf("the broker got %v", b.received())
 	}
 	b.wantWaiting(t, 0)
+}
+
+func TestStdioGivesBackThePlacesOfCancelledCalls(t *testing.T) {
+	b, o := newBroker(), newOptions(t)
+	serveSocket(t, o, b)
+	s := connect(t, stdioTransport(t, o), "")
+	for range maxPending + 1 {
+		ctx, cancel := context.WithCancel(t.Context())
+		inBackground(ctx, s, tools.ReadArtifact, doWait)
+		b.wantWaiting(t, 1)
+		cancel()
+		b.wantWaiting(t, 0)
+	}
 }
