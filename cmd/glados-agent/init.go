@@ -64,7 +64,7 @@ func runInitForm(ctx context.Context, fields ...huh.Field) error {
 	return err
 }
 
-const sketchHelp = "x = 1..10   rate = 0.1..0.5 by 0.1   method = adam, sgd   fast = bool"
+const sketchHelp = "Such as  x = 1..10   rate = 0.1..0.5 by 0.1   opt = adam, sgd   fast = bool"
 
 func askManifest(ctx context.Context, program string) (*manifest.Manifest, error) {
 	stem := strings.TrimSuffix(program, filepath.Ext(program))

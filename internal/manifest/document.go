@@ -40,9 +40,7 @@ func (r *report) load(data []byte) *yaml.Node {
 			break
 		}
 		if err != nil {
-			parts := syntaxError().FindStringSubmatch(err.Error())
-			line, _ := strconv.Atoi(parts[1])
-			r.fault(line, "not valid YAML: %.200s", parts[2])
+			r.syntaxFault(data, err)
 			return nil
 		}
 		if n := document.Content[0]; !isNull(n) && root != nil {
@@ -60,6 +58,19 @@ func (r *report) load(data []byte) *yaml.Node {
 		return nil
 	}
 	return root
+}
+
+func (r *report) syntaxFault(data []byte, err error) {
+	parts := syntaxError().FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	r.fault(line, "not valid YAML: %.200s", parts[2])
+	// Two leftovers of copying from a web page, which the parser's words do not point to.
+	if before, _, found := bytes.Cut(data, []byte("\u00a0")); found {
+		r.fault(1+bytes.Count(before, []byte("\n")), "there is a no-break space here; type a plain one")
+	}
+	if bytes.HasPrefix(data, []byte("```")) {
+		r.fault(1, "remove the ``` lines around the manifest")
+	}
 }
 
 // expand replaces the aliases under n with what they name, and reports whether the result is within bounds.

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -26,21 +25,22 @@ func newINILayout(t template, r *report) *iniLayout {
 	}
 	l.reopen = readINI(l.write(probe)).last != defaultSection
 	before := r.failures
-	l.chooseAppended(r)
+	appended := l.chooseAppended(r)
 	if l.reopen = l.reopen && len(l.appended) > 0; l.reopen {
 		r.stock.add(t.line, "GLADOS would put the parameters in the last section of dumbTextArea; end it with a [DEFAULT] line")
 	}
 	if r.failures == before {
 		file := readINI(l.write(probe))
 		l.names = file.names()
-		l.checkFile(file, r)
+		l.checkFile(file, appended, r)
 		l.checkValues(file, r)
 		l.checkRefills(r)
 	}
 	return l
 }
 
-func (l *iniLayout) chooseAppended(r *report) {
+// chooseAppended also returns the chosen keys, by their names as they are read back.
+func (l *iniLayout) chooseAppended(r *report) map[string]key {
 	seen := map[string]key{}
 	for i, k := range l.keys {
 		if l.uses(k) {
@@ -56,10 +56,11 @@ func (l *iniLayout) chooseAppended(r *report) {
 			r.fault(k.line, "%.40q cannot be a name in an ini file: it holds = or :, or starts with #, ;, [ or a space", k.name)
 		}
 	}
+	return seen
 }
 
 // checkFile reports what is wrong with the config whatever the values are.
-func (l *iniLayout) checkFile(file *iniFile, r *report) {
+func (l *iniLayout) checkFile(file *iniFile, appended map[string]key, r *report) {
 	for _, problem := range file.problems {
 		r.fault(l.line, "dumbTextArea does not make a valid ini file: %s", problem)
 	}
@@ -74,14 +75,10 @@ func (l *iniLayout) checkFile(file *iniFile, r *report) {
 		if in > len(l.names) {
 			r.stock.add(l.line, "GLADOS cannot find %.40q, because dumbTextArea has more sections than names; remove the empty ones", name)
 		}
-		if raw := file.sections[in][name]; !l.isAppended(name) {
-			file.checkPercent(raw, in, l.line, r)
+		if _, isAppended := appended[name]; !isAppended {
+			file.checkPercent(file.sections[in][name], in, l.line, r)
 		}
 	}
-}
-
-func (l *iniLayout) isAppended(option string) bool {
-	return slices.ContainsFunc(l.appended, func(i int) bool { return optionName(l.keys[i].name) == option })
 }
 
 func (l *iniLayout) checkValues(file *iniFile, r *report) {

@@ -52,6 +52,8 @@ func TestRefusals(t *testing.T) {
 		{"", "is empty"},
 		{"- a", "key: value"},
 		{"a: 1\nb: [\n", "not valid YAML"},
+		{"a: 1\nb:\u00a02\nc: 3", "line 2: there is a no-break space"},
+		{"```yaml\na: 1\n```", "line 1: remove the"},
 		{"name: caf\xe9\n", "UTF-8"},
 		{empty + "---\nname: b", "line 4: a second YAML document"},
 		{empty + "trialResult: b", "line 3: \"trialResult\" is already set on line 1"},
@@ -178,6 +180,7 @@ func TestConfigsAndCells(t *testing.T) {
 		{withParams(group("g", `{Z: [[1, 2]], a: ["no"], b: [true], c: [null], d: ["a: b"], e: [1e-5], f: ["1e-5"], g: ["a\nb"]}`)) + "configFileFormat: yaml",
 			"Z:\n- 1\n- 2\na: 'no'\nb: true\nc: null\nd: 'a: b'\ne: 1.0e-05\nf: 1e-5\ng: \"a\\nb\"\n",
 			`["Z" "a" "b" "c" "d" "e" "f" "g"] ["[1, 2]" "no" "True" "None" "a: b" "1e-05" "1e-5" "a\nb"]`},
+		{withParams() + `dumbTextArea: "a =\n  b\n"`, "[DEFAULT]\na =\n  b\n", `["a"] ["\nb"]`},
 		{withParams() + "configFileFormat: yaml", "{}\n", "[] []"},
 	} {
 		m := mustParse(t, c.text)

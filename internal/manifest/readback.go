@@ -15,6 +15,7 @@ type iniFile struct {
 	first    map[string]int      // the first section that sets each name
 	last     string              // the section that the file ends in
 	problems []string
+	expanded int // bytes that references have brought in, which maxConfig bounds
 }
 
 func optionName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
@@ -27,7 +28,7 @@ func readINI(text string) *iniFile {
 	var parts []string // the lines of option's value
 	finish := func() {
 		if option != "" {
-			f.sections[in][option] = strings.TrimSpace(strings.Join(parts, "\n"))
+			f.sections[in][option] = strings.TrimRight(strings.Join(parts, "\n"), "\n")
 		}
 		option = ""
 	}
@@ -100,7 +101,7 @@ func (f *iniFile) interpolate(raw string, section int) (string, bool) {
 		for {
 			before, after, found := strings.Cut(rest, "%")
 			out.WriteString(before)
-			if found && depth > maxReferenceDepth || references > maxReferences || out.Len() > maxConfig {
+			if found && depth > maxReferenceDepth || references > maxReferences {
 				return false
 			}
 			if !found {
@@ -117,7 +118,8 @@ func (f *iniFile) interpolate(raw string, section int) (string, bool) {
 			if !known {
 				target, known = f.sections[0][name]
 			}
-			if references++; !opened || !closed || !known || !expand(target, depth+1) {
+			references, f.expanded = references+1, f.expanded+len(target)
+			if !opened || !closed || !known || f.expanded > maxConfig || !expand(target, depth+1) {
 				return false
 			}
 			rest = tail

@@ -21,17 +21,17 @@ func newYAMLLayout(t template, r *report) *yamlLayout {
 	for _, name := range l.names {
 		l.order = append(l.order, slices.Index(unsorted, name))
 	}
+	var names strings.Builder
 	for name, text := range l.entries {
+		names.WriteString(name + "\n")
 		if _, isKey := slices.BinarySearch(l.names, name); isKey && text != placeholder(name) {
 			r.warnings.add(t.line, "dumbTextArea's line for %.40q is ignored, since a parameter has that name", name)
 			r.stock.add(t.line, "dumbTextArea sets %.40q, as a parameter does, and GLADOS may keep either; remove that line", name)
 		}
 	}
 	for _, k := range t.keys {
-		for name := range l.entries {
-			if k.axis >= 0 && strings.Contains(name, placeholder(k.name)) {
-				r.fault(t.line, "dumbTextArea has %s in a name, so the trials' keys would differ; use it after the colon", placeholder(k.name))
-			}
+		if k.axis >= 0 && strings.Contains(names.String(), placeholder(k.name)) {
+			r.fault(t.line, "dumbTextArea has %s in a name, so the trials' keys would differ; use it after the colon", placeholder(k.name))
 		}
 	}
 	l.checkRefills(r)
@@ -65,7 +65,7 @@ func (l *yamlLayout) config(row []value) []byte {
 }
 
 // yaml11Word matches the unquoted words that a YAML 1.1 reader, such as PyYAML, does not take for text.
-var yaml11Word = pattern(`^(|~|<<|=|null|Null|NULL|[Yy]es|YES|[Nn]o|NO|[Tt]rue|TRUE|[Ff]alse|FALSE|[Oo]n|ON|[Oo]ff|OFF` +
+var yaml11Word = pattern(`^(|~|<<|=|null|Null|NULL|[Yy]es|YES|[Nn]o|NO|true|True|TRUE|false|False|FALSE|[Oo]n|ON|[Oo]ff|OFF` +
 	`|[-+]?(0b[01_]+|0[0-7_]*|0x[0-9a-fA-F_]+|[1-9][\d_]*(:[0-5]?\d)*|\d[\d_]*(:[0-5]?\d)+\.[\d_]*|\.(inf|Inf|INF))|\.(nan|NaN|NAN)` +
 	`|([-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)([eE][-+]\d+)?|\d{4}-\d\d-\d\d|\d{4}-\d\d?-\d\d?([Tt]|[ \t]+)\d\d?:\d\d:\d\d.*)$`)
 
