@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"syscall"
 
 	"glados-agent/internal/sandbox"
 )
@@ -135,7 +136,7 @@ func openOrdinary(folder *os.Root, name string) (*os.File, error) {
 	if err == nil && !info.Mode().IsRegular() {
 		return nil, errNotOrdinary
 	}
-	f, err := folder.Open(name)
+	f, err := folder.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, errUnreadable
 	}

@@ -80,8 +80,11 @@ func probeCommand(ctx context.Context, name string, args ...string) *exec.Cmd {
 }
 
 // pythonProbe prints the interpreter, the user's own packages, and every folder that it loads from.
+// It names parts of a prefix, which may be a project's folder or the user's home.
 const pythonProbe = `import os, site, sys
-paths = [sys.executable, site.getuserbase(), os.path.realpath(sys.executable), sys.prefix, sys.base_prefix] + sys.path
+parts = "bin lib lib64 libexec include share etc ssl pyvenv.cfg".split()
+paths = [sys.executable, site.getuserbase(), os.path.realpath(sys.executable)]
+paths += [os.path.join(prefix, part) for prefix in (sys.prefix, sys.base_prefix) for part in parts] + sys.path
 sys.stdout.buffer.write(b"\0" + b"\0".join(os.fsencode(p) for p in paths))`
 
 func probePython(ctx context.Context, command string) (interpreter, error) {
@@ -93,7 +96,7 @@ func probePython(ctx context.Context, command string) (interpreter, error) {
 	if len(paths) < 3 || !filepath.IsAbs(paths[0]) {
 		return interpreter{}, errNoLocation
 	}
-	read := slices.DeleteFunc(paths[2:], func(p string) bool { return !filepath.IsAbs(p) || p == "/" })
+	read := slices.DeleteFunc(paths[2:], func(p string) bool { return !filepath.IsAbs(p) })
 	return interpreter{paths[0], read, []string{"PYTHONUSERBASE=" + paths[1]}}, nil
 }
 

@@ -5,8 +5,6 @@ import (
 	"io"
 	"strings"
 	"time"
-
-	"glados-agent/internal/glados"
 )
 
 const (
@@ -77,7 +75,7 @@ func (o *outputs) closingRecords() (string, error) {
 		}
 	}
 	summary := fmt.Sprintf("Experiment %s is %s: %d passed, %d failed", row.ID, row.Status, row.Passed, row.Finished-row.Passed)
-	if row.Status == glados.Cancelled || row.Finished < row.Total {
+	if row.Finished < row.Total {
 		summary += fmt.Sprintf(", %d not run", row.Total-row.Finished)
 	}
 	return text + logRecord(row.EndedOn, levelInfo, summary), nil

@@ -76,6 +76,10 @@ func TestVirtualEnvironment(t *testing.T) {
 	l.wantLog(l.finish(l.start(program, sweep("main.py", 1)), glados.Failed), "No module named 'installed'")
 	t.Setenv("PATH", dir+"/venv/bin:"+os.Getenv("PATH"))
 	l.wantResults(l.complete(program, sweep("main.py", 1)), oneRow)
+	if sandbox.Describe().Landlock {
+		l.check(os.WriteFile(dir+"/venv/.env", nil, 0o600))
+		l.wantLog(l.finish(l.start(files{"main.py": "open('" + dir + "/venv/.env')"}, sweep("main.py", 1)), glados.Failed), "PermissionError")
+	}
 }
 
 func TestMissingRuntimeChangesNothing(t *testing.T) {

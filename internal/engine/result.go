@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -20,12 +21,13 @@ const maxResultRow = 1 << 20
 // lastLine, as a result line, picks the last row.
 const lastLine = -1
 
-func readResultFile(folder *os.Root, name string, line int) (header, row []string, err error) {
+func readResultFile(ctx context.Context, folder *os.Root, name string, line int) (header, row []string, err error) {
 	f, err := openOrdinary(folder, name)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer f.Close()
+	defer context.AfterFunc(ctx, func() { _ = f.Close() })() // the last row can be gigabytes away
 	return readResult(f, line)
 }
 

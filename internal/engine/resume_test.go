@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"glados-agent/internal/glados"
 	"glados-agent/internal/home"
@@ -112,6 +113,22 @@ func TestResumeAfterKill(t *testing.T) {
 	s.say("new")
 	l.open()
 	l.wantWiped()
+	l.Resume()
+	l.wantResults(l.finish(id, glados.Completed), resumedAtThird)
+}
+
+// At a shutdown, a trial may get its signal before the console does.
+func TestTrialKilledAtShutdownIsRunAgain(t *testing.T) {
+	s := newStage(t)
+	l := newLab(t, Config{Workers: 1, Access: s.access})
+	program := s.program()
+	program["main.sh"] = strings.Replace(program["main.sh"], "/pipe;", "/pipe && kill $$;", 1)
+	id := l.start(program, sweep("main.sh", 4))
+	l.check(s.hold(t).Close())
+	time.Sleep(shutdownGrace / 10)
+	l.shut()
+	s.say("new")
+	l.open()
 	l.Resume()
 	l.wantResults(l.finish(id, glados.Completed), resumedAtThird)
 }

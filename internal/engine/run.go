@@ -63,8 +63,9 @@ func (e *Engine) forget(r *run) {
 func (r *run) persist() {
 	pause := backoff.NewExponentialBackOff()
 	for {
+		lastChance := r.cancelled() // a cancelled run gets one whole attempt at saving its end
 		err := guard(r.attempt)
-		if err == nil || r.ctx.Err() != nil {
+		if closing := r.ctx.Err() != nil && !r.cancelled(); err == nil || lastChance || closing {
 			return
 		}
 		r.recent.add(logRecord(time.Now().UnixMilli(), levelWarning, "The run is paused, and will be tried again: "+err.Error()))
@@ -92,8 +93,8 @@ func (r *run) attempt() error {
 		}
 	})
 	if err != nil {
-		if r.cancelled() {
-			return r.end(0, nil)
+		if r.cancelled() { // a spool that never opens must not make the run endless
+			return r.end(0, err)
 		}
 		return err
 	}
@@ -178,12 +179,13 @@ func (r *run) end(spooled int64, cause error) error {
 	}
 	row.EndedOn, row.Spooled, row.Interpreter = time.Now().UnixMilli(), spooled, interpreter{}
 	row.Finished, row.Passed = r.finished.Load(), r.passed.Load()
+	if cause != nil {
+		row.Fault = cause.Error()
+	}
 	switch {
 	case r.cancelled():
 		row.Status = glados.Cancelled
-	case cause != nil:
-		row.Status, row.Fault = glados.Failed, cause.Error()
-	case row.Passed == 0:
+	case cause != nil || row.Passed == 0:
 		row.Status = glados.Failed
 	default:
 		row.Status = glados.Completed

@@ -61,12 +61,7 @@ func (t trial) stderr() string { return filepath.Join(t.dir, fmt.Sprint(t.n, ".e
 // run runs the trial, seals its files and wipes them. A failed trial is a
 // record, not an error: after an error the trial is still to be run.
 func (t trial) run(ctx context.Context, slot *slot, spool *spoolWriter) (record, error) {
-	defer func() {
-		for _, path := range []string{t.folder(), t.config(), t.stdout(), t.stderr()} {
-			_ = syscall.Unlink(path)
-		}
-		_ = wipe(t.folder()) // the workspace's own wipe reports what remains
-	}()
+	defer t.clear()
 	if err := errors.Join(t.mirror.create(t.folder()), os.WriteFile(t.config(), t.manifest.Trial(t.n).Config(), 0o600)); err != nil {
 		return record{}, err
 	}
@@ -80,15 +75,25 @@ func (t trial) run(ctx context.Context, slot *slot, spool *spoolWriter) (record,
 		Argv: argv, Env: env, Dir: t.folder(), Read: slices.Concat(t.readable, []string{t.config()}),
 		Network: t.network, Timeout: t.manifest.Timeout, Stdout: t.stdout(), Stderr: t.stderr(),
 	})
-	if err == nil && killedFromOutside(outcome) {
-		sleep(ctx, shutdownGrace)
-		err = ctx.Err()
-	}
 	if err != nil {
 		return record{}, err
 	}
-	rec := t.judge(outcome, folder)
-	return rec, t.collect(ctx, &rec, outcome, folder, spool)
+	if killedFromOutside(outcome) {
+		sleep(ctx, shutdownGrace)
+	}
+	rec := t.judge(ctx, outcome, folder)
+	if rec.Status != statusPassed && ctx.Err() != nil {
+		return record{}, ctx.Err()
+	}
+	err = t.collect(ctx, &rec, outcome, folder, spool)
+	return rec, err
+}
+
+// clear removes the trial's files. The wipe of the whole workspace reports any that remain.
+func (t trial) clear() {
+	for _, path := range []string{t.folder(), t.config(), t.stdout(), t.stderr()} {
+		_ = wipe(path)
+	}
 }
 
 func killedFromOutside(o sandbox.Outcome) bool {
@@ -96,7 +101,7 @@ func killedFromOutside(o sandbox.Outcome) bool {
 }
 
 // judge passes a trial that exited with 0 and left a result.
-func (t trial) judge(outcome sandbox.Outcome, folder *os.Root) record {
+func (t trial) judge(ctx context.Context, outcome sandbox.Outcome, folder *os.Root) record {
 	rec := record{Trial: t.n, Status: statusFailed}
 	if outcome.Ending == sandbox.TimedOut {
 		rec.Status, rec.Cause = statusTimedOut, fmt.Sprint("timed out after ", t.manifest.Timeout)
@@ -106,7 +111,7 @@ func (t trial) judge(outcome sandbox.Outcome, folder *os.Root) record {
 		rec.Cause = "failed: " + t.explain(outcome)
 		return rec
 	}
-	header, row, err := readResultFile(folder, t.manifest.TrialResult, t.manifest.ResultLine)
+	header, row, err := readResultFile(ctx, folder, t.manifest.TrialResult, t.manifest.ResultLine)
 	if err != nil {
 		rec.Cause = fmt.Sprintf("failed: its result file %q %v", t.manifest.TrialResult, err)
 		return rec

@@ -5,11 +5,9 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
-
-// drainTime bounds the wait for a pipe that an escaped process still holds open.
-const drainTime = 250 * time.Millisecond
 
 // output copies a trial's stdout and stderr to their files, up to a limit.
 type output struct {
@@ -65,8 +63,8 @@ func (o *output) copy(path string, pipe *os.File) (err error) {
 	defer buffers.Put(buffer)
 	var file *os.File
 	for err == nil {
-		n, _ := pipe.Read(buffer[:])
-		if n == 0 || o.room.Add(int64(-n)) < 0 {
+		n := read(pipe, buffer[:])
+		if n <= 0 || o.room.Add(int64(-n)) < 0 {
 			break
 		}
 		if file == nil {
@@ -82,13 +80,22 @@ func (o *output) copy(path string, pipe *os.File) (err error) {
 	return errors.Join(err, file.Close())
 }
 
-// finish waits for the last of the output. Call it when the trial is dead.
+// read waits for output until finish is called. From then on it takes only what the pipe already holds.
+func read(pipe *os.File, buffer []byte) int {
+	n, err := pipe.Read(buffer)
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return n
+	}
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buffer) })
+	}
+	return n
+}
+
+// finish copies the last of the output. It does not wait for the pipes to close, since a stray process may hold them.
 func (o *output) finish() error {
-	timer := time.AfterFunc(drainTime, func() {
-		for _, r := range o.readers {
-			_ = r.SetReadDeadline(time.Now().Add(drainTime))
-		}
-	})
-	defer timer.Stop()
+	for _, r := range o.readers {
+		_ = r.SetReadDeadline(time.Now())
+	}
 	return errors.Join(<-o.copied, <-o.copied)
 }

@@ -89,7 +89,9 @@ func TestEndings(t *testing.T) {
 		slow := b.trial("sleep 30")
 		slow.Timeout = 50 * time.Millisecond
 		b.expect(slow, Outcome{Ending: TimedOut})
-		b.expect(b.trial("true"), Outcome{})
+		if out := b.expect(b.trial("head -c 300000 /dev/zero"), Outcome{}); len(out) != 300000 {
+			b.Errorf("%d bytes of the output were kept", len(out))
+		}
 	})
 }
 

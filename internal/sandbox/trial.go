@@ -40,11 +40,11 @@ func runTrial(ctx context.Context, w *walls, limits Limits, t Trial) reply {
 	if err := out.finish(); err != nil {
 		return failure(err)
 	}
-	switch {
-	case outcome.Ending != Exited && outcome.Ending != Signalled:
-	case out.overflowed():
+	// It may have passed a limit, or died of one, since it was last measured.
+	switch byItself := outcome.Ending == Exited || outcome.Ending == Signalled; {
+	case byItself && out.overflowed():
 		outcome = Outcome{Ending: OverOutput}
-	case overDisk(t.Dir, limits.Disk):
+	case byItself && overDisk(t.Dir, limits.Disk):
 		outcome = Outcome{Ending: OverDisk}
 	}
 	return reply{Outcome: outcome, Last: last}

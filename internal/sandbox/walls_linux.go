@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"syscall"
 	"time"
@@ -27,6 +28,8 @@ func newWalls(s setup) (*walls, error) {
 			return nil, err
 		}
 	}
+	// When memory runs out, the kernel is to kill a trial and not the console.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	// RLIMIT_NPROC counts all of the user's tasks, so it is only a backstop, set
 	// well above the point at which measuring stops a trial.
 	return w, errors.Join(
