@@ -25,7 +25,10 @@ var operators = []string{"<=", ">=", "!=", "<", ">", "=", "~"}
 func ParseFilter(column Column, text string) (Filter, error) {
 	f := Filter{Column: column, Op: "=", Value: strings.TrimSpace(text)}
 	for _, op := range operators {
-		if rest, ok := strings.CutPrefix(strings.Replace(f.Value, "==", "=", 1), op); ok {
+		if rest, ok := strings.CutPrefix(f.Value, op); ok {
+			if op == "=" {
+				rest = strings.TrimPrefix(rest, "=")
+			}
 			f.Op, f.Value = op, strings.TrimSpace(rest)
 			break
 		}

@@ -40,7 +40,7 @@ func Select(ctx context.Context, text *io.SectionReader, spec Spec) (*Grid, erro
 		}
 		return q.offset, 0
 	}, func(offset int64) error {
-		if g.offsets = append(g.offsets, offset); len(g.offsets) > maxRows {
+		if g.offsets = appendRow(q.rowReader, g.offsets, offset); len(g.offsets) > maxRows {
 			return errManyRows
 		}
 		return nil

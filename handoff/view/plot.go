@@ -46,7 +46,7 @@ func NewPlot(ctx context.Context, text *io.SectionReader, spec Spec, x, y Column
 			return nil
 		}
 		if across, ok := Number(name); ok {
-			numbered = append(numbered, [2]float64{across, height})
+			numbered = appendRow(q.rowReader, numbered, [2]float64{across, height})
 			return nil
 		}
 		place, known := places[name]
@@ -55,7 +55,7 @@ func NewPlot(ctx context.Context, text *io.SectionReader, spec Spec, x, y Column
 			places[name], p.X.Names = place, append(p.X.Names, name)
 		}
 		if known {
-			named = append(named, [2]float64{float64(place), height})
+			named = appendRow(q.rowReader, named, [2]float64{float64(place), height})
 		}
 		return nil
 	})

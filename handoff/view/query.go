@@ -99,7 +99,7 @@ func rank[T any](q *query, keep func(cells []string) (T, int), emit func(T) erro
 			return err
 		})
 	}
-	s := sorter[T]{descending: q.spec.Sort.Descending, limit: limit}
+	s := sorter[T]{from: q.rowReader, descending: q.spec.Sort.Descending, limit: limit}
 	if err := q.matches(func(cells []string) error { return s.add(cells, q.sortBy, keep) }); err != nil {
 		return err
 	}

@@ -72,10 +72,15 @@ type rowReader struct {
 	*records
 	header  []string
 	columns []Column
+	size    int64 // of the text, if known
 }
 
 func readRows(ctx context.Context, text *io.SectionReader) (*rowReader, error) {
-	return newRowReader(stream(ctx, text, 0))
+	r, err := newRowReader(stream(ctx, text, 0))
+	if err == nil {
+		r.size = text.Size()
+	}
+	return r, err
 }
 
 func newRowReader(in *bufio.Reader) (*rowReader, error) {
@@ -143,6 +148,18 @@ func (r *rowReader) find(c Column) (int, error) {
 		return 0, fmt.Errorf("the number of columns named %q has changed: choose again", shorten(c.Name))
 	}
 	return 0, fmt.Errorf("there is no column %q", shorten(c.String()))
+}
+
+// appendRow is append for a slice with an item for some of r's rows. It grows
+// straight to the length that the rows so far suggest, where append would
+// leave four times that behind as garbage.
+func appendRow[T any](r *rowReader, items []T, item T) []T {
+	const sample, mostGrowth = 1024, 32
+	if n := len(items); n == cap(items) && n >= sample {
+		growth := min(1.05*float64(r.size)/float64(r.offset), mostGrowth)
+		items = slices.Grow(items, max(int(float64(n)*growth)-n, 1))
+	}
+	return append(items, item)
 }
 
 // rowAt reads again the record at an offset that records gave.

@@ -24,6 +24,7 @@ type ranked[T any] struct {
 
 // sorter collects rows, and holds the first limit of them in order once settled.
 type sorter[T any] struct {
+	from       *rowReader
 	descending bool
 	limit      int
 	rows       []ranked[T]
@@ -48,7 +49,7 @@ func (s *sorter[T]) add(cells []string, column int, keep func([]string) (T, int)
 	const overhead, slack = 48, 64
 	row, size := keep(cells)
 	r.row, r.size = row, uint32(size+len(r.text)+overhead)
-	s.rows, s.size = append(s.rows, r), s.size+int(r.size)
+	s.rows, s.size = appendRow(s.from, s.rows, r), s.size+int(r.size)
 	if s.limit > 0 && (len(s.rows)-slack)/2 > s.limit {
 		s.settle()
 	}

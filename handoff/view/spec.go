@@ -123,7 +123,9 @@ func (s Spec) describe(full bool) string {
 
 func (s Spec) describeRows(full bool) string {
 	text := "all rows"
-	if s.Limit > 0 {
+	if s.Limit == 1 {
+		text = "the first row"
+	} else if s.Limit > 1 {
 		text = "the first " + Count(int64(s.Limit), "row")
 	}
 	if !s.Sort.IsZero() {

@@ -17,7 +17,7 @@ import (
 // order, and then the removed ones.
 type TableDiff struct {
 	Columns []Column // the parameters, then the results
-	Keys    int      // how many of Columns are parameters
+	keys    int      // how many of Columns are parameters
 	sides   [2]diffSide
 	changes [][2]int64 // a row's offset on each side, or absent
 }
@@ -51,7 +51,7 @@ func compareTables(ctx context.Context, before, after *io.SectionReader, paramet
 	shared := t.align(d, parameters)
 	seed := maphash.MakeSeed() // random, so that no table can be made to collide
 	for i := range t.sides {
-		group.Go(func() error { return t.sides[i].digest(seed, t.Keys, shared) })
+		group.Go(func() error { return t.sides[i].digest(seed, t.keys, shared) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (t *TableDiff) align(d *Diff, parameters []string) (shared int) {
 			removed = append(removed, c)
 		}
 	}
-	t.Columns, t.Keys = slices.Concat(keys, values, added, removed), len(keys)
+	t.Columns, t.keys = slices.Concat(keys, values, added, removed), len(keys)
 	for i := range t.sides {
 		for _, c := range t.Columns {
 			t.sides[i].places = append(t.sides[i].places, places[i][c]-1)
@@ -131,7 +131,7 @@ func (s *diffSide) digest(seed maphash.Seed, keys, shared int) error {
 		if len(s.digests) == maxRows {
 			return errManyRows
 		}
-		s.digests = append(s.digests, rowDigest{hash(cells, s.places[:keys]), hash(cells, s.places[keys:shared]), s.rows.offset})
+		s.digests = appendRow(s.rows, s.digests, rowDigest{hash(cells, s.places[:keys]), hash(cells, s.places[keys:shared]), s.rows.offset})
 		return nil
 	})
 	if err == nil {
@@ -161,6 +161,7 @@ func SameValue(a, b string) bool { return slices.Equal(appendValue(nil, a), appe
 func (t *TableDiff) match(d *Diff) {
 	old, fresh := t.sides[0].digests, t.sides[1].digests
 	t.sides[0].digests, t.sides[1].digests = nil, nil
+	t.changes = make([][2]int64, 0, max(len(old), len(fresh))*9/8)
 	note := func(op Op, before, after int64) {
 		d.count(op)
 		t.changes = append(t.changes, [2]int64{before, after})

@@ -54,6 +54,9 @@ func (c *cells) widen(column, w int) int {
 
 // render draws a header, and under it the rows in sight.
 func (c *cells) render(t *ui.Theme, header row, rows, columns, w, h int, rowAt func(int) row) []string {
+	if columns == 0 {
+		return nil
+	}
 	from, to := c.Window(rows, h-1)
 	shown := []row{header}
 	for i := from; i < to; i++ {

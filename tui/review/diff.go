@@ -85,7 +85,8 @@ func (p *diffPane) render(w, h int) (lines []string, detail, position string) {
 	}
 	lines = append([]string{p.summary(d)}, lines...)
 	if h -= len(lines); d.Table != nil {
-		return append(lines, p.renderTable(d.Table, w, h)...), detail, p.cells.Position(d.Table.Len())
+		lines = append(lines, p.renderTable(d.Table, w, h)...)
+		return lines, cmp.Or(p.change(d.Table, w), detail), p.cells.Position(d.Table.Len())
 	}
 	lines = append(lines, p.cells.Render(t, len(d.Lines), w, h, func(i int) string { return diffLine(t, d.Lines[i], p.shift, w-ui.Gutter) })...)
 	return lines, detail, p.cells.Position(len(d.Lines))
@@ -121,16 +122,30 @@ func opStyle(t *ui.Theme, op view.Op) *lipgloss.Style {
 func (p *diffPane) renderTable(table *view.TableDiff, w, h int) []string {
 	t := p.theme
 	header := row{cell: func(i int) cell { return cell{text: table.Columns[i].String(), style: &t.Strong} }}
-	return p.cells.render(t, header, table.Len(), max(len(table.Columns), 1), w, h, func(i int) row {
-		sides := p.rows.get(table, i, func(i int) [2][]string {
-			before, after, err := table.Row(i)
-			if err != nil {
-				p.notice = err.Error()
-			}
-			return [2][]string{before, after}
-		})
-		return diffRow(t, sides[0], sides[1])
+	return p.cells.render(t, header, table.Len(), len(table.Columns), w, h, func(i int) row {
+		before, after := p.read(table, i)
+		return diffRow(t, before, after)
 	})
+}
+
+func (p *diffPane) read(table *view.TableDiff, i int) (before, after []string) {
+	sides := p.rows.get(table, i, func(i int) [2][]string {
+		before, after, err := table.Row(i)
+		if err != nil {
+			p.notice = err.Error()
+		}
+		return [2][]string{before, after}
+	})
+	return sides[0], sides[1]
+}
+
+// change spells out the cell under the cursor, if it changed: the table may have cut off what differs.
+func (p *diffPane) change(table *view.TableDiff, w int) string {
+	before, after := p.read(table, p.cells.Index)
+	if i := p.cells.column; i < min(len(before), len(after)) && !view.SameValue(before[i], after[i]) {
+		return ui.Safe(before[i], w/2) + p.theme.Faint.Render(" → ") + ui.Safe(after[i], w/2)
+	}
+	return ""
 }
 
 func diffRow(t *ui.Theme, before, after []string) row {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 
 	"glados-agent/handoff/view"
 )
@@ -31,15 +30,13 @@ type document struct {
 
 // open replaces the document, and stops the work on the one before.
 func (m *Model) open(member string) {
-	for _, t := range slices.Clone(m.running) {
-		if m.files == nil || t != m.files.tree.task && t != m.files.preview.task {
-			m.drop(t)
-		}
+	for len(m.running) > 0 {
+		m.drop(m.running[0])
 	}
 	d := &document{Model: m, member: member, diff: &diffPane{Model: m}}
 	m.doc, m.size, m.active = d, job[view.Facts]{}, nil
 	if m.files == nil || member != "" {
-		d.lines = &textPane{Model: m, anchor: noAnchor}
+		d.lines = &textPane{Model: m}
 		m.active = d.lines
 	}
 	if m.in.Source.IsTable(member) {
@@ -66,6 +63,11 @@ func (d *document) load() {
 	scan(d.Model, &d.head, nil, "", func(ctx context.Context, text *io.SectionReader) (*view.Grid, error) {
 		return view.Select(ctx, text, view.Spec{Limit: firstRows})
 	})
+	d.head.then = func() {
+		if g := d.head.value; g != nil && len(g.Columns) > 1 && g.Columns[0].Name == view.RunColumn {
+			d.table.cells.column = 1 // the first result
+		}
+	}
 	if d.head.ok() {
 		scan(d.Model, &d.all, nil, "reading", func(ctx context.Context, text *io.SectionReader) (*view.Grid, error) {
 			return view.Select(ctx, text, view.Spec{})

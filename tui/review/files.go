@@ -55,7 +55,6 @@ func (p *filesPane) keys() ui.Keys {
 	if n == nil {
 		return nil
 	}
-	goTo := func(i int64) { p.list.Index = t.reveal(int(i)) }
 	fold := func(folded bool) {
 		n.folded = folded
 		t.layOut()
@@ -68,11 +67,17 @@ func (p *filesPane) keys() ui.Keys {
 		if n.member == nil && !n.folded {
 			fold(true)
 		} else if n.parent >= 0 {
-			goTo(int64(n.parent))
+			p.goTo(int64(n.parent))
 		}
 	}).As("←").HelpOnly()
 	return slices.Concat(ui.Keys{enter, up},
-		p.search.keys(p.Model, searchable{at: int64(p.at()), find: t.search, goTo: goTo}), p.list.Keys(len(t.shown)))
+		p.search.keys(p.Model, p.searchable), p.list.Keys(len(t.shown)))
+}
+
+func (p *filesPane) goTo(node int64) { p.list.Index = p.tree.value.reveal(int(node)) }
+
+func (p *filesPane) searchable() searchable {
+	return searchable{at: int64(p.at()), find: p.tree.value.search, goTo: p.goTo}
 }
 
 func (p *filesPane) openMember(name string) {
@@ -106,7 +111,7 @@ func (p *filesPane) render(w, h int) (lines []string, detail, position string) {
 			detail = p.theme.Warning.Render("! unsafe name: ") + detail
 		}
 	}
-	return p.theme.Beside(lines, left, p.drawPreview(n, w-left-3, h)), detail, p.search.where(int64(p.at())) + p.list.Position(len(t.shown))
+	return p.theme.Beside(lines, left, p.drawPreview(n, w-left-3, h)), detail, p.search.where(p.searchable()) + p.list.Position(len(t.shown))
 }
 
 func (p *filesPane) drawNode(n *node, w int) string {

@@ -95,15 +95,14 @@ func (m *Model) status(detail, position string, w int) string {
 	if m.notice != "" {
 		return t.Rule(notice, "", w)
 	}
-	position = t.Faint.Render(position)
+	if position != "" {
+		position = t.Faint.Render(position)
+	}
 	for _, task := range m.running {
 		if task.label != "" {
 			position = m.progress(task)
 			break
 		}
-	}
-	if ui.Width(position) == 0 {
-		position = ""
 	}
 	return t.Rule(detail, position, w)
 }
@@ -126,7 +125,7 @@ func (m *Model) releaseLines(w int) []string {
 	indent := strings.Repeat(" ", ui.Width(label))
 	w -= len(indent)
 	lines := wrapStyled(m.describe(m.Spec()), lipgloss.NewStyle(), w, 3)
-	if err := cmp.Or(m.doc.text.err, m.size.err); err != nil {
+	if err := m.refusal(); err != nil {
 		lines = append(lines, wrapStyled("✗ cannot be released: "+err.Error(), t.Error, w, 3)...)
 	} else {
 		lines = append(lines, m.sizeLine(w))
@@ -135,6 +134,14 @@ func (m *Model) releaseLines(w int) []string {
 		lines[i], label = label+lines[i], indent
 	}
 	return lines
+}
+
+// refusal is why the view cannot be released, as far as is known yet.
+func (m *Model) refusal() error {
+	if table := m.doc.table; table != nil && table.picked.err != nil {
+		return table.picked.err
+	}
+	return cmp.Or(m.doc.text.err, m.size.err)
 }
 
 func (m *Model) sizeLine(w int) string {

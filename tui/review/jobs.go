@@ -86,7 +86,7 @@ func (j *job[T]) ok() bool { return j.done && j.err == nil }
 // want starts work, unless the job already has or awaits the result for about.
 // The work that it replaces is cancelled. total is the bytes that work will read.
 func (j *job[T]) want(ts *tasks, about any, label string, total int64, work func(context.Context) (T, error)) {
-	if j.task != nil && reflect.DeepEqual(j.about, about) {
+	if (j.done || slices.Contains(ts.running, j.task)) && reflect.DeepEqual(j.about, about) {
 		return
 	}
 	ts.drop(j.task)

@@ -4,8 +4,6 @@ import (
 	"io"
 	"slices"
 
-	tea "charm.land/bubbletea/v2"
-
 	"glados-agent/tui/ui"
 )
 
@@ -34,12 +32,6 @@ func (p *Pager) Keys() ui.Keys {
 		ui.Act("home", "first, last", func() { p.top = 0 }).As("home end").HelpOnly(),
 		ui.Act("end", "", func() { p.top = p.step(p.text.Size(), 0) }),
 	}
-}
-
-// Update takes a key, and reports whether it was one of the pager's.
-func (p *Pager) Update(key tea.KeyPressMsg) bool {
-	_, handled := p.Keys().Handle(key)
-	return handled
 }
 
 // Render returns exactly h lines of at most w cells. It counts them as shown, so draw them all.

@@ -81,7 +81,7 @@ func (m *Model) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case tea.KeyPressMsg:
 		m.notice = ""
-		if _, handled := m.Keys().Handle(msg); !handled && m.prompt != nil {
+		if _, handled := m.keys().Handle(msg); !handled && m.prompt != nil {
 			m.prompt.Update(msg)
 		}
 	case tea.PasteMsg:
@@ -128,8 +128,21 @@ func (m *Model) turn(by int) {
 	m.active = panes[(slices.Index(panes, m.active)+by+len(panes))%len(panes)]
 }
 
-// Keys lists the keys that work now. It has "esc" only when the review has a use for it.
+// Keys lists the keys that work now. It has "esc" only when the review
+// has a use for it. To run one of its actions is the same as to pass that key to Update.
 func (m *Model) Keys() ui.Keys {
+	keys := m.keys()
+	for i, key := range keys {
+		keys[i].Do = func() tea.Cmd {
+			m.notice = ""
+			key.Do()
+			return m.Update(nil)
+		}
+	}
+	return keys
+}
+
+func (m *Model) keys() ui.Keys {
 	if m.prompt != nil {
 		return ui.Keys{
 			ui.Act("enter", "apply", m.answer),

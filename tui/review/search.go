@@ -12,6 +12,7 @@ import (
 // search is a phrase and the places where it occurs.
 type search struct {
 	phrase string
+	of     any
 	hits   job[[]int64]
 }
 
@@ -24,25 +25,27 @@ type searchable struct {
 	goTo func(place int64)
 }
 
-func (s *search) keys(m *Model, in searchable) ui.Keys {
+func (s *search) keys(m *Model, pane func() searchable) ui.Keys {
 	keys := ui.Keys{ui.Act("/", "search", func() {
 		m.ask("search", "any letter case", func(phrase string) error {
 			if s.phrase = phrase; phrase != "" {
-				s.jump(m, in, in.at-1, 1)
+				s.jump(m, pane(), 0)
 			}
 			return nil
 		})
 	})}
 	if s.phrase != "" {
 		keys = append(keys,
-			ui.Act("n", "next, previous match", func() { s.jump(m, in, in.at, 1) }).As("n N").HelpOnly(),
-			ui.Act("N", "", func() { s.jump(m, in, in.at, -1) }))
+			ui.Act("n", "next, previous match", func() { s.jump(m, pane(), 1) }).As("n N").HelpOnly(),
+			ui.Act("N", "", func() { s.jump(m, pane(), -1) }))
 	}
 	return keys
 }
 
-func (s *search) jump(m *Model, in searchable, from int64, direction int) {
+// jump goes to the next match or the previous one or, in direction 0, to the first from the cursor on.
+func (s *search) jump(m *Model, in searchable, direction int) {
 	phrase := s.phrase
+	s.of = in.of
 	s.hits.want(&m.tasks, [2]any{phrase, in.of}, "searching", in.size, func(ctx context.Context) ([]int64, error) { return in.find(ctx, phrase) })
 	s.hits.then = func() {
 		switch hits := s.hits.value; {
@@ -51,7 +54,7 @@ func (s *search) jump(m *Model, in searchable, from int64, direction int) {
 		case len(hits) == 0:
 			m.notice = "no match for " + phrase
 		default:
-			in.goTo(hits[neighbour(hits, from, direction, cmp.Compare[int64])])
+			in.goTo(hits[neighbour(hits, in.at, direction, cmp.Compare[int64])])
 		}
 	}
 	if s.hits.done {
@@ -60,8 +63,8 @@ func (s *search) jump(m *Model, in searchable, from int64, direction int) {
 }
 
 // where says which match the cursor is on, if it is on one.
-func (s *search) where(at int64) string {
-	if i, found := slices.BinarySearch(s.hits.value, at); found && s.phrase != "" {
+func (s *search) where(in searchable) string {
+	if i, found := slices.BinarySearch(s.hits.value, in.at); found && s.phrase != "" && s.of == in.of {
 		return fmt.Sprintf("match %d/%d · ", i+1, len(s.hits.value))
 	}
 	return ""

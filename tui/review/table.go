@@ -61,9 +61,14 @@ func (p *tablePane) keys() ui.Keys {
 	return slices.Concat(
 		ui.Keys{ui.Act("s", "sort", func() { p.cycleSort(column) }), ui.Act("t", "top N", p.askLimit)},
 		p.columnKeys(column),
-		p.search.keys(p.Model, searchable{g, int64(p.cells.Index), p.doc.text.value.Size(), g.Search, p.goToMatch}),
+		p.search.keys(p.Model, p.searchable),
 		ui.Keys{ui.Act("c", "find column", p.askColumn).HelpOnly()},
 		p.cells.keys(g.Len(), len(g.Columns)))
+}
+
+func (p *tablePane) searchable() searchable {
+	g := p.grid()
+	return searchable{g, int64(p.cells.Index), p.doc.text.value.Size(), g.Search, p.goToMatch}
 }
 
 func (p *tablePane) goToMatch(place int64) {
@@ -119,7 +124,7 @@ func (p *tablePane) render(w, h int) (lines []string, detail, position string) {
 	if g.Len() == 0 {
 		return append(lines, p.theme.Empty("No rows.", p.whyEmpty(), w, h-1)...), "", position
 	}
-	position = p.search.where(int64(p.cells.Index)) + "row " + p.cells.Position(g.Len())
+	position = p.search.where(p.searchable()) + "row " + p.cells.Position(g.Len())
 	if p.picked.value != nil && p.doc.all.ok() && g.Len() < p.doc.all.value.Len() {
 		position += " of " + humanize.Comma(int64(p.doc.all.value.Len()))
 	}

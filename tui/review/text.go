@@ -10,8 +10,6 @@ import (
 	"glados-agent/tui/ui"
 )
 
-const noAnchor = 0
-
 // textPane shows the document as numbered lines, with its errors marked.
 type textPane struct {
 	*Model
@@ -19,7 +17,7 @@ type textPane struct {
 	outline     job[*view.Outline]
 	top, cursor int64
 	height      int
-	anchor      int64  // the line where a range that is being marked begins
+	anchor      int64  // the line where a range that is being marked begins, or 0
 	seek        bool   // go to the view's first line once it can be found
 	why         string // it is shown as text, though it should be a table
 	search      search
@@ -55,10 +53,15 @@ func (p *textPane) keys() ui.Keys {
 	if text == nil || text.Size() == 0 {
 		return nil
 	}
-	find := func(ctx context.Context, phrase string) ([]int64, error) { return view.Search(ctx, text, phrase) }
 	return slices.Concat(p.outlineKeys(),
-		p.search.keys(p.Model, searchable{nil, p.cursor, text.Size(), find, p.goTo}),
+		p.search.keys(p.Model, p.searchable),
 		ui.Motion(p.move, max(p.height-1, 1), func() { p.cursor = 0 }, func() { p.cursor = p.text.step(text.Size(), 0) }))
+}
+
+func (p *textPane) searchable() searchable {
+	text := p.text.text
+	find := func(ctx context.Context, phrase string) ([]int64, error) { return view.Search(ctx, text, phrase) }
+	return searchable{at: p.cursor, size: text.Size(), find: find, goTo: p.goTo}
 }
 
 // outlineKeys are those that need the whole text to have been read.
@@ -67,13 +70,10 @@ func (p *textPane) outlineKeys() (keys ui.Keys) {
 	if o == nil {
 		return nil
 	}
-	if p.anchor != noAnchor {
+	if p.anchor > 0 {
 		return ui.Keys{
-			ui.Act("v enter", "end the range", func() {
-				from, to := p.marked()
-				p.chooseLines(from, to)
-			}),
-			ui.Act("esc", "cancel", func() { p.anchor = noAnchor }),
+			ui.Act("v enter", "end the range", func() { p.chooseLines(p.marked()) }),
+			ui.Act("esc", "cancel", func() { p.anchor = 0 }),
 		}
 	}
 	if o.ErrorRecords > 0 && p.spec.Form != view.Failures {
@@ -105,7 +105,7 @@ func (p *textPane) askLines(label, hint string, take func(from, to int64)) {
 }
 
 func (p *textPane) chooseLines(from, to int64) {
-	p.anchor = noAnchor
+	p.anchor = 0
 	p.choose(view.Spec{Member: p.spec.Member, Form: view.Lines, From: from, To: to})
 }
 

@@ -40,7 +40,7 @@ func (p *textPane) render(w, h int) (lines []string, detail, position string) {
 		}
 		selected := r.start <= p.cursor && p.cursor < r.end
 		if lines = append(lines, p.drawRow(r, line, digits, selected, chosen, w)); selected && o != nil {
-			position = fmt.Sprintf("%sline %s/%s", p.search.where(p.cursor), humanize.Comma(line), humanize.Comma(o.Lines))
+			position = fmt.Sprintf("%sline %s/%s", p.search.where(p.searchable()), humanize.Comma(line), humanize.Comma(o.Lines))
 		}
 	}
 	return lines, p.detail(), position
@@ -49,7 +49,7 @@ func (p *textPane) render(w, h int) (lines []string, detail, position string) {
 // chosenLines returns the test of whether a line is in the range being marked, or else in the view.
 func (p *textPane) chosenLines() func(line int64, in view.Span) bool {
 	from, to := p.spec.From, p.spec.To
-	if p.anchor != noAnchor {
+	if p.anchor > 0 {
 		from, to = p.marked()
 	} else if p.spec.Form == view.Failures {
 		return func(_ int64, in view.Span) bool { return in.Record }
@@ -104,7 +104,7 @@ func (p *textPane) highlight(text string, style *lipgloss.Style) (out string) {
 func (p *textPane) detail() string {
 	t, o := p.theme, p.outline.value
 	switch {
-	case p.anchor != noAnchor:
+	case p.anchor > 0:
 		from, to := p.marked()
 		return fmt.Sprintf("marking lines %d to %d: %s", from, to, p.hint("v", "ends"))
 	case o == nil || o.ErrorRecords == 0:
