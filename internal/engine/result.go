@@ -43,9 +43,11 @@ func readResult(src io.Reader, line int) (header, row []string, err error) {
 		cells, err := reader.Read()
 		if bounded.N <= 0 {
 			return nil, nil, fmt.Errorf("has a row of more than %d MiB", maxResultRow>>20)
-		} else if errors.Is(err, io.EOF) {
+		}
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, nil, errUnreadable
 		}
 		if allBlank(cells) {

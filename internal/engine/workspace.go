@@ -61,7 +61,7 @@ func (e *Engine) newWorkspace(row experiment, m *manifest.Manifest) (*workspace,
 		return nil, err
 	}
 	w := &workspace{dir: dir, manifest: m, interpreter: row.Interpreter, limits: e.config.Limits, network: access.Network}
-	w.readable = append(readable, w.bundle())
+	w.readable = slices.Concat(readable, []string{w.bundle()})
 	if err = e.unpack(row.FileID, w); err == nil {
 		err = w.arrange()
 	}

@@ -20,7 +20,7 @@ const (
 
 // supervisorCommand runs this very program, even if its file has been replaced.
 // A session of its own keeps the terminal, and the terminal's signals, away.
-func supervisorCommand(namespaces bool) (*exec.Cmd, error) { //nolint:unparam // it can fail on other systems
+func supervisorCommand(namespaces bool) (*exec.Cmd, error) {
 	attr := &syscall.SysProcAttr{Setsid: true}
 	if namespaces {
 		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC
