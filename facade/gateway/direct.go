@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,34 +13,49 @@ import (
 	"glados-agent/facade/tools"
 )
 
-// The SDK builds a whole session for each stateless request, which costs more
+// The SDK's decoding, and over HTTP its session for each request, cost more
 // than the rest of a call. So the plainest tool calls, which are nearly all, are
-// answered here. Anything else goes to the SDK, and a test holds the two equal.
+// answered here. Anything else goes to the SDK, and tests hold the two equal.
 
 // maxPlain is too short for params to nest deeper than the SDK allows.
 const maxPlain = 2000
 
-// isPlainCall reports whether the SDK would certainly pass this request to a tool.
-func isPlainCall(header http.Header, e envelope) bool {
-	tool := text(e.params["name"])
-	if e.request.Method != methodCall || len(e.request.Params) > maxPlain || tools.Find(tool) == nil || !hasPlainHeaders(header) {
-		return false
+// plainCall is a request that the SDK would certainly pass to a tool.
+type plainCall struct {
+	id, arguments jsontext.Value
+	tool          string
+	stateless     bool // it speaks statelessVersion
+}
+
+// plainCall returns nil for a request that the SDK must judge.
+func (e envelope) plainCall() *plainCall {
+	if e.request == nil || e.request.Method != methodCall || len(e.request.Params) > maxPlain {
+		return nil
 	}
 	for name := range e.params {
 		if name != "name" && name != "arguments" && name != "_meta" {
-			return false
+			return nil
 		}
 	}
 	var meta mcp.Meta
 	if e.params["_meta"] != nil && json.Unmarshal(e.params["_meta"], &meta) != nil {
-		return false
+		return nil
 	}
+	version := meta[mcp.MetaKeyProtocolVersion]
+	c := &plainCall{e.id, e.params["arguments"], text(e.params["name"]), version != nil}
+	if tools.Find(c.tool) == nil || c.stateless && (version != statelessVersion || !describesClient(e.params["_meta"])) {
+		return nil
+	}
+	return c
+}
+
+// agreesWith reports whether the SDK would certainly accept c with these HTTP headers.
+func (c *plainCall) agreesWith(header http.Header) bool {
 	switch header.Get(versionHeader) {
 	case "2025-06-18", "2025-11-25":
-		return meta[mcp.MetaKeyProtocolVersion] == nil
+		return !c.stateless && hasPlainHeaders(header)
 	case statelessVersion:
-		return meta[mcp.MetaKeyProtocolVersion] == statelessVersion && describesClient(e.params["_meta"]) &&
-			header.Get("Mcp-Method") == methodCall && header.Get("Mcp-Name") == tool
+		return c.stateless && hasPlainHeaders(header) && header.Get("Mcp-Method") == methodCall && header.Get("Mcp-Name") == c.tool
 	}
 	return false
 }
@@ -75,20 +91,20 @@ type textBlock struct {
 	Text string `json:"text"`
 }
 
-func (p *endpoint) direct(w http.ResponseWriter, r *http.Request, e envelope, call callFunc) {
-	reply, failure := call.contained(r.Context(), text(e.params["name"]), e.params["arguments"])
+// answer makes the call, and returns the JSON-RPC response.
+func (c *plainCall) answer(ctx context.Context, serverVersion string, call callFunc) []byte {
+	reply, failure := call.contained(ctx, c.tool, c.arguments)
 	result := plainResult{Content: [1]textBlock{{"text", string(reply)}}, Structured: reply}
 	if failure != nil {
 		result = plainResult{Content: [1]textBlock{{"text", failure.Error()}}, IsError: true}
 	}
-	if r.Header.Get(versionHeader) == statelessVersion {
+	if c.stateless {
 		result.ResultType = "complete"
-		result.Meta = mcp.Meta{mcp.MetaKeyServerInfo: &mcp.Implementation{Name: serverName, Version: p.version}}
+		result.Meta = mcp.Meta{mcp.MetaKeyServerInfo: &mcp.Implementation{Name: serverName, Version: serverVersion}}
 	}
-	answer := response{ID: e.id}
-	var err error
-	if answer.Result, err = json.Marshal(result); err != nil {
-		answer = response{ID: e.id, Error: errPanic}
+	encoded, err := json.Marshal(result)
+	if err != nil {
+		return response{ID: c.id, Error: errPanic}.encode()
 	}
-	writeJSON(w, http.StatusOK, answer.encode())
+	return response{ID: c.id, Result: encoded}.encode()
 }

@@ -13,8 +13,8 @@ import (
 // compareWithSDK answers a plain call both ways, and reports whether it was one.
 func compareWithSDK(t *testing.T, p *endpoint, body, version, accept, name string) bool {
 	r := newPost("http://localhost/mcp", body, versionHeader, version, "Accept", accept, "Mcp-Method", methodCall, "Mcp-Name", name)
-	e, problem := openEnvelope([]byte(body))
-	if problem != nil || e.request == nil || !isPlainCall(r.Header, e) {
+	e, _ := openEnvelope([]byte(body))
+	if plain := e.plainCall(); plain == nil || !plain.agreesWith(r.Header) {
 		return false
 	}
 	type outcome struct {
@@ -32,7 +32,7 @@ func compareWithSDK(t *testing.T, p *endpoint, body, version, accept, name strin
 		o.Status, o.Calls = w.Code, b.received()
 		return o
 	}
-	ours := run(func(w *httptest.ResponseRecorder, call callFunc) { p.direct(w, r, e, call) })
+	ours := run(func(w *httptest.ResponseRecorder, call callFunc) { p.serve(w, r, []byte(body), call) })
 	sdk := run(func(w *httptest.ResponseRecorder, call callFunc) { p.viaSDK(w, r, []byte(body), call) })
 	if !reflect.DeepEqual(ours, sdk) {
 		t.Fatalf("%s, Accept %q, Mcp-Name %q: %s\nours: %+v\n sdk: %+v", version, accept, name, body, ours, sdk)
@@ -78,6 +78,26 @@ func TestDirectCallsEqualTheSDKs(t *testing.T) {
 	}
 	if len(plain) != 3 {
 		t.Fatalf("the direct calls by version were %v; want some for each that real clients use", plain)
+	}
+}
+
+// On stdio a session's first call goes to the SDK, and its repeat need not.
+func TestDirectCallsEqualTheSDKsOnStdio(t *testing.T) {
+	for _, body := range callBodies() {
+		e, _ := openEnvelope([]byte(body))
+		if plain := e.plainCall(); plain != nil {
+			b := newBroker()
+			c := newRawClient(t, b)
+			if !plain.stateless {
+				c.ask(initialize)
+			}
+			var sdk, ours any
+			must(t, stdjson.Unmarshal([]byte(c.ask(body)), &sdk))
+			must(t, stdjson.Unmarshal([]byte(c.ask(body)), &ours))
+			if calls := b.received(); !reflect.DeepEqual(ours, sdk) || len(calls) != 2 || !reflect.DeepEqual(calls[0], calls[1]) {
+				t.Fatalf("%s\nours: %v\n sdk: %v\ncalls: %v", body, ours, sdk, calls)
+			}
+		}
 	}
 }
 

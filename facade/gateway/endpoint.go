@@ -44,15 +44,15 @@ func newEndpoint(version string) *endpoint {
 
 func (p *endpoint) serve(w http.ResponseWriter, r *http.Request, body []byte, call callFunc) {
 	e, problem := openEnvelope(body)
-	switch {
+	switch plain := e.plainCall(); {
 	case problem == errBatch && isSoundBatch(body):
 		p.viaSDK(w, r, body, call)
 	case problem != nil:
 		writeJSON(w, statusOf(problem, r), response{ID: e.id, Error: problem}.encode())
 	case e.request == nil:
 		w.WriteHeader(http.StatusAccepted)
-	case isPlainCall(r.Header, e):
-		p.direct(w, r, e, call)
+	case plain != nil && plain.agreesWith(r.Header):
+		writeJSON(w, http.StatusOK, plain.answer(r.Context(), p.version, call))
 	default:
 		p.viaSDK(w, r, body, call)
 	}

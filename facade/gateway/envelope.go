@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	methodCall = "tools/call"
+	methodCall   = "tools/call"
+	methodCancel = "notifications/cancelled"
 	// maxID is the largest integer that the SDK returns unrounded.
 	maxID = 1 << 53
 )
 
 // methods is all that reaches the SDK.
 var methods = []string{
-	methodCall, "tools/list", "initialize", "server/discover", "ping", "notifications/initialized", "notifications/cancelled",
+	methodCall, methodCancel, "tools/list", "initialize", "server/discover", "ping", "notifications/initialized",
 	"prompts/list", "resources/list", "resources/templates/list", // empty, for clients that ask whatever is declared
 }
 

@@ -7,12 +7,13 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"glados-agent/keys"
+	"glados-agent/facade/tools"
 )
 
 const (
@@ -22,49 +23,24 @@ const (
 	lastAnswers = 2 * time.Second
 )
 
-// Options says which broker a stdio gateway serves, and as whom.
-type Options struct {
-	Socket string
-	Agent  string
-	// KeyFile may be absent. It is read for each connection, and a change to it makes a new one.
-	KeyFile string
-	Version string
-}
-
-// RunStdio serves MCP until in ends or ctx is done. It needs no broker to
-// start or to list tools, and connects to one whenever a call needs it.
-func RunStdio(ctx context.Context, in io.Reader, out io.Writer, o Options) error {
-	if err := keys.CheckAgentName(o.Agent); err != nil {
-		return err
-	}
-	broker := newRelay(o)
-	defer broker.close()
-	reading, stop := context.WithCancel(ctx)
-	defer stop()
-	s := &stdio{out: out, done: reading.Done(), stop: stop, requests: make(chan *jsonrpc.Request),
-		slots: make(chan struct{}, maxPending), pending: map[jsonrpc.ID]bool{}}
-	go s.readLines(in)
-	// The session ends through Read, which also cancels the calls in flight.
-	ended := make(chan error, 1)
-	go func() { ended <- newServer(o.Version, broker.call).Run(context.WithoutCancel(ctx), s) }()
-	select {
-	case err := <-ended:
-		return err
-	case <-ctx.Done(): // even if a write is stuck on a host that does not read
-		return nil
-	}
-}
-
 // stdio is MCP's line transport. Unlike the SDK's, it answers a bad line and goes on.
 type stdio struct {
-	done     <-chan struct{}
+	version  string
+	call     callFunc
+	ctx      context.Context // ends with the session
 	stop     func()
 	requests chan *jsonrpc.Request
 	slots    chan struct{} // one for each pending request
+	pending  sync.Map      // a request's jsonrpc.ID to its context.CancelFunc
+	greeted  atomic.Bool   // the SDK has let a call through, so the handshake is done
 
-	mu      sync.Mutex
+	writing sync.Mutex
 	out     io.Writer
-	pending map[jsonrpc.ID]bool
+}
+
+func (s *stdio) callFromSDK(ctx context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
+	s.greeted.Store(true)
+	return s.call(ctx, tool, arguments)
 }
 
 func (s *stdio) Connect(context.Context) (mcp.Connection, error) { return s, nil }
@@ -80,7 +56,7 @@ func (s *stdio) Read(context.Context) (jsonrpc.Message, error) {
 	select {
 	case request := <-s.requests:
 		return request, nil
-	case <-s.done:
+	case <-s.ctx.Done():
 		return nil, io.EOF
 	}
 }
@@ -97,30 +73,26 @@ func (s *stdio) Write(_ context.Context, message jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
-	if s.setPending(r.ID, false) {
+	s.answer(r.ID, line)
+	return nil
+}
+
+// answer ends a pending request.
+func (s *stdio) answer(id jsonrpc.ID, line []byte) {
+	if cancel, pending := s.pending.LoadAndDelete(id); pending {
+		cancel.(context.CancelFunc)()
 		defer func() { <-s.slots }()
 	}
-	return s.writeLine(line)
+	s.writeLine(line)
 }
 
-func (s *stdio) writeLine(line []byte) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, err := s.out.Write(append(line, '\n'))
-	return err
-}
-
-// setPending reports whether it changed anything.
-func (s *stdio) setPending(id jsonrpc.ID, pending bool) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	was := s.pending[id]
-	if pending {
-		s.pending[id] = true
-	} else {
-		delete(s.pending, id)
+// writeLine ends the session if the host has gone.
+func (s *stdio) writeLine(line []byte) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if _, err := s.out.Write(append(line, '\n')); err != nil {
+		s.stop()
 	}
-	return was != pending
 }
 
 func (s *stdio) readLines(in io.Reader) {
@@ -129,7 +101,7 @@ func (s *stdio) readLines(in io.Reader) {
 	for {
 		line, err := lines.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
-			s.refuse(response{ID: leadingID(line), Error: errTooLarge})
+			s.writeLine(response{ID: leadingID(line), Error: errTooLarge}.encode())
 			for errors.Is(err, bufio.ErrBufferFull) {
 				_, err = lines.ReadSlice('\n')
 			}
@@ -143,25 +115,42 @@ func (s *stdio) readLines(in io.Reader) {
 	}
 }
 
-// take hands one line to the SDK, or answers it.
 func (s *stdio) take(line []byte) {
 	e, problem := openEnvelope(line)
 	switch {
 	case problem != nil:
-		s.refuse(response{ID: e.id, Error: problem})
+		s.writeLine(response{ID: e.id, Error: problem}.encode())
 	case e.request == nil:
 	case e.id == nil:
-		send(s.requests, e.request, s.done)
-	case !s.setPending(e.request.ID, true):
-		s.refuse(response{Error: errIDInUse}) // with its id, it would pass for the first request's answer
-	case send(s.slots, struct{}{}, s.done):
-		send(s.requests, e.request, s.done)
+		s.notify(e)
+	default:
+		s.begin(e)
 	}
 }
 
-func (s *stdio) refuse(r response) {
-	if s.writeLine(r.encode()) != nil {
-		s.stop()
+func (s *stdio) notify(e envelope) {
+	id, _ := readID(e.params["requestId"])
+	if cancel, pending := s.pending.Load(id); pending && e.request.Method == methodCancel {
+		cancel.(context.CancelFunc)()
+	}
+	send(s.requests, e.request, s.ctx.Done())
+}
+
+// begin starts on a request's answer: directly for a plain call, and otherwise in the SDK.
+func (s *stdio) begin(e envelope) {
+	ctx, cancel := context.WithCancel(s.ctx)
+	if _, inUse := s.pending.LoadOrStore(e.request.ID, cancel); inUse {
+		cancel()
+		s.writeLine(response{Error: errIDInUse}.encode()) // with its id, it would pass for the first request's answer
+		return
+	}
+	if !send(s.slots, struct{}{}, ctx.Done()) {
+		return
+	}
+	if plain := e.plainCall(); plain != nil && s.greeted.Load() {
+		go func() { s.answer(e.request.ID, plain.answer(ctx, s.version, s.call)) }()
+	} else {
+		send(s.requests, e.request, ctx.Done())
 	}
 }
 
@@ -169,7 +158,7 @@ func (s *stdio) refuse(r response) {
 func (s *stdio) awaitAnswers() {
 	defer time.AfterFunc(lastAnswers, s.stop).Stop()
 	for range maxPending {
-		send(s.slots, struct{}{}, s.done)
+		send(s.slots, struct{}{}, s.ctx.Done())
 	}
 }
 

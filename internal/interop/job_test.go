@@ -74,7 +74,7 @@ func runJob(t *testing.T, h testkit.Home, o jobOptions) {
 
 // release acts as the operator, on the one artifact that waits.
 func release(console *testkit.Terminal) {
-	console.WaitFor("results")
+	console.WaitFor("to check the sums")
 	console.Press("enter")
 	console.WaitFor("Subtraction")
 	console.Press("r")

@@ -32,7 +32,11 @@ func median(times []time.Duration) float64 {
 }
 
 // inBursts times calls in a row, since one server's garbage collection would otherwise run during the other's turn.
+// It warms the server up first, which matters to Node's compiler.
 func inBursts(call func()) func() time.Duration {
+	for range 2000 {
+		call()
+	}
 	return func() time.Duration {
 		times := make([]time.Duration, 200)
 		for i := range times {

@@ -1,0 +1,45 @@
+package gateway
+
+import (
+	"context"
+	"io"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"glados-agent/keys"
+)
+
+// Options says which broker a stdio gateway serves, and as whom.
+type Options struct {
+	Socket string
+	Agent  string
+	// KeyFile may be absent. It is read for each connection, and a change to it makes a new one.
+	KeyFile string
+	Version string
+}
+
+// RunStdio serves MCP until in ends or ctx is done. It needs no broker to
+// start or to list tools, and connects to one whenever a call needs it.
+func RunStdio(ctx context.Context, in io.Reader, out io.Writer, o Options) error {
+	if err := keys.CheckAgentName(o.Agent); err != nil {
+		return err
+	}
+	broker := newRelay(o)
+	defer broker.close()
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	s := &stdio{
+		version: o.Version, call: broker.call, out: out, ctx: reading, stop: stop,
+		requests: make(chan *jsonrpc.Request), slots: make(chan struct{}, maxPending),
+	}
+	go s.readLines(in)
+	// The session ends through Read, which also cancels the calls in flight.
+	ended := make(chan error, 1)
+	go func() { ended <- newServer(o.Version, s.callFromSDK).Run(context.WithoutCancel(ctx), s) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done(): // even if a write is stuck on a host that does not read
+		return nil
+	}
+}
