@@ -14,8 +14,8 @@ const RunColumn = "Experiment Run"
 // column, for browsing. It holds where the rows are, not the rows.
 type Grid struct {
 	Columns []Column
-	Widths  []int  // of each column's longest cell, in bytes
-	Varies  []bool // whether a column has more than one value
+	Widths  []int      // of each column's longest cell, in bytes
+	Values  [][]string // each column's first few distinct values
 	Ragged  int64
 	text    *io.SectionReader
 	offsets []int64
@@ -28,15 +28,14 @@ func Select(ctx context.Context, text *io.SectionReader, spec Spec) (*Grid, erro
 		return nil, err
 	}
 	n := len(q.columns)
-	g := &Grid{Columns: q.columns, Widths: make([]int, n), Varies: make([]bool, n), text: text}
-	var first []string
+	g := &Grid{Columns: q.columns, Widths: make([]int, n), Values: make([][]string, n), text: text}
+	const fewValues = 8
 	err = rank(q, func(cells []string) (int64, int) {
-		if first == nil {
-			first = append(slices.Clone(cells), make([]string, n)...)
-		}
 		for i, cell := range cells[:min(len(cells), n)] {
 			g.Widths[i] = max(g.Widths[i], len(cell))
-			g.Varies[i] = g.Varies[i] || cell != first[i]
+			if len(g.Values[i]) < fewValues && !slices.Contains(g.Values[i], cell) {
+				g.Values[i] = append(g.Values[i], strings.Clone(cell))
+			}
 		}
 		return q.offset, 0
 	}, func(offset int64) error {

@@ -110,7 +110,7 @@ func (m *Model) releases(c view.Column) bool {
 // columnKeys change the view by the column under a pane's cursor.
 func (m *Model) columnKeys(c view.Column) ui.Keys {
 	return ui.Keys{
-		ui.Act("space", "pick column", func() { m.setColumn(c, len(m.spec.Columns) == 0 || !m.releases(c), m.spec.Columns) }),
+		ui.Act("space", "pick", func() { m.setColumn(c, len(m.spec.Columns) == 0 || !m.releases(c), m.spec.Columns) }),
 		ui.Act("f", "filter", func() { m.askFilter(c) }),
 		ui.Act("x", "withhold column", func() {
 			from := m.spec.Columns

@@ -71,7 +71,7 @@ func (p *diffPane) keys() ui.Keys {
 func (p *diffPane) render(w, h int) (lines []string, detail, position string) {
 	t, d := p.theme, p.diff.value
 	if p.in.Previous == nil {
-		return t.Empty("There is no earlier release to compare with.", "This agent has been given nothing of this kind from this bundle.", w, h), "", ""
+		return t.Empty("There is no earlier release to compare with.", "A diff needs one of the same kind and bundle, to the same agent.", w, h), "", ""
 	}
 	if d == nil {
 		return p.waiting(p.diff.err, w, h)

@@ -77,7 +77,11 @@ func (m *Model) tabs(w int) string {
 			names[i], _, _ = strings.Cut(name, " ")
 		}
 	}
-	return m.theme.Rule(m.theme.Tabs(names, slices.Index(panes, m.active)), "", w)
+	tabs, note := m.theme.Tabs(names, slices.Index(panes, m.active)), "no earlier release"
+	if m.in.Previous != nil || m.in.Agent == "" || ui.Width(tabs+note)+6 > w {
+		return m.theme.Rule(tabs, "", w)
+	}
+	return m.theme.Rule(tabs, m.theme.Faint.Render(note), w)
 }
 
 // status is the line under the pane: a prompt, a notice, or what the cursor is on; and the work in progress.
@@ -155,6 +159,8 @@ func (m *Model) sizeLine(w int) string {
 	}
 	if room := w - ui.Width(line) - 3; m.offersLast() && room >= len(". last view") {
 		line = ui.Spread(line, ui.Clip(m.hint(".", "last view: "+ui.Safe(m.describe(*m.in.LastSpec), w)), room), w)
+	} else if hint := m.hint("S", "statistics only"); m.doc.table != nil && m.spec.Form == view.Whole && room >= ui.Width(hint) {
+		line = ui.Spread(line, hint, w)
 	}
 	return line
 }

@@ -21,6 +21,16 @@ func warned() Input {
 	return in
 }
 
+func curve() Input {
+	text := "loss,step\n"
+	for step := range 400 {
+		text += fmt.Sprintf("%d,%d\n", (step-250)*(step-250)/50+step*37%101, step)
+	}
+	in := artifact(view.Results, text)
+	in.Source.Parameters = []string{"step"}
+	return in
+}
+
 var screens = []struct {
 	name   string
 	in     func() Input
@@ -30,8 +40,9 @@ var screens = []struct {
 	{"best", results, "s t5 enter space $ h space"},
 	{"filter", results, "f <0.2"},
 	{"statistics", results, "S"},
-	{"plot", results, "tab tab right"},
-	{"plot-names", results, "tab tab left down"},
+	{"plot", results, "tab tab"},
+	{"plot-dense", curve, "tab tab"},
+	{"plot-names", results, "tab tab right down"},
 	{"diff", results, "D"},
 	{"details", results, "i"},
 	{"warnings", warned, ""},

@@ -29,7 +29,7 @@ func (p *plotPane) candidates(parameters bool) []int {
 	g := p.doc.whole()
 	var fitting, varying []int
 	for i, c := range g.Columns {
-		if !g.Varies[i] && parameters || c.Name == view.RunColumn && !parameters {
+		if len(g.Values[i]) < 2 && parameters || c.Name == view.RunColumn && !parameters {
 			continue
 		}
 		if varying = append(varying, i); p.doc.isParameter(i) == parameters {
@@ -51,7 +51,8 @@ func (p *plotPane) load() {
 	if !p.chosen {
 		pick := func(columns []int) int { return columns[max(slices.Index(columns, p.doc.table.cells.column), 0)] }
 		p.y = pick(p.candidates(false))
-		p.x = p.candidates(true)[0]
+		values := p.doc.whole().Values
+		p.x = slices.MaxFunc(p.candidates(true), func(a, b int) int { return len(values[a]) - len(values[b]) })
 		if p.doc.isParameter(p.doc.table.cells.column) {
 			p.x = pick(p.candidates(true))
 		}
@@ -104,17 +105,17 @@ func (p *plotPane) render(w, h int) (lines []string, detail, position string) {
 
 func drawPlot(t *ui.Theme, plot *view.Plot, w, h int) []string {
 	const labelWidth = 10
-	width, height := max(w-labelWidth-3, 1), max(h-2, 1)
-	lines := braille(plot, width, height)
+	width, height := max(w-labelWidth-5, 1), max(h-2, 1)
+	lines := scatter(plot, width, height)
 	for i, dots := range lines {
 		label, axis := "", " │"
 		if i == 0 || i == height-1 || i == height/2 {
 			label, axis = plot.Y.Label(1-float64(i)/float64(max(height-1, 1))), " ┤"
 		}
-		lines[i] = t.Faint.Render(ui.FitRight(label, labelWidth)+axis) + t.Accent.Render(dots)
+		lines[i] = t.Faint.Render(ui.FitRight(label, labelWidth)+axis) + " " + t.Accent.Render(dots)
 	}
 	margin := strings.Repeat(" ", labelWidth+1)
-	return append(lines, t.Faint.Render(margin+"└"+strings.Repeat("─", width)), t.Faint.Render(margin+" "+axisLabels(plot.X, width)))
+	return append(lines, t.Faint.Render(margin+"└"+strings.Repeat("─", width+2)), t.Faint.Render(margin+"  "+axisLabels(plot.X, width)))
 }
 
 func axisLabels(axis view.Axis, w int) (line string) {
@@ -130,17 +131,26 @@ func axisLabels(axis view.Axis, w int) (line string) {
 	return line
 }
 
-// braille draws the dots in w by h characters, each of which has two by four of them.
-func braille(plot *view.Plot, w, h int) []string {
-	const blank = '\u2800'
+// scatter draws a plot in w by h characters. Many points are braille dots, two
+// by four to a character; a few, which would be hard to see so, are bullets.
+func scatter(plot *view.Plot, w, h int) []string {
+	const blank, few = '\u2800', 150
 	bits := [4][2]rune{{0x01, 0x08}, {0x02, 0x10}, {0x04, 0x20}, {0x40, 0x80}}
 	canvas := slices.Repeat([]rune{blank}, w*h)
 	for y := range plot.Dots {
 		down := (view.PlotSize - 1 - y) * h * 4 / view.PlotSize
 		for x, set := range &plot.Dots[y] {
-			if set {
-				across := x * w * 2 / view.PlotSize
-				canvas[down/4*w+across/2] |= bits[down%4][across%2]
+			if !set {
+				continue
+			}
+			across := x * w * 2 / view.PlotSize
+			switch char := &canvas[down/4*w+across/2]; {
+			case plot.Points > few:
+				*char |= bits[down%4][across%2]
+			case *char == blank:
+				*char = '•'
+			default:
+				*char = '●'
 			}
 		}
 	}

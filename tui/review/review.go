@@ -150,7 +150,7 @@ func (m *Model) keys() ui.Keys {
 		}
 	}
 	keys := ui.Keys{
-		ui.Act("tab", "next pane", func() { m.turn(1) }),
+		ui.Act("tab", "panes", func() { m.turn(1) }),
 		ui.Act("shift+tab", "", func() { m.turn(-1) }),
 	}
 	keys = slices.Concat(keys, m.active.keys(), m.viewKeys())

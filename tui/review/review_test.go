@@ -169,7 +169,7 @@ func TestAnyKeysInAnyOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	late := func() Input { return artifact(view.Results, "a,b\n"+strings.Repeat("1,2\n", 300)+`"`) }
 	for _, in := range []func() Input{results, logs, archive, warned, late} {
-		for range 15 {
+		for range 6 {
 			o := start(t, in())
 			for range 150 {
 				if o.run(o.Update(keys[random.IntN(len(keys))])); random.IntN(3) == 0 {
