@@ -110,8 +110,10 @@ func TestTerminalWorksAsUsual(t *testing.T) {
 	w.write("user/work/host", `#!/bin/bash
 trap 'echo "size $(stty size)"' WINCH
 trap 'echo interrupted' INT
+stty -icanon -echo
+(trap '' INT; until [ "$key" = q ]; do read -rn1 key; echo "key $key"; done) </dev/tty &
 echo "on $(tty) with $(stty size </dev/tty)"
-until [ "$key" = q ]; do read -rsn1 -t 0.1 key && echo "key $key"; done
+while kill -0 $! 2>/dev/null; do sleep 0.05; done
 exit 5`)
 	w.env = append(w.env, "PS1=outside> ")
 	term := testkit.StartTerminal(t, w.command("/bin/bash", "--norc"), 120, 40)
