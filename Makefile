@@ -39,3 +39,8 @@ interop:
 
 clients:
 	go test -tags clients -count=1 -timeout 30m -v ./internal/hosts/
+
+# Needs the DejaVu fonts.
+screenshots:
+	mkdir -p screenshots
+	go test -count=1 ./internal/e2e -run TestEveryScreenInEveryLook -screenshots "$(CURDIR)/screenshots"

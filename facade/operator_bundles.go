@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
 
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
@@ -55,12 +54,12 @@ func (o Operator) Restage(id string) (*Confirmation, error) {
 	if !ok {
 		return nil, ErrGone
 	}
-	return o.confirmStaging(bu.Source, bu.Access, func() error { return nil })
+	return o.confirmStaging(bu.Source, bu.Access)
 }
 
 // OpenSource is Restage for a source that the operator names in the console.
 func (o Operator) OpenSource(path string) (*Confirmation, error) {
-	return o.confirmStaging(path, bundle.Access{}, func() error { return nil })
+	return o.confirmStaging(path, bundle.Access{})
 }
 
 // Unstage withdraws a bundle from the agents. Its experiments and artifacts stay.
@@ -110,6 +109,9 @@ func (b *Broker) checkBundle(bu bundle.Bundle) (warnings []view.Warning, err err
 	if err != nil {
 		return nil, err
 	}
+	for _, text := range bu.Warnings {
+		warn("manifest", text)
+	}
 	for _, folder := range b.opts.Home.ConfinedFolders() {
 		if within(folder, bu.Source) || within(bu.Source, folder) {
 			warn("open to an agent", "A confined agent can read and write "+folder+", which overlaps this source.")
@@ -132,8 +134,7 @@ func within(folder, path string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
-// confirmStaging calls staged once the bundle is.
-func (o Operator) confirmStaging(path string, access bundle.Access, staged func() error) (*Confirmation, error) {
+func (o Operator) confirmStaging(path string, access bundle.Access) (*Confirmation, error) {
 	b := o.b
 	draft, warnings, err := o.prepare(path, access)
 	if err != nil {
@@ -151,14 +152,9 @@ func (o Operator) confirmStaging(path string, access bundle.Access, staged func(
 	}
 	c := o.confirmation(&Confirmation{
 		Verb: "stage", Done: "staged " + draft.Name, Title: fmt.Sprintf("Stage %s, revision %d", draft.Name, draft.Revision), Warnings: warnings, Bundle: staging,
-		Facts: []Fact{{"Source", draft.Source}, {"Trials may use", DescribeAccess(draft.Access)}},
-		deed:  stageDeed(draft),
-		commit: func() error {
-			if err := b.commitBundle(draft); err != nil {
-				return err
-			}
-			return staged()
-		},
+		Facts:  []Fact{{"Source", draft.Source}, {"Trials may use", DescribeAccess(draft.Access)}},
+		deed:   stageDeed(draft),
+		commit: func() error { return b.commitBundle(draft) },
 		release: func() {
 			for _, zip := range zips {
 				_ = zip.Close()
@@ -177,51 +173,4 @@ func (o Operator) confirmStaging(path string, access bundle.Access, staged func(
 		}
 	}
 	return c, nil
-}
-
-// DescribeAccess says what a bundle's trials may reach on this machine.
-func DescribeAccess(a bundle.Access) string {
-	parts := append([]string{"their own folder"}, a.Data...)
-	if a.Network {
-		parts = append(parts, "the network")
-	}
-	return strings.Join(parts, ", ")
-}
-
-// DescribeOffers gives a bundle's declared parameters on one line.
-func DescribeOffers(offers []manifest.Offer) string {
-	var parts []string
-	for _, o := range offers {
-		parts = append(parts, describeParameter(o.Name, o.Min, o.Max, o.Step, o.Default, o.Values))
-	}
-	return strings.Join(parts, "; ")
-}
-
-// DescribeOverrides gives an agent's parameters on one line.
-func DescribeOverrides(overrides []manifest.Override) string {
-	if len(overrides) == 0 {
-		return "as declared"
-	}
-	text := func(s *string) string {
-		if s == nil {
-			return ""
-		}
-		return *s
-	}
-	var parts []string
-	for _, o := range overrides {
-		parts = append(parts, describeParameter(o.Name, text(o.Min), text(o.Max), text(o.Step), text(o.Default), o.Values))
-	}
-	return strings.Join(parts, "; ")
-}
-
-func describeParameter(name, low, high, step, preferred string, values []string) string {
-	for _, part := range []struct{ word, value string }{
-		{" from ", low}, {" to ", high}, {" by ", step}, {" in ", strings.Join(values, ", ")}, {", default ", preferred},
-	} {
-		if part.value != "" {
-			name += part.word + part.value
-		}
-	}
-	return name
 }

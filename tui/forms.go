@@ -25,20 +25,8 @@ type formPage struct {
 }
 
 func (c *console) showForm(title string, done resume, groups ...*huh.Group) tea.Cmd {
-	form := huh.NewForm(groups...).WithShowHelp(false).WithTheme(huh.ThemeFunc(func(bool) *huh.Styles { return c.formStyles() }))
+	form := c.theme.Form(groups...)
 	return tea.Batch(c.push(&formPage{c: c, title: title, form: form, done: done}), form.Init())
-}
-
-func (c *console) formStyles() *huh.Styles {
-	s, t := huh.ThemeBase(true), c.theme
-	for _, f := range []*huh.FieldStyles{&s.Focused, &s.Blurred} {
-		f.Description, f.TextInput.Placeholder = t.Faint, t.Faint
-		f.ErrorMessage, f.ErrorIndicator = t.Error, t.Error.SetString(" ✗")
-		f.SelectedPrefix = t.Success.SetString("[✓] ")
-	}
-	s.Focused.Title, s.Group.Title, s.Group.Description = t.Accent, t.Strong, t.Faint
-	s.FieldSeparator = s.FieldSeparator.SetString("\n")
-	return s
 }
 
 func (p *formPage) typing() bool { return true }
@@ -51,7 +39,7 @@ func (p *formPage) update(msg tea.Msg) tea.Cmd {
 	if _, resized := msg.(tea.WindowSizeMsg); resized || p.form.State != huh.StateNormal {
 		return nil
 	}
-	_, cmd := p.form.Update(msg)
+	cmd := ui.UpdateForm(p.form, msg)
 	if p.form.State == huh.StateCompleted {
 		return tea.Batch(p.c.pop(), p.done())
 	}
@@ -61,9 +49,10 @@ func (p *formPage) update(msg tea.Msg) tea.Cmd {
 func (p *formPage) render(w, h int) []string {
 	if w != p.w || h != p.h {
 		p.w, p.h = w, h
-		p.form.WithWidth(w).WithHeight(h - 1)
+		p.form.WithWidth(w).WithHeight(h - 2)
 	}
-	return append([]string{p.c.rule(p.title, "", w)}, strings.Split(p.form.View(), "\n")...)
+	lines := append([]string{p.c.rule(p.title, "", w)}, strings.Split(p.form.View(), "\n")...)
+	return append(ui.Fill(lines, h-1), p.c.theme.FormError(p.form))
 }
 
 func (c *console) editPolicy() tea.Cmd {

@@ -152,7 +152,7 @@ func (c *console) announceNews() tea.Cmd {
 		running[e.ID] = true
 	}
 	for id := range n.running {
-		if !running[id] && c.op.Experiment(id).Status.Ended() {
+		if !running[id] && c.op.Experiment(id).Submission.Ended {
 			n.finished, ring = n.finished+1, true
 		}
 	}

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -90,7 +91,8 @@ func (q *queueTab) open(item facade.Item, toToken bool) tea.Cmd {
 	case item.Kind != facade.ArtifactItem:
 		return c.confirm(confirmOptions{itemID: item.ID, toToken: toToken}, func(context.Context) (*facade.Confirmation, error) { return c.op.Open(item.ID) })
 	case item.Transfer != nil:
-		return c.warn("it is still arriving")
+		return load(c, "waiting for it to arrive", func(ctx context.Context) (facade.Item, error) { return q.arrival(ctx, item.ID) },
+			func(item facade.Item) tea.Cmd { return q.open(item, toToken) })
 	case item.Stalled:
 		return c.ask("Fetch it now?", "It did not arrive: held_mib had no room for it, or glados-agent was stopped. The agent only sees that it is held.", func() tea.Cmd {
 			return c.do("fetching", func(ctx context.Context) error { return c.op.Refetch(ctx, item.ID) }, c.saying("fetched"))
@@ -99,6 +101,21 @@ func (q *queueTab) open(item facade.Item, toToken bool) tea.Cmd {
 		return c.release(item.ID, view.Spec{}, time.Now())
 	}
 	return c.review(item.ID)
+}
+
+// arrival returns the item once its download has ended.
+func (q *queueTab) arrival(ctx context.Context, id string) (facade.Item, error) {
+	for ; ctx.Err() == nil; time.Sleep(changePause) {
+		items := q.c.op.Queue()
+		i := slices.IndexFunc(items, func(item facade.Item) bool { return item.ID == id })
+		if i < 0 {
+			return facade.Item{}, errors.New("the download failed; the agent can ask again")
+		}
+		if items[i].Transfer == nil {
+			return items[i], nil
+		}
+	}
+	return facade.Item{}, ctx.Err()
 }
 
 func (q *queueTab) settle(item facade.Item) tea.Cmd {
@@ -128,7 +145,7 @@ func (c *console) deny(ids ...string) tea.Cmd {
 
 func (q *queueTab) render(w, h int) []string {
 	c := q.c
-	lines := q.renderQueue(w, max(h*2/7, 4))
+	lines := q.renderQueue(w, min(max(len(q.items)+2, h/4), h*2/5))
 	for _, e := range q.running[:min(len(q.running), h/7)] {
 		lines = append(lines, "  "+ui.Fit(ui.Safe(e.Name, w), min(w/3, 30))+" "+c.progress(e, min(w/4, 30))+"  "+c.theme.Faint.Render(timeLeft(e)))
 	}

@@ -38,7 +38,6 @@ the console, where you decide what each agent gets to see.`,
 		Example: `  glados-agent demo                      # try it, with a scripted agent
   glados-agent --stage ./my-experiment   # in one pane
   glados-agent confine -- claude         # in the other`,
-		Args: cobra.NoArgs, SuggestionsMinimumDistance: 2,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runConsole(cmd.Context(), o, cmd.ErrOrStderr()) },
 	}
 	f := cmd.Flags()

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"glados-agent/keys"
+	"glados-agent/tui/ui"
 )
 
 const maxSecretInput = 4 << 10
@@ -41,7 +42,7 @@ func askSecrets(fields ...huh.Field) error {
 		return hint(errors.New("there is no terminal to ask for the passphrase"), "pass --passphrase-file FILE")
 	}
 	defer tty.Close()
-	return huh.NewForm(huh.NewGroup(fields...)).WithInput(tty).WithOutput(tty).Run()
+	return ui.RunForm(tty, huh.NewGroup(fields...))
 }
 
 func hiddenInput(title string, value *string) *huh.Input {
