@@ -150,3 +150,19 @@ func TestEveryMemberIsFound(t *testing.T) {
 		}
 	}
 }
+
+func TestManyScatteredChangesStayApart(t *testing.T) {
+	var before, after strings.Builder
+	for i := range 30_000 {
+		if fmt.Fprintln(&before, i); i%7 != 0 {
+			fmt.Fprintln(&after, i)
+		}
+		if i%5 == 0 {
+			fmt.Fprintln(&after, "new", i)
+		}
+	}
+	d, err := Compare(t.Context(), source(Logs, before.String()), source(Logs, after.String()), "")
+	if err != nil || d.Added < 6000 || d.Added > 6060 || d.Added-d.Removed != 6000-4286 {
+		t.Errorf("+%d -%d, %v; want about +6000 -4286", d.Added, d.Removed, err)
+	}
+}

@@ -31,7 +31,7 @@ func Inspect(ctx context.Context, src Source) (Facts, error) {
 		return inspectArchive(ctx, src)
 	}
 	scan := &scanner{secrets: src.Secrets}
-	in := bufio.NewReader(io.TeeReader(stream(ctx, src.Data, 0), scan))
+	in := bufio.NewReader(io.TeeReader(stream(ctx, src.Data), scan))
 	var table Facts
 	if src.Kind == Results {
 		if err := table.countRows(in); errors.Is(err, ErrNotTable) {

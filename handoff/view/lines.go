@@ -21,7 +21,7 @@ type piece struct {
 
 // eachPiece visits a text from start to end. errEnough is a clean stop.
 func eachPiece(ctx context.Context, text *io.SectionReader, visit func(piece) error) error {
-	in := stream(ctx, text, 0)
+	in := stream(ctx, text)
 	for p := (piece{line: 1, first: true}); p.offset < text.Size(); p.offset += int64(len(p.text)) {
 		var err error
 		p.text, err = in.ReadSlice('\n')

@@ -94,7 +94,7 @@ func (o *Outline) Offset(line int64) (int64, error) {
 // Search returns the offsets of a phrase in a text, whatever the case of its ASCII letters.
 func Search(ctx context.Context, text *io.SectionReader, phrase string) ([]int64, error) {
 	var hits []int64
-	sought, in := string(lowerASCII([]byte(phrase))), stream(ctx, text, 0)
+	sought, in := string(lowerASCII([]byte(phrase))), stream(ctx, text)
 	for offset := int64(0); offset < text.Size() && len(hits) < maxMarks; {
 		block, err := in.Peek(int(min(blockSize, text.Size()-offset)))
 		if err != nil {

@@ -55,7 +55,7 @@ func cut(ctx context.Context, w io.Writer, text *io.SectionReader, spec Spec) er
 	case Failures:
 		return writeFailures(ctx, w, text)
 	}
-	return copyBlocks(w, stream(ctx, text, 0))
+	return copyBlocks(w, stream(ctx, text))
 }
 
 // copyBlocks is io.Copy in the reader's own large blocks, which io.Copy would bypass.

@@ -76,7 +76,7 @@ type rowReader struct {
 }
 
 func readRows(ctx context.Context, text *io.SectionReader) (*rowReader, error) {
-	r, err := newRowReader(stream(ctx, text, 0))
+	r, err := newRowReader(stream(ctx, text))
 	if err == nil {
 		r.size = text.Size()
 	}

@@ -73,10 +73,10 @@ func (w watched) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// stream reads data from an offset to its end, in large blocks.
-func stream(ctx context.Context, data *io.SectionReader, from int64) *bufio.Reader {
-	rest := io.NewSectionReader(data, from, data.Size()-from)
-	return bufio.NewReaderSize(watched{ctx, rest}, int(min(blockSize, rest.Size()+1)))
+// stream reads data from start to end, in large blocks.
+func stream(ctx context.Context, data *io.SectionReader) *bufio.Reader {
+	own := io.NewSectionReader(data, 0, data.Size())
+	return bufio.NewReaderSize(watched{ctx, own}, int(min(blockSize, data.Size()+1)))
 }
 
 // ReadRange returns the bytes of data in [from, to), cut to its bounds.

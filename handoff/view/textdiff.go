@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	maxDiffBytes = 8 << 20 // of each text
-	maxDiffLines = 200_000 // of each text, and of a diff
-	contextLines = 2
+	maxDiffBytes  = 8 << 20 // of each text
+	maxDiffLines  = 200_000 // of each text, and of a diff
+	maxDiffRounds = 4000
+	contextLines  = 2
 )
 
 // Op says what a line of a diff is.
@@ -39,7 +40,7 @@ type DiffLine struct {
 func (d *Diff) compareLines(ctx context.Context, before, after *io.SectionReader) error {
 	var sides [2][]string
 	for i, text := range []*io.SectionReader{before, after} {
-		content, err := io.ReadAll(io.LimitReader(stream(ctx, text, 0), maxDiffBytes))
+		content, err := io.ReadAll(io.LimitReader(stream(ctx, text), maxDiffBytes))
 		if err != nil {
 			return err
 		}
@@ -66,6 +67,26 @@ func (d *Diff) compareLines(ctx context.Context, before, after *io.SectionReader
 	return nil
 }
 
+// refine appends the edits within one region. The library stops looking after
+// about a hundred differences and gives what is left as one replacement, so it
+// is asked again about each large one, for as many rounds as remain.
+func refine(edits []lcs.Diff, before, after []string, region lcs.Diff, rounds *int) []lcs.Diff {
+	const large = 20
+	*rounds--
+	for _, e := range lcs.DiffLines(before[region.Start:region.End], after[region.ReplStart:region.ReplEnd]) {
+		e = lcs.Diff{
+			Start: region.Start + e.Start, End: region.Start + e.End,
+			ReplStart: region.ReplStart + e.ReplStart, ReplEnd: region.ReplStart + e.ReplEnd,
+		}
+		if e != region && *rounds > 0 && min(e.End-e.Start, e.ReplEnd-e.ReplStart) > large {
+			edits = refine(edits, before, after, e, rounds)
+		} else {
+			edits = append(edits, e)
+		}
+	}
+	return edits
+}
+
 // diffLines lays out the library's edits with a little context.
 func diffLines(before, after []string) []DiffLine {
 	var out []DiffLine
@@ -74,7 +95,8 @@ func diffLines(before, after []string) []DiffLine {
 			out = append(out, DiffLine{op, line})
 		}
 	}
-	edits, shown := lcs.DiffLines(before, after), 0
+	rounds, shown := maxDiffRounds, 0
+	edits := refine(nil, before, after, lcs.Diff{End: len(before), ReplEnd: len(after)}, &rounds)
 	for i, e := range edits {
 		from := max(e.Start-contextLines, shown)
 		if i == 0 || from > shown {

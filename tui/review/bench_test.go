@@ -109,7 +109,8 @@ func BenchmarkTargetReviewDiff(b *testing.B) {
 	for _, data := range []*io.SectionReader{in.Source.Data, in.Previous.Data} {
 		r := csv.NewReader(bufio.NewReaderSize(io.NewSectionReader(data, 0, data.Size()), 1<<20))
 		r.ReuseRecord = true
-		for _, err := r.Read(); err == nil; _, err = r.Read() {
+		for err := error(nil); err == nil; {
+			_, err = r.Read()
 		}
 	}
 	parse := time.Since(began)

@@ -164,9 +164,10 @@ func (m *Model) askFilter(c view.Column) {
 					filters = append(filters, old)
 				}
 			}
-			if s.Filters = filters; answer != "" {
-				s.Filters = append(filters, f)
+			if answer != "" {
+				filters = append(filters, f)
 			}
+			s.Filters = filters
 		})
 		return nil
 	})

@@ -44,12 +44,11 @@ func (c *cells) keys(rows, columns int) ui.Keys {
 }
 
 // widen makes a column at least w cells wide, up to the most that a column takes.
-func (c *cells) widen(column, w int) int {
+func (c *cells) widen(column, w int) {
 	if c.widths == nil {
 		c.widths = map[int]int{}
 	}
 	c.widths[column] = max(c.widths[column], min(w, maxCellWidth), 1)
-	return c.widths[column]
 }
 
 // render draws a header, and under it the rows in sight.
