@@ -120,7 +120,7 @@ func (a *agentsTab) detail(row facade.AgentInfo, w, h int) []string {
 	c := a.c
 	facts := []ui.Fact{{Label: "Key", Value: row.Fingerprint}}
 	if row.Fingerprint == "" {
-		facts[0].Value = "none: any process of yours can use this name; p pairs it"
+		facts[0].Value = "none: any process of yours can use this name"
 	}
 	if row.Revoked {
 		facts[0].Value = "none: every call under this name is refused"

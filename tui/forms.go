@@ -32,7 +32,7 @@ func (c *console) showForm(title string, done resume, groups ...*huh.Group) tea.
 func (p *formPage) typing() bool { return true }
 
 func (p *formPage) keys() ui.Keys {
-	return ui.Keys{ui.Bind("enter", "next, then save", nil), ui.Bind("shift+tab", "previous", nil), ui.Bind("up", "choose", nil).As("↑↓"), ui.Bind("esc", "cancel", p.c.pop)}
+	return ui.Keys{ui.Bind("enter", "next, then save", nil), ui.Bind("esc", "cancel", p.c.pop), ui.Bind("up", "choose", nil).As("↑↓"), ui.Bind("shift+tab", "previous", nil)}
 }
 
 func (p *formPage) update(msg tea.Msg) tea.Cmd {

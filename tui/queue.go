@@ -10,6 +10,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"glados-agent/audit"
 	"glados-agent/facade"
 	"glados-agent/handoff/view"
 	"glados-agent/tui/ui"
@@ -153,16 +154,26 @@ func (q *queueTab) render(w, h int) []string {
 		lines = append(lines, q.renderDemo(w, (h-len(lines))*3/5)...)
 	}
 	lines = append(lines, c.rule("Audit stream", "live", w))
-	for _, r := range c.op.Recent(max(h-len(lines), 0)) {
+	for _, r := range q.stream(max(h-len(lines), 0)) {
 		lines = append(lines, "  "+c.recordLine(r, w-ui.Gutter))
 	}
 	return lines
 }
 
+// stream returns the last n records, less the intents whose outcome has come. The Log tab has those too.
+func (q *queueTab) stream(n int) []audit.Record {
+	records, ended := q.c.op.Recent(2*n), map[string]bool{}
+	for _, r := range records {
+		ended[r.EventID] = r.Result != audit.Pending
+	}
+	records = slices.DeleteFunc(records, func(r audit.Record) bool { return r.Result == audit.Pending && ended[r.EventID] })
+	return records[max(len(records)-n, 0):]
+}
+
 func (q *queueTab) renderQueue(w, h int) []string {
 	c := q.c
 	if len(q.items) == 0 {
-		next := "Requests appear here. Start an agent in another pane: glados-agent confine -- claude"
+		next := "In another pane, start an agent: glados-agent confine -- claude"
 		switch {
 		case c.opts.Demo != nil || len(q.running) > 0:
 			next = "Requests for results appear here."

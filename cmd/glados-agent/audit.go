@@ -21,8 +21,6 @@ import (
 	"glados-agent/internal/visible"
 )
 
-func init() { commands = append(commands, newAuditCommand) }
-
 func newAuditCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "audit",

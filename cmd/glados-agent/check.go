@@ -24,8 +24,6 @@ import (
 	"glados-agent/internal/visible"
 )
 
-func init() { commands = append(commands, newCheckCommand) }
-
 type checkOptions struct{ json, glados bool }
 
 func newCheckCommand(*app) *cobra.Command {

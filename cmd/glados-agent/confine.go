@@ -12,8 +12,6 @@ import (
 	"glados-agent/keys"
 )
 
-func init() { commands = append(commands, newConfineCommand, newConfinedCommand) }
-
 func newConfineCommand(a *app) *cobra.Command {
 	var agent string
 	var o confine.Options

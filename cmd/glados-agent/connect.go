@@ -12,8 +12,6 @@ import (
 	"glados-agent/keys"
 )
 
-func init() { commands = append(commands, newConnectCommand) }
-
 func newConnectCommand(a *app) *cobra.Command {
 	var agent string
 	var printOnly bool

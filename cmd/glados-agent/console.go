@@ -37,7 +37,7 @@ func newConsoleCommand(a *app) *cobra.Command {
 the console, where you decide what each agent gets to see.`,
 		Example: `  glados-agent demo                      # try it, with a scripted agent
   glados-agent --stage ./my-experiment   # in one pane
-  glados-agent confine -- claude         # in the other`,
+  glados-agent confine -- claude         # in the other, from a folder of its own`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runConsole(cmd.Context(), o, cmd.ErrOrStderr()) },
 	}
 	f := cmd.Flags()

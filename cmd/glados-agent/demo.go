@@ -21,8 +21,6 @@ import (
 	"glados-agent/tui"
 )
 
-func init() { commands = append(commands, newDemoCommand) }
-
 func newDemoCommand(*app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",

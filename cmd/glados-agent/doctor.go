@@ -12,8 +12,6 @@ import (
 	"glados-agent/keys"
 )
 
-func init() { commands = append(commands, newDoctorCommand) }
-
 func newDoctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",

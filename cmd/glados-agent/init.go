@@ -18,9 +18,8 @@ import (
 	"glados-agent/internal/durable"
 	"glados-agent/internal/manifest"
 	"glados-agent/internal/visible"
+	"glados-agent/tui/ui"
 )
-
-func init() { commands = append(commands, newInitCommand) }
 
 func newInitCommand(*app) *cobra.Command {
 	return &cobra.Command{
@@ -56,14 +55,6 @@ func runInit(ctx context.Context, program string, stderr io.Writer) error {
 	return nil
 }
 
-func runInitForm(ctx context.Context, fields ...huh.Field) error {
-	err := huh.NewForm(huh.NewGroup(fields...)).RunWithContext(ctx)
-	if errors.Is(err, huh.ErrUserAborted) {
-		return errNothingWritten
-	}
-	return err
-}
-
 const sketchHelp = "Such as  x = 1..10   rate = 0.1..0.5 by 0.1   opt = adam, sgd   fast = bool"
 
 func askManifest(ctx context.Context, program string) (*manifest.Manifest, error) {
@@ -96,7 +87,7 @@ func askManifest(ctx context.Context, program string) (*manifest.Manifest, error
 	}
 	fields = append(fields, huh.NewSelect[manifest.Format]().Title("Config file that it reads ").Inline(true).
 		Options(huh.NewOptions(manifest.INI, manifest.YAML)...).Value(&s.Format))
-	if err := runInitForm(ctx, fields...); err != nil {
+	if err := ui.RunForm(ctx, os.Stdin, huh.NewGroup(fields...)); err != nil {
 		return nil, err
 	}
 	s.Name = cmp.Or(strings.TrimSpace(s.Name), usual.Name)
@@ -130,7 +121,7 @@ func saveManifest(ctx context.Context, folder string, m *manifest.Manifest) (str
 		}
 		var replace bool
 		question := huh.NewConfirm().Title("Replace " + visible.Text(existing) + "?").Affirmative("Replace").Negative("Keep it").Value(&replace)
-		if err := runInitForm(ctx, question); err != nil {
+		if err := ui.RunForm(ctx, os.Stdin, huh.NewGroup(question)); err != nil {
 			return "", err
 		}
 		if !replace {

@@ -16,8 +16,6 @@ import (
 	"glados-agent/keys"
 )
 
-func init() { commands = append(commands, newLoginCommand, newLogoutCommand) }
-
 const loginInConsole = "log in and out there, with L"
 
 func newLoginCommand(a *app) *cobra.Command {

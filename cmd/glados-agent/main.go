@@ -23,8 +23,16 @@ type app struct {
 	passphraseFile string
 }
 
-// commands holds each subcommand's constructor.
-var commands []func(*app) *cobra.Command
+// groups lists the subcommands, in the order of the help.
+var groups = []struct {
+	title    string
+	commands []func(*app) *cobra.Command
+}{
+	{"Experiments", []func(*app) *cobra.Command{newDemoCommand, newInitCommand, newCheckCommand, newStageCommand}},
+	{"Agents", []func(*app) *cobra.Command{newConfineCommand, newConfinedCommand, newConnectCommand, newPairCommand, newTokenCommand, newMCPCommand}},
+	{"Servers", []func(*app) *cobra.Command{newLoginCommand, newLogoutCommand, newServerCommand}},
+	{"Upkeep", []func(*app) *cobra.Command{newDoctorCommand, newAuditCommand, newPassphraseCommand}},
+}
 
 func main() {
 	sandbox.Main()
@@ -51,8 +59,20 @@ func newRoot() *cobra.Command {
 		a.home, err = home.Resolve(homeFlag)
 		return err
 	}
-	for _, command := range commands {
-		root.AddCommand(command(a))
+	cobra.EnableCommandSorting = false
+	for _, group := range groups {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, newCommand := range group.commands {
+			command := newCommand(a)
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.SetHelpCommandGroupID("Upkeep")
+	root.SetCompletionCommandGroupID("Upkeep")
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(glados-agent completion bash)"
 	}
 	return root
 }

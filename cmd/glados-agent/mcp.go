@@ -11,8 +11,6 @@ import (
 	"glados-agent/keys"
 )
 
-func init() { commands = append(commands, newMCPCommand) }
-
 func newMCPCommand(a *app) *cobra.Command {
 	var agent string
 	cmd := &cobra.Command{

@@ -11,8 +11,6 @@ import (
 	"glados-agent/keys"
 )
 
-func init() { commands = append(commands, newPairCommand) }
-
 func newPairCommand(a *app) *cobra.Command {
 	var name, keyFile string
 	cmd := &cobra.Command{

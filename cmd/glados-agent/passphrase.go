@@ -9,8 +9,6 @@ import (
 	"glados-agent/keys"
 )
 
-func init() { commands = append(commands, newPassphraseCommand) }
-
 func newPassphraseCommand(a *app) *cobra.Command {
 	var newFile string
 	cmd := &cobra.Command{

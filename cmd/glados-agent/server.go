@@ -26,8 +26,6 @@ const (
 	envClientSecret = "GLADOS_CLIENT_SECRET"
 )
 
-func init() { commands = append(commands, newServerCommand) }
-
 type serverOptions struct {
 	replica.Config
 	introspectionURL, githubAPI, caFile string
@@ -132,7 +130,7 @@ func withDatabase(job func(*mongo.Database) error) error {
 	if err != nil {
 		return err
 	}
-	db, err := mongostore.Connect(uri, "glados-agent")
+	db, err := mongostore.Connect(uri)
 	if err != nil {
 		return err
 	}

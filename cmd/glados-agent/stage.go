@@ -11,8 +11,6 @@ import (
 	"glados-agent/internal/manifest"
 )
 
-func init() { commands = append(commands, newStageCommand) }
-
 func newStageCommand(a *app) *cobra.Command {
 	var access bundle.Access
 	cmd := &cobra.Command{

@@ -9,8 +9,6 @@ import (
 	"glados-agent/keys"
 )
 
-func init() { commands = append(commands, newTokenCommand) }
-
 func newTokenCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "token NAME",

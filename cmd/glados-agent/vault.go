@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -42,7 +43,7 @@ func askSecrets(fields ...huh.Field) error {
 		return hint(errors.New("there is no terminal to ask for the passphrase"), "pass --passphrase-file FILE")
 	}
 	defer tty.Close()
-	return ui.RunForm(tty, huh.NewGroup(fields...))
+	return ui.RunForm(context.Background(), tty, huh.NewGroup(fields...))
 }
 
 func hiddenInput(title string, value *string) *huh.Input {

@@ -33,7 +33,9 @@ func writeFile(tb testing.TB, path, text string) string {
 }
 
 func example(tb testing.TB, name string) string {
-	dir := tb.TempDir()
+	dir, err := os.MkdirTemp("", "lab") // short, since screenshots show it
+	must(tb, err)
+	tb.Cleanup(func() { _ = os.RemoveAll(dir) })
 	must(tb, examples.Write(dir))
 	return filepath.Join(dir, name)
 }

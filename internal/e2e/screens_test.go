@@ -38,8 +38,8 @@ type stop struct {
 var tour = []stop{
 	{"queue", "", `(?s)Waiting for you.*results of finer sweep.*logs of.*approval.*agent says.*Audit stream`, true},
 	{"review", "enter", `(?s)finer sweep.*agent says.*loss.*row 1/\d+.*r releases`, false},
-	{"review-view", "t", `loss`, false},
-	{"review-best", "enter", `(?s)loss.*r releases.*5`, true},
+	{"review-view", "s t", `loss`, false},
+	{"review-best", "ctrl+u 5 enter", `(?s)loss.*r releases.*first 5`, true},
 	{"release", "r", `(?s)Type \S{9} to release.*Exactly what the agent will get.*loss`, true},
 	{"review-stats", "esc tab", `\[Stats\]`, false},
 	{"review-plot", "tab", `\[Plot\]`, true},

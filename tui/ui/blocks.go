@@ -70,7 +70,7 @@ func (t *Theme) Tabs(names []string, active int) string {
 // Bar draws a progress bar of w cells for a share between 0 and 1.
 func (t *Theme) Bar(share float64, w int) string {
 	done := max(min(int(share*float64(w)), w), 0)
-	return t.Accent.Render(strings.Repeat("█", done)) + t.Faint.Render(strings.Repeat("░", max(w-done, 0)))
+	return t.Accent.Render(strings.Repeat("━", done)) + t.Faint.Render(strings.Repeat("─", max(w-done, 0)))
 }
 
 // Empty fills h lines with a centred message, and under it what to do next. Both are plain, safe text.

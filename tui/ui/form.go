@@ -1,6 +1,8 @@
 package ui
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"os"
 
@@ -51,11 +53,11 @@ func UpdateForm(form *huh.Form, msg tea.Msg) tea.Cmd {
 var ErrAborted = errors.New("cancelled; nothing was changed")
 
 // RunForm runs a form by itself on a terminal.
-func RunForm(tty *os.File, groups ...*huh.Group) error {
+func RunForm(ctx context.Context, tty *os.File, groups ...*huh.Group) error {
 	m := loneForm{theme: DefaultTheme()}
 	m.form = m.theme.Form(groups...)
-	_, err := tea.NewProgram(m, tea.WithInput(tty), tea.WithOutput(tty), tea.WithoutCatchPanics()).Run()
-	if m.form.State != huh.StateCompleted && (err == nil || errors.Is(err, tea.ErrInterrupted)) {
+	_, err := tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(tty), tea.WithOutput(tty), tea.WithoutCatchPanics()).Run()
+	if m.form.State != huh.StateCompleted && (err == nil || errors.Is(err, tea.ErrInterrupted) || ctx.Err() != nil) {
 		return ErrAborted
 	}
 	return err
@@ -88,5 +90,5 @@ func (m loneForm) View() tea.View {
 	if m.form.State != huh.StateNormal {
 		return tea.NewView("")
 	}
-	return tea.NewView(m.form.View() + "\n" + m.theme.FormError(m.form))
+	return tea.NewView(m.form.View() + "\n" + cmp.Or(m.theme.FormError(m.form), m.theme.Faint.Render("enter goes on; ctrl+c cancels")))
 }
