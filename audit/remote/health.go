@@ -21,12 +21,12 @@ func (l *Log) Fail(began time.Time, cause error) error {
 }
 
 // heal ends an outage by recording it. Until that succeeds, no other record is written.
-func (l *Log) heal(ctx context.Context, oldest Record) error {
+func (l *Log) heal(ctx context.Context) error {
 	if !l.Degraded() {
 		return nil
 	}
 	// Without a majority a record would land and yet fail, once for every try.
-	if err := l.sink.probe(ctx, oldest); err != nil {
+	if err := l.sink.probe(ctx); err != nil {
 		return err
 	}
 	if err := l.healing.Acquire(ctx, 1); err != nil {
@@ -56,20 +56,13 @@ func degradedRecord(since time.Time, detail string) Record {
 
 // inspect is the periodic look at the sink.
 func (l *Log) inspect(ctx context.Context, oldest Record) error {
-	if err := l.sink.probe(ctx, oldest); err != nil {
+	if err := l.sink.probe(ctx); err != nil {
 		return err
 	}
 	if err := l.noteRollOver(ctx, oldest); err != nil {
 		return err
 	}
-	if time.Since(l.swept) >= sweepPeriod {
-		if err := l.recordLostReplicas(ctx); err != nil { // no outage: records can still be written
-			l.logger.Error("cannot look for replicas that ended without a record", "cause", err)
-		} else {
-			l.swept = time.Now()
-		}
-	}
-	return nil
+	return l.takePart(ctx)
 }
 
 // noteRollOver says that records are being overwritten: each hour, and whenever the last notice has itself gone.

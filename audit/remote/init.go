@@ -29,6 +29,7 @@ func Init(ctx context.Context, db *mongo.Database, size int64) error {
 		{Keys: bson.D{{Key: "timestamp", Value: 1}}},
 		{Keys: bson.D{{Key: "user_id", Value: 1}, {Key: "timestamp", Value: 1}}},
 		{Keys: byReplica},
+		{Keys: byAction, Options: options.Index().SetPartialFilterExpression(bson.M{"action_type": ActionStart})},
 		{Keys: bson.D{{Key: "head.log", Value: 1}, {Key: "head.seq", Value: -1}}, Options: options.Index().SetPartialFilterExpression(hasHead)},
 	})
 	if err != nil || !oldest.ID.IsZero() {

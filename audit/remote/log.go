@@ -22,12 +22,7 @@ const (
 
 	flushPeriod = 100 * time.Millisecond
 	probePeriod = time.Second
-	sweepPeriod = time.Minute
 )
-
-// NewReplicaName names one run of a server. Its database client must give this
-// as its application name, by which other replicas see that it is alive.
-func NewReplicaName() string { return "glados-agent-" + rand.Text()[:12] }
 
 // Log is one replica's handle on the collection.
 type Log struct {
@@ -38,8 +33,9 @@ type Log struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 
-	// Only the background loop, and Close after it, use these.
-	probed, swept, rollOverNoted time.Time
+	// Only look uses these.
+	probed, rollOverNoted time.Time
+	roll                  rollCall
 
 	mu      sync.Mutex
 	down    time.Time // when the outage began; zero while healthy
@@ -49,8 +45,8 @@ type Log struct {
 
 // Open refuses a missing or uncapped collection. If the database cannot say,
 // the log begins degraded, and checks again before every write.
-func Open(ctx context.Context, db *mongo.Database, replica string, logger *slog.Logger) (*Log, error) {
-	l := &Log{sink: newSink(db), replica: replica, logger: logger, healing: semaphore.NewWeighted(1), stopped: make(chan struct{})}
+func Open(ctx context.Context, db *mongo.Database, logger *slog.Logger) (*Log, error) {
+	l := &Log{sink: newSink(db), replica: rand.Text()[:12], logger: logger, healing: semaphore.NewWeighted(1), stopped: make(chan struct{})}
 	began := time.Now()
 	checking, cancel := context.WithTimeout(ctx, WriteTimeout)
 	defer cancel()
@@ -58,9 +54,8 @@ func Open(ctx context.Context, db *mongo.Database, replica string, logger *slog.
 		return nil, err
 	} else if err != nil {
 		_ = l.Fail(began, err)
-		l.Note(Record{Action: ActionStart, Result: Success})
 	} else {
-		l.Ensure(Record{Action: ActionStart, Result: Success})
+		l.look()
 	}
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go l.run(ctx)
@@ -103,7 +98,7 @@ func (l *Log) Close() error {
 	if err := l.flush(true); err != nil {
 		return err
 	}
-	return l.Commit(context.Background(), stopRecord(time.Now(), Success))
+	return l.Commit(context.Background(), Record{Action: ActionStop, Result: Success, Time: after(time.Now())})
 }
 
 func (l *Log) stamp(r Record) Record { return r.stamped(l.replica) }
@@ -111,10 +106,9 @@ func (l *Log) stamp(r Record) Record { return r.stamped(l.replica) }
 func (l *Log) run(ctx context.Context) {
 	defer close(l.stopped)
 	for ticks := time.Tick(flushPeriod); ctx.Err() == nil; {
-		// A failure has marked the log degraded, and the next round tries again.
-		if l.flush(false) == nil && time.Since(l.probed) >= probePeriod {
-			l.probed = time.Now()
-			_ = l.attempt(context.Background(), l.inspect)
+		_ = l.flush(false) // A failure has marked the log degraded, and the records still wait.
+		if time.Since(l.probed) >= probePeriod {
+			l.look()
 		}
 		select {
 		case <-ticks:
@@ -123,7 +117,13 @@ func (l *Log) run(ctx context.Context) {
 	}
 }
 
-// flush writes the backlog. While the sink is down it tries only as often as the probe does.
+// look keeps the log's health current while no one writes.
+func (l *Log) look() {
+	l.probed = time.Now()
+	_ = l.attempt(context.Background(), l.inspect)
+}
+
+// flush writes the backlog. While the sink is down it leaves the trying to look.
 func (l *Log) flush(final bool) error {
 	if !final && l.Degraded() {
 		return nil
@@ -159,7 +159,7 @@ func (l *Log) attempt(ctx context.Context, work func(ctx context.Context, oldest
 	defer cancel()
 	oldest, err := l.sink.oldest(ctx)
 	if err == nil {
-		err = l.heal(ctx, oldest)
+		err = l.heal(ctx)
 	}
 	if err == nil {
 		err = work(ctx, oldest)

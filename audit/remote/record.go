@@ -31,6 +31,7 @@ const (
 const (
 	ActionCreated  = "log_created"
 	ActionStart    = "server_start"
+	ActionAlive    = "server_alive"
 	ActionStop     = "server_stop"
 	ActionDegraded = "degraded_mode"
 	ActionRollOver = "roll_over"

@@ -20,9 +20,9 @@ var (
 
 // MongoDB's error codes.
 const (
-	codeBadValue     = 2
-	codeValidation   = 121
-	codeDuplicateKey = 11000
+	codeBadValue        = 2
+	codeOtherCollection = 361
+	codeDuplicateKey    = 11000
 )
 
 // sink is the collection, written with a journaled majority whatever the URI asks for.
@@ -60,21 +60,24 @@ func (s sink) oldest(ctx context.Context) (r Record, err error) {
 // first: an insert into a missing collection creates an uncapped one.
 func (s sink) insert(ctx context.Context, records ...Record) error {
 	_, err := s.InsertMany(ctx, records, options.InsertMany().SetOrdered(false))
-	return ignoring(err, codeDuplicateKey)
-}
-
-// probe makes a write that needs all that a record needs (the privilege, the
-// write lock, a majority) and stores nothing: it is both invalid and a duplicate.
-func (s sink) probe(ctx context.Context, held Record) error {
-	_, err := s.InsertMany(ctx, []bson.M{{"_id": held.ID}})
-	return ignoring(err, codeValidation, codeDuplicateKey)
-}
-
-// ignoring drops an error that says only that documents were turned down with these codes.
-func ignoring(err error, codes ...int) error {
 	bulk, ok := errors.AsType[mongo.BulkWriteException](err)
-	other := func(e mongo.BulkWriteError) bool { return !slices.Contains(codes, e.Code) }
-	if ok && bulk.WriteConcernError == nil && !slices.ContainsFunc(bulk.WriteErrors, other) {
+	fresh := func(e mongo.BulkWriteError) bool { return e.Code != codeDuplicateKey }
+	if ok && bulk.WriteConcernError == nil && !slices.ContainsFunc(bulk.WriteErrors, fresh) {
+		return nil
+	}
+	return err
+}
+
+// probe makes an insert that needs what a record needs (the privilege, the write
+// lock, a majority), and then cannot land: it is meant for a collection of another UUID.
+func (s sink) probe(ctx context.Context) error {
+	err := s.Database().RunCommand(ctx, bson.D{
+		{Key: "insert", Value: Collection},
+		{Key: "documents", Value: []bson.D{{}}},
+		{Key: "collectionUUID", Value: bson.Binary{Subtype: bson.TypeBinaryUUID, Data: make([]byte, 16)}},
+		{Key: "writeConcern", Value: bson.M{"w": "majority", "j": true}},
+	}).Err()
+	if refusal, ok := errors.AsType[mongo.WriteException](err); ok && refusal.WriteConcernError == nil && refusal.HasErrorCode(codeOtherCollection) {
 		return nil
 	}
 	return err

@@ -30,8 +30,8 @@ const (
 
 // Connect returns GLADOS's database, without waiting for it to answer.
 // It reads from the primary and writes with a majority, whatever the URI asks for.
-func Connect(uri keys.Secret, appName string) (*mongo.Database, error) {
-	client, err := mongo.Connect(options.Client().ApplyURI(uri.Reveal()).SetAppName(appName).
+func Connect(uri keys.Secret) (*mongo.Database, error) {
+	client, err := mongo.Connect(options.Client().ApplyURI(uri.Reveal()).SetAppName("glados-agent").
 		SetReadPreference(readpref.Primary()).SetWriteConcern(writeconcern.Majority()).
 		SetServerSelectionTimeout(selectTimeout).SetTimeout(queryTimeout))
 	if err != nil { // The driver's words may quote the password.

@@ -61,8 +61,7 @@ func Run(ctx context.Context, c Config, ready func(net.Addr)) error {
 		return err
 	}
 	defer listener.Close()
-	name := remote.NewReplicaName()
-	db, err := mongostore.Connect(c.MongoURI, name)
+	db, err := mongostore.Connect(c.MongoURI)
 	if err != nil {
 		return err
 	}
@@ -70,7 +69,7 @@ func Run(ctx context.Context, c Config, ready func(net.Addr)) error {
 	if err := checkLogin(ctx, db, c.Logger); err != nil {
 		return err
 	}
-	log, err := remote.Open(ctx, db, name, c.Logger)
+	log, err := remote.Open(ctx, db, c.Logger)
 	if err != nil {
 		return err
 	}
