@@ -105,7 +105,9 @@ func (m *Model) load() {
 	if !d.opened() {
 		return
 	}
-	d.diff.load()
+	if d.diff.load(); d.table != nil {
+		d.table.load() // also out of sight: it finds a sort that cannot be done
+	}
 	spec := m.Spec()
 	if spec.Limit == 0 {
 		spec.Sort = view.Sort{} // the order changes no size

@@ -61,7 +61,7 @@ func TestALastViewThatNoLongerFitsIsRefused(t *testing.T) {
 	for _, spec := range []view.Spec{{Form: view.Table, Columns: []view.Column{gone}}, {Form: view.Table, Sort: view.Sort{Column: gone}}} {
 		in := results()
 		in.LastSpec = &spec
-		open(t, in).press(".").sees(`cannot be released: there is no column "gone"`).press("a").sees("the whole artifact")
+		open(t, in).press(".").sees(`cannot be released: there is no column "gone"`).press("tab a").sees("the whole artifact", "41 lines")
 	}
 	in := archive()
 	in.LastSpec = &view.Spec{Member: "gone.csv"}

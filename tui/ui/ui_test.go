@@ -51,7 +51,7 @@ func TestNoColorHasNone(t *testing.T) {
 	th := DefaultTheme()
 	th.Adapt(tea.BackgroundColorMsg{Color: color.White})
 	drawn := th.Tabs([]string{"a", "b"}, 1) + th.Row("c", true, 3) + th.Error.Render("d") + th.Bar(0.5, 2)
-	if expect(t, plain(drawn), " a [b]▸ cd█░"); strings.Contains(drawn, "8;5;") {
+	if expect(t, plain(drawn), " a [b]▸ cd━─"); strings.Contains(drawn, "8;5;") {
 		t.Errorf("coloured: %q", drawn)
 	}
 }
