@@ -35,16 +35,27 @@ func (b *Broker) spendServerCall(be *backend, agent string) error {
 	return errServerBudget
 }
 
+// trialsLeft is what remains of trials_per_day. A submit of unknown fate counts as made.
+func (b *Broker) trialsLeft() int64 {
+	left := b.trials.Left(b.now(), b.policy().Limits.TrialsPerDay)
+	for e := range b.journal.All() {
+		if e.Tool == tools.SubmitExperiment && b.now().Sub(e.Sent) < day {
+			left -= e.Submission.Trials
+		}
+	}
+	return max(left, 0)
+}
+
 func (b *Broker) getAccess(_ context.Context, c *call) ([]byte, error) {
 	p, now, health := b.policy(), b.now(), c.backend.lastHealth()
-	held, _, _ := b.heldArtifacts(c.agent.Name)
+	held, _ := b.heldArtifacts(c.agent.Name)
 	access := tools.Access{
 		Agent: c.agent.Name, Paired: c.agent.paired(), LoggedIn: !c.backend.local(), Server: string(c.backend.kind()),
 		Degraded: health.Degraded || b.log.Health() != nil || b.damaged(),
 		Preset:   string(p.Preset), Pairing: string(p.Pairing),
 		Budgets: tools.Budgets{
 			CallsPerSecond: p.Limits.CallsPerSecond, TrialsPerExperiment: p.Limits.TrialsPerExperiment,
-			TrialsToday:        b.trials.Left(now, p.Limits.TrialsPerDay),
+			TrialsToday:        b.trialsLeft(),
 			RunningExperiments: max(p.Limits.RunningExperiments-int64(len(b.running(c.backend))), 0),
 			HeldArtifacts:      max(p.Limits.HeldArtifacts-held, 0),
 		},

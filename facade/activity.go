@@ -2,10 +2,9 @@ package facade
 
 import (
 	"context"
-	"iter"
+	"slices"
 
 	"glados-agent/facade/tools"
-	"glados-agent/handoff"
 	"glados-agent/internal/glados"
 )
 
@@ -13,21 +12,29 @@ import (
 func (b *Broker) listActivity(_ context.Context, c *call) ([]byte, error) {
 	var reply tools.Activity
 	name, scope := c.agent.Name, c.backend.scope
+	var approvals []string
+	for a := range b.approvals.All() {
+		if a.Agent == name && a.Scope == scope {
+			approvals = append(approvals, a.ID)
+		}
+	}
 	p := &activityPage{seeking: c.args.Cursor}
-	fill(p, &reply.Approvals, b.approvals.Newest(), func(a approval) (string, tools.ApprovalEntry, bool) {
-		return a.ID, tools.ApprovalEntry{
-			ID: a.ID, Tool: a.Tool, BundleID: a.Args.BundleID, ExperimentID: a.Args.ExperimentID, Name: a.Args.Name, State: string(a.State), Note: a.Note,
-		}, a.Agent == name && a.Scope == scope && b.now().Before(a.Expires)
+	fill(p, &reply.Approvals, approvals, func(id string) (tools.ApprovalEntry, bool) {
+		a, _ := b.approvals.Get(id)
+		return tools.ApprovalEntry{
+			ID: id, Tool: a.Tool, BundleID: a.Args.BundleID, ExperimentID: a.Args.ExperimentID, Name: a.Args.Name, State: string(a.State), Note: a.Note,
+		}, b.current(a)
 	})
-	fill(p, &reply.Artifacts, b.artifacts.Newest(), func(a handoff.Artifact) (string, tools.ArtifactEntry, bool) {
-		return a.ID, tools.ArtifactEntry{ID: a.ID, ExperimentID: a.ExperimentID, Kind: glados.Kind(a.Kind), State: string(a.State)},
-			a.Agent == name && a.Scope == scope
+	fill(p, &reply.Artifacts, b.artifacts.IDsOf(name), func(id string) (tools.ArtifactEntry, bool) {
+		a, _ := b.artifacts.Get(id)
+		return tools.ArtifactEntry{ID: id, ExperimentID: a.ExperimentID, Kind: glados.Kind(a.Kind), State: string(a.State)}, a.Scope == scope
 	})
-	fill(p, &reply.Submissions, b.submissions.Newest(), func(s Submission) (string, tools.SubmissionEntry, bool) {
-		return s.ID, tools.SubmissionEntry{
-			ExperimentID: s.ID, BundleID: s.BundleID, Revision: s.Revision, Name: s.Name, RequestID: s.RequestID,
+	fill(p, &reply.Submissions, b.live.submittedBy(submitter{scope, name}), func(id string) (tools.SubmissionEntry, bool) {
+		s, ok := b.submission(scope, id)
+		return tools.SubmissionEntry{
+			ExperimentID: id, BundleID: s.BundleID, Revision: s.Revision, Name: s.Name, RequestID: s.RequestID,
 			Parameters: s.Parameters, Started: s.Started, Abandoned: s.Abandoned,
-		}, s.Agent == name && s.Scope == scope && !s.Deleted
+		}, ok && !s.Deleted
 	})
 	if p.seeking != "" {
 		return nil, tools.ErrCursor
@@ -42,19 +49,16 @@ type activityPage struct {
 	next    string
 }
 
-// fill adds to list the caller's own rows that belong on this page.
-func fill[Row, Entry any](p *activityPage, list *[]Entry, rows iter.Seq[Row], own func(Row) (id string, e Entry, ok bool)) {
-	for row := range rows {
-		if p.next != "" {
-			return
+// fill adds to list, newest first, those of ids that belong on this page and that entry still shows.
+func fill[Entry any](p *activityPage, list *[]Entry, ids []string, entry func(id string) (e Entry, shown bool)) {
+	if p.seeking != "" {
+		if ids = ids[:slices.Index(ids, p.seeking)+1]; len(ids) > 0 {
+			p.seeking = ""
 		}
-		id, entry, ok := own(row)
-		if !ok || p.seeking != "" && p.seeking != id {
-			continue
-		}
-		p.seeking = ""
-		if !tools.Add(&p.Page, list, entry) {
-			p.next = id
+	}
+	for i := len(ids) - 1; i >= 0 && p.next == ""; i-- {
+		if e, shown := entry(ids[i]); shown && !tools.Add(&p.Page, list, e) {
+			p.next = ids[i]
 		}
 	}
 }

@@ -12,18 +12,19 @@ import (
 
 // approval is a call that policy does not allow, and the operator's answer to it.
 type approval struct {
-	ID      string              `json:"id"`
-	Key     string              `json:"key"` // digest of the exact call
-	Agent   string              `json:"agent"`
-	Scope   string              `json:"scope"`
-	Tool    string              `json:"tool"`
-	Args    tools.Args          `json:"args"`
-	Needs   []policy.Capability `json:"needs"`
-	Trials  int64               `json:"trials"`
-	State   approvalState       `json:"state"`
-	Note    string              `json:"note"`
-	Asked   time.Time           `json:"asked"`
-	Expires time.Time           `json:"expires"`
+	ID       string              `json:"id"`
+	Key      string              `json:"key"` // digest of the exact call
+	Agent    string              `json:"agent"`
+	Scope    string              `json:"scope"`
+	Tool     string              `json:"tool"`
+	Args     tools.Args          `json:"args"`
+	Revision string              `json:"revision"` // of the bundle that Args names
+	Needs    []policy.Capability `json:"needs"`
+	Trials   int64               `json:"trials"`
+	State    approvalState       `json:"state"`
+	Note     string              `json:"note"`
+	Asked    time.Time           `json:"asked"`
+	Expires  time.Time           `json:"expires"`
 }
 
 type approvalState string
@@ -51,7 +52,6 @@ var (
 		"the call waits for the operator in the console; once list_activity shows it approved, repeat it with exactly the same arguments")
 	errRefused      = tools.Fail(tools.Denied, "the operator denied this call; list_activity has their note")
 	errManyApproval = tools.Fail(tools.OverBudget, "too many calls already wait for approval; wait for the operator to answer them")
-	errApprovalBusy = tools.Fail(tools.OutcomeUnknown, "the same approved call is under way; repeat it shortly")
 )
 
 // digest names a sequence of strings without ambiguity.
@@ -62,36 +62,31 @@ func digest(parts ...string) string {
 
 // authorize applies the policy to a plan. For a call that the operator has
 // approved it returns the change that spends the approval; otherwise it asks for one.
+// The caller holds b.mu.
 func (b *Broker) authorize(c *call, p *plan) (spend []state.Change, err error) {
 	now := b.now()
 	lacking := b.policy().Preset.Lacking(p.needs, b.live.grant(c.agent.Name).Held(now))
 	if len(lacking) == 0 {
 		return nil, nil
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	key := digest(c.backend.scope, c.agent.Name, c.tool.Name, string(tools.Encode(c.args)), p.subject)
+	key := digest(c.backend.scope, c.agent.Name, c.tool.Name, string(tools.Encode(c.args)), p.revision)
 	a, found := b.openApproval(key, now)
 	if !found {
 		a = approval{
-			ID: state.NewID("apr"), Key: key, Agent: c.agent.Name, Scope: c.backend.scope, Tool: c.tool.Name, Args: c.args,
+			ID: state.NewID("apr"), Key: key, Agent: c.agent.Name, Scope: c.backend.scope, Tool: c.tool.Name, Args: c.args, Revision: p.revision,
 			Needs: lacking, Trials: p.trials, State: waiting, Asked: now, Expires: now.Add(requestLife),
 		}
-		if err := b.askApproval(a); err != nil {
+		if err := b.askApproval(a, c.proven()); err != nil {
 			return nil, err
 		}
+		c.queued = true
 	}
-	c.record.ApprovalID = a.ID
+	c.record.ApprovalID, c.record.Approved = a.ID, a.State == approved
 	switch a.State {
 	case refused:
 		return nil, errRefused
 	case approved:
-		// The claim stops a concurrent twin until the spending is committed, or the call has failed without it.
-		if !b.live.claim(a.ID) {
-			return nil, errApprovalBusy
-		}
-		p.cleanup = append(p.cleanup, func() { b.live.unclaim(a.ID) })
-		a.State, c.record.Approved = used, true
+		a.State = used
 		return []state.Change{b.approvals.Put(a.ID, a)}, nil
 	}
 	return nil, errNeedsApproval
@@ -107,8 +102,8 @@ func (b *Broker) openApproval(key string, now time.Time) (approval, bool) {
 	return approval{}, false
 }
 
-// askApproval queues a, and drops the approvals that have expired.
-func (b *Broker) askApproval(a approval) error {
+// askApproval queues a, and drops the approvals that are no longer current.
+func (b *Broker) askApproval(a approval, proven bool) error {
 	if err := b.log.Health(); err != nil {
 		return errNoAudit
 	}
@@ -116,7 +111,7 @@ func (b *Broker) askApproval(a approval) error {
 	var all, mine int
 	for other := range b.approvals.All() {
 		switch {
-		case !a.Asked.Before(other.Expires):
+		case !b.current(other):
 			changes = append(changes, b.approvals.Delete(other.ID))
 		case other.State == waiting:
 			all++
@@ -125,6 +120,9 @@ func (b *Broker) askApproval(a approval) error {
 			}
 		}
 	}
+	if !proven {
+		all += maxWaitingPerAgent // a flood can change names, so the last places are for those who prove theirs
+	}
 	if all >= maxWaiting || mine >= maxWaitingPerAgent {
 		return errManyApproval
 	}
@@ -132,10 +130,8 @@ func (b *Broker) askApproval(a approval) error {
 	return b.db.Commit(changes...)
 }
 
-// answerApproval stores the operator's yes or no.
+// answerApproval stores the operator's yes or no. The caller holds b.mu.
 func (b *Broker) answerApproval(id string, answer approvalState, note string) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	a, ok := b.waitingApproval(id)
 	if !ok {
 		return ErrGone
@@ -146,5 +142,13 @@ func (b *Broker) answerApproval(id string, answer approvalState, note string) er
 
 func (b *Broker) waitingApproval(id string) (approval, bool) {
 	a, ok := b.approvals.Get(id)
-	return a, ok && a.State == waiting && b.now().Before(a.Expires)
+	return a, ok && b.waits(a)
+}
+
+func (b *Broker) waits(a approval) bool { return a.State == waiting && b.current(a) }
+
+// current reports whether an approval has neither expired nor been overtaken by a restaging, after which the same call is another.
+func (b *Broker) current(a approval) bool {
+	bu, _ := b.bundles.Get(a.Args.BundleID)
+	return b.now().Before(a.Expires) && (a.Revision == "" || a.Revision == revisionOf(bu))
 }

@@ -1,13 +1,8 @@
 package facade
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"math"
-	"reflect"
-	"slices"
 	"sync"
 
 	"glados-agent/internal/glados"
@@ -36,18 +31,15 @@ type backend struct {
 	account    glados.User
 	uploadTurn turn
 	changed    func()
+	*listing
 
 	mu      sync.Mutex
 	health  glados.Health
 	trouble error // of the last request, if it lay with the server or the login
-	rows    map[string]glados.Experiment
-	order   []string // the ids of rows, or nil until they are next asked for
-	stale   []string // ids whose rows are known to be out of date
-	hasAll  bool     // rows once held the whole listing
 }
 
 func (b *Broker) newBackend(client *glados.Client, scope string, health glados.Health) *backend {
-	return &backend{client: client, scope: scope, health: health, uploadTurn: newTurn(), changed: b.changed, rows: map[string]glados.Experiment{}}
+	return &backend{client: client, scope: scope, health: health, uploadTurn: newTurn(), changed: b.changed, listing: newListing()}
 }
 
 func (b *Broker) localBackend() *backend {
@@ -97,7 +89,7 @@ func (be *backend) heard(err error) error {
 		be.changed()
 	case glados.ErrBadToken, glados.ErrUnverified, glados.ErrRateLimited, glados.ErrUnavailable, glados.ErrUnknown:
 		be.trouble = err
-	case "":
+	default: // any other answer shows that the server and the login work
 		be.trouble = nil
 	}
 	if was != nil || be.trouble != nil {
@@ -110,79 +102,4 @@ func (be *backend) lastTrouble() error {
 	be.mu.Lock()
 	defer be.mu.Unlock()
 	return be.trouble
-}
-
-// remember stores rows, in place of all others if they are complete, and reports whether that changed anything.
-func (be *backend) remember(rows []glados.Experiment, complete bool) (changed bool) {
-	be.mu.Lock()
-	defer be.mu.Unlock()
-	old := be.rows
-	if complete {
-		changed = !be.hasAll || len(old) != len(rows)
-		be.rows, be.order, be.hasAll = make(map[string]glados.Experiment, len(rows)), nil, true
-	}
-	for _, row := range rows {
-		changed = changed || !reflect.DeepEqual(old[row.ID], row)
-		if was := old[row.ID]; was.ID == "" || was.Status != row.Status || was.StartedOn != row.StartedOn {
-			be.order = nil
-		}
-		be.rows[row.ID] = row
-	}
-	return changed
-}
-
-func (be *backend) forget(id string) {
-	be.mu.Lock()
-	defer be.mu.Unlock()
-	delete(be.rows, id)
-	be.order = nil
-}
-
-func (be *backend) row(id string) glados.Experiment {
-	be.mu.Lock()
-	defer be.mu.Unlock()
-	return be.rows[id]
-}
-
-// newestFirst lists the rows' ids: those not started yet, then by their start. Do not change the result.
-func (be *backend) newestFirst() []string {
-	be.mu.Lock()
-	defer be.mu.Unlock()
-	if be.order != nil {
-		return be.order
-	}
-	started := func(e glados.Experiment) int64 {
-		if e.Status == glados.Created {
-			return math.MaxInt64
-		}
-		return e.StartedOn
-	}
-	for _, row := range slices.SortedFunc(maps.Values(be.rows), func(x, y glados.Experiment) int {
-		return cmp.Or(cmp.Compare(started(y), started(x)), cmp.Compare(y.ID, x.ID))
-	}) {
-		be.order = append(be.order, row.ID)
-	}
-	return be.order
-}
-
-func (be *backend) listed() bool {
-	be.mu.Lock()
-	defer be.mu.Unlock()
-	return be.hasAll
-}
-
-// markStale asks the console's follower to look at the experiment again.
-func (be *backend) markStale(id string) {
-	be.mu.Lock()
-	defer be.mu.Unlock()
-	if be.hasAll && !slices.Contains(be.stale, id) {
-		be.stale = append(be.stale, id)
-	}
-}
-
-func (be *backend) takeStale() (ids []string) {
-	be.mu.Lock()
-	defer be.mu.Unlock()
-	ids, be.stale = be.stale, nil
-	return ids
 }

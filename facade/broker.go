@@ -15,10 +15,8 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade/policy"
-	"glados-agent/facade/tools"
 	"glados-agent/handoff"
 	"glados-agent/handoff/bundle"
-	"glados-agent/internal/contain"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/home"
 	"glados-agent/internal/inbox"
@@ -46,6 +44,7 @@ type Broker struct {
 	log       *audit.Log
 	foundHead audit.Head // the log's end when it was opened
 	db        *state.DB
+	integrity integrity
 	artifacts *handoff.Store
 	bundles   *bundle.Store
 	engine    *engine.Engine
@@ -58,7 +57,8 @@ type Broker struct {
 
 	serverCalls, trials *policy.Window
 
-	// mu is held while rows of tables are read, changed and put; never across a request.
+	// mu is held while rows of tables are read, changed and put; never across a
+	// request. Take it after a turn, and before the locks of the stores and of live.
 	mu sync.Mutex
 	// journalTurn admits one submit, start or settlement at a time.
 	journalTurn turn
@@ -85,6 +85,7 @@ type tables struct {
 	logins      *state.Table[login]
 	policies    *state.Table[policy.Policy]
 	receipts    *state.Table[receipt]
+	retired     *state.Table[[]string]
 	submissions *state.Table[Submission]
 	uploads     *state.Table[upload]
 }
@@ -119,14 +120,13 @@ func (b *Broker) openState() (err error) {
 		return err
 	}
 	b.closers = append(b.closers, b.db)
-	b.log, err = audit.Open(string(b.opts.Home), b.opts.Vault.AuditKey(), audit.Options{Generation: b.db.Generation, OnChange: b.changed, Disk: b.opts.Disk})
+	b.log, err = audit.Open(string(b.opts.Home), b.opts.Vault.AuditKey(), audit.Options{Generation: b.generation, OnChange: b.changed, Disk: b.opts.Disk})
 	if err != nil {
 		return err
 	}
 	b.foundHead, b.refusals = b.log.Head(), newRefusals(b.log)
 	b.closers = append(b.closers, b.log, b.refusals)
-	b.checkIntegrity()
-	return nil
+	return b.checkIntegrity()
 }
 
 func (b *Broker) openTables() error {
@@ -135,7 +135,7 @@ func (b *Broker) openTables() error {
 		openTable(b.db, "journal", &b.journal), openTable(b.db, "logins", &b.logins),
 		openTable(b.db, "policies", &b.policies), openTable(b.db, "submissions", &b.submissions),
 		openTable(b.db, "receipts", &b.receipts), openTable(b.db, "uploads", &b.uploads),
-		openTable(b.db, "epochs", &b.epochs))
+		openTable(b.db, "epochs", &b.epochs), openTable(b.db, "retired", &b.retired))
 }
 
 func openTable[T any](db *state.DB, name string, table **state.Table[T]) (err error) {
@@ -204,54 +204,4 @@ func (b *Broker) Close() error {
 	}
 	b.closers = nil
 	return err
-}
-
-// enter counts work that Close must wait for, unless Close has begun. End it with b.work.Done.
-func (b *Broker) enter() bool {
-	b.workMu.RLock()
-	defer b.workMu.RUnlock()
-	if b.ctx.Err() != nil {
-		return false
-	}
-	b.work.Add(1)
-	return true
-}
-
-// background runs work that outlives its caller, and reports whether it began.
-func (b *Broker) background(work func()) bool {
-	if !b.enter() {
-		return false
-	}
-	go func() {
-		defer b.work.Done()
-		if err := contain.Run(func() error { work(); return nil }); err != nil {
-			b.log.Note(audit.Record{Agent: brokerName, Action: "background_work", Result: audit.Failure, Error: string(tools.Internal), Detail: err.Error()})
-		}
-	}()
-	return true
-}
-
-// changed tells the console that what it shows may be stale.
-func (b *Broker) changed() { poke(b.changes) }
-
-func poke(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// turn is a lock that a caller can give up waiting for.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-// take returns the function that ends the turn, which may be called more than once.
-func (t turn) take(ctx context.Context) (end func(), err error) {
-	select {
-	case t <- struct{}{}:
-		return sync.OnceFunc(func() { <-t }), nil
-	case <-ctx.Done():
-		return nil, errBusy
-	}
 }

@@ -30,7 +30,11 @@ type call struct {
 	args    tools.Args
 	backend *backend // fixed for the call, whatever login or logout happens meanwhile
 	record  audit.Record
+	queued  bool // it put an approval in the queue, so its record is never summarised
 }
+
+// proven reports whether the caller showed a key or a bearer, and not just a name.
+func (c *call) proven() bool { return c.who.Name == "" || c.agent.paired() }
 
 func (c *call) wait() time.Duration {
 	return min(time.Duration(c.args.WaitSeconds)*time.Second, maxWait)
@@ -93,7 +97,7 @@ func (b *Broker) admit(c *call, arguments []byte) (failure *tools.Failure) {
 	switch {
 	case failure != nil:
 		return failure
-	case !b.rules.Load().throttle.Allow(b.now(), c.agent.Name, c.who.Name == "" || c.agent.paired()):
+	case !b.rules.Load().throttle.Allow(b.now(), c.agent.Name, c.proven()):
 		return errTooFast
 	case c.tool == nil:
 		return errNoTool
@@ -104,6 +108,19 @@ func (b *Broker) admit(c *call, arguments []byte) (failure *tools.Failure) {
 	c.args, failure = c.tool.Parse(arguments)
 	c.record.ExperimentID = c.args.ExperimentID
 	return failure
+}
+
+// readmit is for a call that has waited: what the operator did meanwhile holds for it too.
+func (b *Broker) readmit(c *call) error {
+	a, failure := b.identify(c.who)
+	switch {
+	case failure != nil:
+		return failure
+	case b.damaged():
+		return errDamaged
+	}
+	c.agent = a
+	return nil
 }
 
 // conclude records a call's outcome, and turns its error into the only form that an agent may read.
@@ -120,7 +137,7 @@ func (b *Broker) conclude(c *call, reply []byte, err error) ([]byte, *tools.Fail
 	switch hasIntent := c.record.EventID != ""; {
 	case hasIntent:
 		b.recordOutcome(c.record)
-	case failure != nil:
+	case failure != nil && !c.queued:
 		b.refusals.note(c.record)
 	default:
 		b.log.Note(c.record)

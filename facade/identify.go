@@ -30,6 +30,11 @@ type agent struct {
 
 func (a agent) paired() bool { return len(a.Key) > 0 }
 
+// same reports whether the name still stands for the same holder.
+func (a agent) same(other agent) bool {
+	return bytes.Equal(a.Key, other.Key) && bytes.Equal(a.Bearer, other.Bearer) && a.Revoked == other.Revoked
+}
+
 var (
 	errStranger = tools.Fail(tools.Denied, "the caller's name or bearer is not valid; ask the operator")
 	errRevoked  = tools.Fail(tools.Denied, "the operator revoked this agent; ask them to pair it again")
@@ -66,6 +71,14 @@ func (b *Broker) mayReceive(a agent) error {
 		return errUnpaired
 	}
 	return nil
+}
+
+// readmitRecipient is readmit for a call about an artifact.
+func (b *Broker) readmitRecipient(c *call) error {
+	if err := b.readmit(c); err != nil {
+		return err
+	}
+	return b.mayReceive(c.agent)
 }
 
 func (b *Broker) agentNamed(name string) agent {

@@ -2,7 +2,6 @@ package facade
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"glados-agent/facade/policy"
@@ -10,16 +9,17 @@ import (
 
 // live is what the broker knows only in memory, and loses with the process.
 type live struct {
-	received atomic.Int64 // bytes of artifacts downloaded so far
-
 	mu        sync.Mutex
 	lastCalls map[string]LastCall
 	grants    map[string]policy.Grant
-	claims    map[string]bool            // approvals and journal entries that a call is working on
+	claims    map[string]bool            // journal entries and stalled artifacts that are being worked on
 	running   map[string]map[string]bool // by scope, then id
+	submitted map[submitter][]string     // ids, oldest first; pruned ones stay
 	transfers []*transfer
 	proposals []proposal
 }
+
+type submitter struct{ scope, agent string }
 
 // LastCall is an agent's most recent call.
 type LastCall struct {
@@ -32,7 +32,7 @@ const maxNamesSeen = 256
 func newLive() *live {
 	return &live{
 		lastCalls: map[string]LastCall{}, grants: map[string]policy.Grant{},
-		claims: map[string]bool{}, running: map[string]map[string]bool{},
+		claims: map[string]bool{}, running: map[string]map[string]bool{}, submitted: map[submitter][]string{},
 	}
 }
 
@@ -56,6 +56,12 @@ func (l *live) setGrant(agent string, g policy.Grant) {
 	l.grants[agent] = g
 }
 
+func (l *live) endGrants() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	clear(l.grants)
+}
+
 // claim reports whether id was free.
 func (l *live) claim(id string) bool {
 	l.mu.Lock()
@@ -77,9 +83,13 @@ func (l *live) unclaim(id string) {
 	delete(l.claims, id)
 }
 
-func (l *live) setRunning(s Submission) {
+// track keeps the indexes of submissions up to date.
+func (l *live) track(s Submission, isNew bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if by := (submitter{s.Scope, s.Agent}); isNew {
+		l.submitted[by] = append(l.submitted[by], s.ID)
+	}
 	if !s.Started || s.Ended {
 		delete(l.running[s.Scope], s.ID)
 		return
@@ -97,4 +107,10 @@ func (l *live) runningIn(scope string) (ids []string) {
 		ids = append(ids, id)
 	}
 	return ids
+}
+
+func (l *live) submittedBy(by submitter) []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.submitted[by]
 }

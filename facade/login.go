@@ -2,17 +2,19 @@ package facade
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"glados-agent/handoff"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/state"
 	"glados-agent/keys"
 	"glados-agent/keys/github"
 )
@@ -80,14 +82,23 @@ func (l login) with(t github.Token) login {
 }
 
 // secrets lists what must be masked in anything that an agent is given (S-3).
-func (b *Broker) secrets() (all []string) {
+func (b *Broker) secrets() []string {
 	l, _ := b.logins.Get(onlyRow)
-	for _, secret := range []string{l.Access, l.Refresh} {
-		if secret != "" {
-			all = append(all, secret)
-		}
+	retired, _ := b.retired.Get(onlyRow)
+	return slices.DeleteFunc(append([]string{l.Access, l.Refresh}, retired...), func(s string) bool { return s == "" })
+}
+
+const maxRetired = 16
+
+// retireLogin goes with each change of login. The old token may still be good,
+// and a held artifact may quote it. GitHub's are masked by their shape, and can
+// be forgotten; any other is kept, for masking alone.
+func (b *Broker) retireLogin() []state.Change {
+	kept := slices.DeleteFunc(slices.Compact(b.secrets()), func(s string) bool { return strings.Trim(handoff.Masked(s, nil), "*") == "" })
+	if len(kept) == 0 {
+		return nil
 	}
-	return all
+	return []state.Change{b.retired.Put(onlyRow, kept[:min(len(kept), maxRetired)])}
 }
 
 // openBackend turns to the logged-in server, or else to the embedded engine.
@@ -120,158 +131,4 @@ func (b *Broker) openBackend() error {
 	be.url, be.account = l.Server.URL, l.Account
 	b.backend.Store(be)
 	return nil
-}
-
-// Login is a device flow under way. Show its UserCode, URL and Expiry, then Finish it.
-type Login struct {
-	*github.Device
-	o      Operator
-	server Server
-}
-
-// BeginLogin checks that the server can be reached over TLS, and asks GitHub for a code.
-func (o Operator) BeginLogin(ctx context.Context, s Server) (*Login, error) {
-	if _, _, err := reach(ctx, s, keys.Secret{}); err != nil {
-		return nil, err
-	}
-	device, err := s.app().Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &Login{device, o, s}, nil
-}
-
-// Finish waits for the user to enter the code, and logs in.
-func (l *Login) Finish(ctx context.Context) (Account, error) {
-	token, err := l.Wait(ctx)
-	if err != nil {
-		return Account{}, err
-	}
-	return l.o.login(ctx, l.server, token)
-}
-
-// LoginWithToken logs in with a GitHub token that the user already has.
-func (o Operator) LoginWithToken(ctx context.Context, s Server, token keys.Secret) (Account, error) {
-	text := strings.TrimSpace(token.Reveal())
-	if text == "" || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return Account{}, errors.New("a token is one word of printable ASCII; this one is empty or has other characters")
-	}
-	return o.login(ctx, s, github.Token{Access: keys.NewSecret(text)})
-}
-
-// Account is who the server says the operator is.
-type Account struct {
-	Name    string
-	NoEmail bool
-	// Notes are what the operator should know about this account and server.
-	Notes []string
-}
-
-func accountOf(user glados.User, health glados.Health) Account {
-	a := Account{Name: user.Name, NoEmail: user.Email == ""}
-	if a.NoEmail {
-		a.Notes = append(a.Notes, "GLADOS has no email for you, and rejects every experiment until it does: set a public email at "+
-			"github.com/settings/profile and log in again; if this note stays, ask the server's administrator to add it to your account.")
-	}
-	if health.Stock() {
-		a.Notes = append(a.Notes, "This is stock GLADOS: it keeps no remote audit log, and cannot update, cancel or delete over its API.")
-	}
-	return a
-}
-
-func reach(ctx context.Context, s Server, token keys.Secret) (*glados.Client, glados.Health, error) {
-	client, err := s.client(token)
-	if err != nil {
-		return nil, glados.Health{}, err
-	}
-	health, err := client.Health(ctx)
-	return client, health, Explain(err)
-}
-
-func (o Operator) login(ctx context.Context, s Server, token github.Token) (Account, error) {
-	s.URL = strings.TrimRight(s.URL, "/")
-	client, health, err := reach(ctx, s, token.Access)
-	if err != nil {
-		return Account{}, err
-	}
-	user, err := client.User(ctx)
-	if err != nil {
-		return Account{}, Explain(err)
-	}
-	health.Degraded = false
-	err = o.act(deed{action: "login", detail: s.URL}, func() error {
-		o.b.mu.Lock()
-		defer o.b.mu.Unlock()
-		if err := o.b.db.Commit(o.b.logins.Put(onlyRow, login{Server: s, Account: user, Health: health}.with(token))); err != nil {
-			return err
-		}
-		o.b.opts.Local = false
-		return o.b.openBackend()
-	})
-	return accountOf(user, health), err
-}
-
-// Server returns where the operator is logged in, if anywhere.
-func (o Operator) Server() (Server, bool) {
-	l, loggedIn := o.b.logins.Get(onlyRow)
-	return l.Server, loggedIn
-}
-
-// ErrLoggedOut means that no login is stored.
-var ErrLoggedOut = errors.New("not logged in: the embedded engine serves")
-
-// Logout forgets the token, and turns to the embedded engine.
-func (o Operator) Logout() error {
-	if _, loggedIn := o.b.logins.Get(onlyRow); !loggedIn {
-		return ErrLoggedOut
-	}
-	return o.act(deed{action: "logout", restricts: true}, func() error {
-		o.b.mu.Lock()
-		defer o.b.mu.Unlock()
-		if err := o.b.db.Commit(o.b.logins.Delete(onlyRow)); err != nil {
-			return err
-		}
-		return o.b.openBackend()
-	})
-}
-
-// CheckLogin asks the server who the operator is.
-func (o Operator) CheckLogin(ctx context.Context) (Account, error) {
-	be := o.b.backend.Load()
-	if be.local() {
-		return Account{}, ErrLoggedOut
-	}
-	user, err := be.client.User(ctx)
-	return accountOf(user, be.lastHealth()), Explain(be.heard(err))
-}
-
-// Explain puts an error of the server or the login in words for the operator, with the next step.
-func Explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	for _, known := range []struct {
-		err   error
-		words string
-	}{
-		{glados.ErrUnknownCA, "the server's certificate is signed by an unknown authority; log in with --ca FILE, the certificate of its CA"},
-		{github.ErrSignIn, "the GitHub login has ended; log in again"},
-		{glados.ErrBadToken, "the server refused the token; log in again"},
-		{glados.ErrUnverified, "the server could not confirm the token: it is bad, or GitHub is limiting requests, or the database is down; try later, or log in again"},
-		{glados.ErrRateLimited, "the server or GitHub is limiting requests; try again in a minute"},
-		{glados.ErrDenied, "the server does not let this account do that; ask its administrator"},
-		{glados.ErrDegraded, "the server cannot write its audit log, and refuses changes; try again later"},
-		{glados.ErrUnsupported, "this server cannot do that over its API"},
-		{glados.ErrNotFound, "the server has no such experiment"},
-		{glados.ErrConflict, "the experiment's status does not allow that"},
-		{glados.ErrUnknown, "the request was sent, but no answer came"},
-	} {
-		if errors.Is(err, known.err) {
-			return errors.New(known.words)
-		}
-	}
-	if errors.Is(err, glados.ErrUnavailable) {
-		return fmt.Errorf("cannot reach the server: %w", err)
-	}
-	return err
 }

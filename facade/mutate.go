@@ -20,15 +20,15 @@ type plan struct {
 	replay []byte
 
 	// needs is what the call must be allowed. An approval shows its cost in
-	// trials, and is bound to the call and to subject, such as a bundle's revision.
-	needs   []policy.Capability
-	trials  int64
-	subject string
+	// trials, and is bound to the call and to the revision of its bundle, if it names one.
+	needs    []policy.Capability
+	trials   int64
+	revision string
 
 	// check, if set, is the broker's own read-only question to the server, asked only for an authorized call.
 	check func() error
-	// pending, if set, gives the journal's rows, which are durable before send.
-	pending func() state.Change
+	// entry, if set, is durable in the journal before send.
+	entry *entry
 	// send makes the one request, and stores what came of it.
 	send func() ([]byte, error)
 
@@ -93,8 +93,7 @@ func (b *Broker) carryOut(ctx context.Context, c *call, p *plan) ([]byte, error)
 		c.record.Detail = "replay"
 		return p.replay, nil
 	}
-	spend, err := b.authorize(c, p)
-	if err != nil {
+	if err := b.permit(c, p, func([]state.Change) error { return nil }); err != nil {
 		return nil, err
 	}
 	if p.check != nil {
@@ -108,15 +107,49 @@ func (b *Broker) carryOut(ctx context.Context, c *call, p *plan) ([]byte, error)
 	if err := b.recordIntent(&c.record); err != nil {
 		return nil, err
 	}
-	if p.pending != nil {
-		spend = append(spend, p.pending())
-	}
-	if len(spend) > 0 {
-		if err := b.db.Commit(spend...); err != nil {
-			return nil, err
-		}
+	// The check may have taken a minute, in which leave can end, or a twin can use it.
+	if err := b.permit(c, p, func(spend []state.Change) error { return b.begin(p, spend) }); err != nil {
+		return nil, err
 	}
 	return p.send()
+}
+
+var errMoved = tools.Fail(tools.Unavailable, "the operator logged in or out during the call; nothing was done; see get_access")
+
+// permit calls then if the call is allowed now, with the change that would spend its approval.
+// No revocation, logout or other use of that approval comes between the two.
+func (b *Broker) permit(c *call, p *plan, then func(spend []state.Change) error) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := b.readmit(c); err != nil {
+		return err
+	}
+	if b.backend.Load().scope != c.backend.scope {
+		return errMoved
+	}
+	spend, err := b.authorize(c, p)
+	if err != nil {
+		return err
+	}
+	return then(spend)
+}
+
+// begin spends the approval and makes the journal's entry durable, in one commit.
+func (b *Broker) begin(p *plan, changes []state.Change) error {
+	if e := p.entry; e != nil {
+		// The claim keeps the entry out of the operator's queue while its request is under way.
+		b.live.claim(e.Key)
+		p.cleanup = append(p.cleanup, func() {
+			b.live.unclaim(e.Key)
+			b.changed()
+		})
+		e.Sent = b.now()
+		changes = append(changes, b.journal.Put(e.Key, *e))
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	return b.db.Commit(changes...)
 }
 
 // recordIntent returns once the record is durable as pending (S-8). Only then

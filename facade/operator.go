@@ -7,7 +7,6 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade/policy"
-	"glados-agent/internal/contain"
 	"glados-agent/internal/sandbox"
 	"glados-agent/keys"
 )
@@ -64,7 +63,7 @@ func (o Operator) Status() Status {
 	return Status{
 		Server: be.kind(), URL: be.url, User: be.account.Name, Trouble: Explain(be.lastTrouble()),
 		RemoteAudit: health.RemoteAudit, RemoteDegraded: health.Degraded,
-		Audit: b.log.Health(), Tampered: b.log.Found().Tampered, Records: b.log.Head().Seq, Damage: b.db.Damage(),
+		Audit: b.log.Health(), Tampered: b.log.Found().Tampered, Records: b.log.Head().Seq, Damage: b.damage(),
 		Preset: b.policy().Preset, Transfers: b.live.allTransfers(), Running: b.engine.Running(), Sandbox: describeSandbox(),
 	}
 }
@@ -102,48 +101,4 @@ func (o Operator) ChangePassphrase(passphrase keys.Secret, cost int) error {
 		return err
 	}
 	return o.act(deed{action: "change_passphrase"}, func() error { return o.b.opts.Vault.Save(o.b.opts.Home.Vault(), passphrase, cost) })
-}
-
-// deed is an act of the operator, or of the broker on its own, as the audit log names it.
-type deed struct {
-	action, detail string
-	// agent is the one concerned, if any.
-	agent                                          string
-	bundleID, experimentID, artifactID, approvalID string
-	// restricts marks an act that only takes something away. It goes ahead even
-	// while the log is down, or else breaking the log would prevent a revocation.
-	restricts bool
-}
-
-func (d deed) record(r audit.Record) audit.Record {
-	r.Action, r.Detail = d.action, d.detail
-	r.BundleID, r.ExperimentID, r.ArtifactID, r.ApprovalID = d.bundleID, d.experimentID, d.artifactID, d.approvalID
-	if d.agent != "" {
-		r.Agent = d.agent
-	}
-	return r
-}
-
-func (o Operator) act(d deed, do func() error) error {
-	return o.b.act(audit.Record{Agent: operatorName, Approved: true}, d, do)
-}
-
-// act records the intent, does the deed, and records the outcome.
-func (b *Broker) act(r audit.Record, d deed, do func() error) error {
-	if !b.enter() {
-		return errors.New("glados-agent is closing")
-	}
-	defer b.work.Done()
-	defer b.changed()
-	r = d.record(r)
-	if err := b.recordIntent(&r); err != nil && !d.restricts {
-		return errors.Join(errors.New("degraded_mode: nothing was changed"), err)
-	}
-	err := contain.Run(do)
-	r.Result = audit.Success
-	if err != nil {
-		r.Result, r.Error, r.Detail = audit.Failure, string(b.backend.Load().explain(err).Code), cause(err)
-	}
-	b.recordOutcome(r)
-	return err
 }

@@ -2,7 +2,6 @@ package facade
 
 import (
 	"bytes"
-	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"glados-agent/facade/policy"
-	"glados-agent/handoff/view"
 	"glados-agent/internal/state"
 	"glados-agent/keys"
 )
@@ -34,21 +32,13 @@ func (o Operator) Agents() (all []AgentInfo) {
 	b.live.mu.Lock()
 	lastCalls := maps.Clone(b.live.lastCalls)
 	b.live.mu.Unlock()
-	releases := map[string]int{}
-	for name := range lastCalls {
-		releases[name] = 0
-	}
+	releases := b.artifacts.ReleaseCounts()
+	names := slices.AppendSeq(slices.Collect(maps.Keys(releases)), maps.Keys(lastCalls))
 	for a := range b.agents.All() {
-		releases[a.Name] = 0
+		names = append(names, a.Name)
 	}
-	for a := range b.artifacts.All() {
-		releases[a.Agent] += 0
-		for i := a.LiveBefore(len(a.Releases)); i >= 0; i = a.LiveBefore(i) {
-			releases[a.Agent]++
-		}
-	}
-	delete(releases, "")
-	for _, name := range slices.Sorted(maps.Keys(releases)) {
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		a := b.agentNamed(name)
 		info := AgentInfo{Name: name, Bearer: len(a.Bearer) > 0, Revoked: a.Revoked, LastCall: lastCalls[name], Releases: releases[name]}
 		if a.paired() {
@@ -60,51 +50,6 @@ func (o Operator) Agents() (all []AgentInfo) {
 		all = append(all, info)
 	}
 	return all
-}
-
-// Pair prepares the pairing of a name from the console: the one that waits in
-// the queue, or else one with the name's key file, which is made if need be.
-func (o Operator) Pair(name string) (*Confirmation, error) {
-	if err := keys.CheckAgentName(name); err != nil {
-		return nil, err
-	}
-	for _, item := range o.b.live.proposalItems() {
-		if item.Kind == PairingItem && item.Agent == name {
-			return o.Open(item.ID)
-		}
-	}
-	path := o.b.opts.Home.AgentKey(name)
-	key, err := keys.EnsureAgentKey(path, nil)
-	if err != nil {
-		return nil, err
-	}
-	c := o.pairing(name, key.Public().(ed25519.PublicKey), func() error { return nil })
-	return o.confirmation(c, pairingText+"Its gateway finds the key in "+path+"\n"), nil
-}
-
-const pairingText = "From now on only the holder of this key can use the name, or read what is released to it.\n\n"
-
-func (o Operator) pairing(name string, key ed25519.PublicKey, paired func() error) *Confirmation {
-	b := o.b
-	c := &Confirmation{
-		Verb: "pair", Done: "paired " + name, Title: "Pair " + name, Facts: []Fact{{"Agent", name}, {"Key", keys.Fingerprint(key)}},
-		deed: deed{action: "pair", agent: name, detail: keys.Fingerprint(key)},
-		commit: func() error {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			if err := b.db.Commit(b.agents.Put(name, agent{Name: name, Key: key})); err != nil {
-				return err
-			}
-			return paired()
-		},
-	}
-	switch old := b.agentNamed(name); {
-	case old.paired() && !bytes.Equal(old.Key, key):
-		c.Warnings = []view.Warning{{Short: "replaces a key", Long: "This replaces the key " + keys.Fingerprint(old.Key) + ", and takes over what was released to it."}}
-	case len(old.Bearer) > 0:
-		c.Warnings = []view.Warning{{Short: "ends a bearer", Long: "The bearer secret of this name will stop working."}}
-	}
-	return c
 }
 
 // IssueBearer gives an agent a new secret for HTTP, in place of any earlier one. Only its hash is kept.
@@ -144,7 +89,7 @@ func (o Operator) RevokeAgent(name string) error {
 				changes = append(changes, b.approvals.Delete(a.ID))
 			}
 		}
-		return b.artifacts.TakeBack(func(agent string) bool { return agent == name }, func(revocations []state.Change) error {
+		return b.artifacts.TakeBack(func(agent string) bool { return agent == name }, func(revocations ...state.Change) error {
 			return b.db.Commit(append(changes, revocations...)...)
 		})
 	})
@@ -168,8 +113,9 @@ func (o Operator) Grant(name string, capabilities []policy.Capability, lasts tim
 	if err := keys.CheckAgentName(name); err != nil {
 		return err
 	}
-	if len(capabilities) == 0 || lasts <= 0 || lasts > policy.MaxGrant {
-		return errors.New("a grant names at least one capability, and lasts at most an hour")
+	unknown := slices.ContainsFunc(capabilities, func(c policy.Capability) bool { return !slices.Contains(policy.Capabilities, c) })
+	if len(capabilities) == 0 || unknown || lasts <= 0 || lasts > policy.MaxGrant {
+		return errors.New("a grant names at least one known capability, and lasts at most an hour")
 	}
 	b := o.b
 	return o.act(deed{action: "grant", agent: name, detail: fmt.Sprint(capabilities, " for ", lasts)}, func() error {
@@ -181,7 +127,7 @@ func (o Operator) Grant(name string, capabilities []policy.Capability, lasts tim
 		if !bytes.Equal(vault.AuditKey(), b.opts.Vault.AuditKey()) {
 			return errors.New("the vault file has been replaced with another")
 		}
-		b.live.setGrant(name, policy.Grant{Capabilities: capabilities, Until: b.now().Add(lasts)})
+		b.live.setGrant(name, policy.Grant{Capabilities: slices.Clone(capabilities), Until: b.now().Add(lasts)})
 		return nil
 	})
 }
@@ -192,4 +138,15 @@ func (o Operator) EndGrant(name string) error {
 		o.b.live.setGrant(name, policy.Grant{})
 		return nil
 	})
+}
+
+// standing says how well the agent's name is proven.
+func (b *Broker) standing(name string) string {
+	switch a := b.agentNamed(name); {
+	case a.Revoked:
+		return "revoked"
+	case a.paired():
+		return "paired, " + keys.Fingerprint(a.Key)
+	}
+	return "not paired"
 }

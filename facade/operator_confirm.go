@@ -2,13 +2,10 @@ package facade
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"glados-agent/audit"
 	"glados-agent/facade/tools"
@@ -108,6 +105,16 @@ func (c *Confirmation) Close() {
 	}
 }
 
+var errChanged = errors.New("the agent was paired, revoked or given a bearer since this was opened; open it again")
+
+// checkUnchanged holds a requester, as the operator was shown it, against the state now. The caller holds b.mu.
+func (b *Broker) checkUnchanged(shown agent) error {
+	if !b.agentNamed(shown.Name).same(shown) {
+		return errChanged
+	}
+	return nil
+}
+
 // Open prepares the confirmation of an approval, pairing, bundle or repair in the queue.
 func (o Operator) Open(id string) (*Confirmation, error) {
 	if a, ok := o.b.waitingApproval(id); ok {
@@ -116,7 +123,7 @@ func (o Operator) Open(id string) (*Confirmation, error) {
 	if p, ok := o.b.live.proposal(id); ok {
 		return o.confirmProposal(p)
 	}
-	if damage := o.b.db.Damage(); id == repairID && damage != nil {
+	if damage := o.b.damage(); id == repairID && damage != nil {
 		return o.confirmation(&Confirmation{
 			Verb: "repair", Done: "repaired; check the policy (P), and pair your agents again", Title: "Stored state was changed outside glados-agent", Facts: []Fact{{"Found", damage.Error()}},
 			deed: deed{action: "repair_state"}, commit: o.b.repair,
@@ -132,35 +139,8 @@ back whatever the change could have gained:
 
   - every release, pairing, bearer and approval is revoked
   - you are logged out
-  - the policy becomes controlled, with the default limits
-`
+  - the policy becomes controlled, with pairing: always, and no
+    limit above its default
 
-func (o Operator) confirmApproval(a approval) *Confirmation {
-	b := o.b
-	facts := []Fact{{"Agent", a.Agent + " (" + b.standing(a.Agent) + ")"}}
-	for _, need := range a.Needs {
-		facts = append(facts, Fact{"Asks to", need.Doc()})
-	}
-	if a.Args.ExperimentID != "" {
-		facts = append(facts, Fact{"Experiment", b.experimentName(a.Scope, a.Args.ExperimentID)})
-	}
-	if bu, ok := b.bundles.Get(a.Args.BundleID); ok {
-		facts = append(facts, Fact{"Bundle", fmt.Sprintf("%s, revision %d", bu.Name, bu.Revision)})
-		if len(a.Args.Parameters) > 0 {
-			facts = append(facts, Fact{"Declared", DescribeOffers(bu.Offers)})
-		}
-	}
-	facts = append(facts, Fact{"Cost", fmt.Sprintf("%d trials", a.Trials)})
-	arguments := jsontext.Value(tools.Encode(a.Args))
-	_ = arguments.Indent(jsontext.WithIndent("  ")) // it is valid JSON
-	return o.confirmation(&Confirmation{
-		Verb: "approve", Done: "approved: " + a.Agent + " may make this call once, within an hour", Title: "Approve this call, once", Facts: facts,
-		deed: deed{action: "approve", detail: a.Tool, agent: a.Agent, approvalID: a.ID, bundleID: a.Args.BundleID, experimentID: a.Args.ExperimentID},
-		commit: func() error {
-			if b.agentNamed(a.Agent).Revoked {
-				return errors.New("the agent has been revoked")
-			}
-			return b.answerApproval(a.ID, approved, "")
-		},
-	}, a.Tool+" "+string(arguments)+"\n")
-}
+Look over the Bundles tab afterwards: one that you had removed may be back.
+`

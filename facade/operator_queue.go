@@ -1,7 +1,6 @@
 package facade
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/handoff"
 	"glados-agent/handoff/view"
-	"glados-agent/keys"
 )
 
 // ItemKind is what an item of the queue asks of the operator.
@@ -53,12 +51,12 @@ const (
 // Queue lists what waits, oldest first, so that a new item moves no other.
 func (o Operator) Queue() []Item {
 	b := o.b
-	if err := b.db.Damage(); err != nil {
+	if err := b.damage(); err != nil {
 		return []Item{{ID: repairID, Kind: RepairItem, Title: err.Error()}}
 	}
 	items := append(o.heldItems(), b.live.proposalItems()...)
 	for a := range b.approvals.All() {
-		if _, ok := b.waitingApproval(a.ID); ok {
+		if b.waits(a) {
 			items = append(items, Item{ID: a.ID, Kind: ApprovalItem, Agent: a.Agent, Title: b.approvalTitle(a), At: a.Asked})
 		}
 	}
@@ -76,20 +74,14 @@ func (o Operator) Queue() []Item {
 }
 
 func (o Operator) heldItems() (items []Item) {
-	var last map[handoff.Series]handoff.Artifact
 	transfers := o.b.live.allTransfers() // before the rows, so that one just finished is not taken for stalled
 	for a := range o.b.artifacts.Held() {
-		if last == nil {
-			last = o.b.artifacts.LastReleased("")
-		}
 		item := Item{ID: a.ID, Kind: ArtifactItem, Agent: a.Agent, Title: o.b.artifactTitle(a), Reason: a.Reason, At: a.Requested}
-		switch i := slices.IndexFunc(transfers, func(t Transfer) bool { return t.ID == a.ID }); {
-		case a.Content != "":
-			item.Warnings = warnings(a, last[a.Series()])
-		case i >= 0:
-			item.Transfer = &transfers[i]
-		default:
-			item.Stalled = true
+		if a.Content != "" {
+			item.Warnings = warnings(a, o.b.artifacts.Previous(a))
+		} else {
+			item.Transfer = findTransfer(transfers, a.ID)
+			item.Stalled = item.Transfer == nil
 		}
 		items = append(items, item)
 	}
@@ -119,20 +111,6 @@ func (b *Broker) artifactTitle(a handoff.Artifact) string {
 	return string(a.Kind) + " of " + b.experimentName(a.Scope, a.ExperimentID)
 }
 
-func (b *Broker) approvalTitle(a approval) string {
-	subject := a.Args.Name
-	if bu, ok := b.bundles.Get(a.Args.BundleID); ok && subject == "" {
-		subject = bu.Name
-	}
-	if a.Args.ExperimentID != "" {
-		subject = b.experimentName(a.Scope, a.Args.ExperimentID)
-	}
-	if a.Trials > 0 {
-		return fmt.Sprintf("%s, %d trials: %s", a.Tool, a.Trials, subject)
-	}
-	return a.Tool + " " + subject
-}
-
 // Deny refuses items of the queue, with a note for the agents that asked. It tries them all.
 func (o Operator) Deny(ids []string, note string) error {
 	note = handoff.Masked(strings.ToValidUTF8(strings.TrimSpace(note), "?"), o.b.secrets())
@@ -155,6 +133,8 @@ func (o Operator) deny(id, note string) error {
 	}
 	if a, ok := b.waitingApproval(id); ok {
 		return o.act(deed{action: "deny", detail: a.Tool, agent: a.Agent, approvalID: id, restricts: true}, func() error {
+			b.mu.Lock()
+			defer b.mu.Unlock()
 			return b.answerApproval(id, refused, note)
 		})
 	}
@@ -167,52 +147,4 @@ func (o Operator) deny(id, note string) error {
 		return errors.New("that cannot be denied; open it to deal with it")
 	}
 	return ErrGone
-}
-
-// Verdict is the operator's word on a request of unknown fate.
-type Verdict int
-
-// The verdicts.
-const (
-	AskServer     Verdict = iota // look at the server's listing again
-	NeverHappened                // let the agent send it again
-	Happened                     // only for a start: count it as started
-)
-
-// Settle closes a request that got no answer.
-func (o Operator) Settle(ctx context.Context, id string, v Verdict) error {
-	b := o.b
-	end, err := b.journalTurn.take(ctx)
-	if err != nil {
-		return ctx.Err()
-	}
-	defer end()
-	e, pending := b.journal.Get(id)
-	be, made := b.backend.Load(), ""
-	switch {
-	case !pending:
-		return ErrGone
-	case v == AskServer && e.Submission.Scope != be.scope:
-		return errors.New("it was sent to another server or account; log in there to ask")
-	case v == AskServer && b.settleIfPending(ctx, be, operatorName, id) != nil:
-		return errors.New("the server's listing does not settle it yet; look in the GLADOS web app")
-	case v == AskServer:
-		return nil
-	case v == Happened && e.Tool != tools.StartExperiment:
-		return errors.New("only the server's listing can tell which experiment a submit made")
-	case v == Happened:
-		made = e.Submission.ID
-	}
-	return o.act(verdict(e, made), func() error { return b.settle(e, made) })
-}
-
-// standing says how well the agent's name is proven.
-func (b *Broker) standing(name string) string {
-	switch a := b.agentNamed(name); {
-	case a.Revoked:
-		return "revoked"
-	case a.paired():
-		return "paired, " + keys.Fingerprint(a.Key)
-	}
-	return "not paired"
 }

@@ -60,12 +60,24 @@ func (l *live) proposalItems() (items []Item) {
 	return items
 }
 
-func (o Operator) confirmProposal(p proposal) (*Confirmation, error) {
-	done := func() error { return o.b.dropProposal(p.item.ID) }
+// confirmProposal prepares a confirmation that holds only while the proposal waits, and then removes it.
+func (o Operator) confirmProposal(p proposal) (c *Confirmation, err error) {
 	if p.Pair != nil {
-		c := o.pairing(p.Pair.Name, p.Pair.Key, done)
+		c = o.pairing(p.Pair.Name, p.Pair.Key)
 		c.consent = handoff.ConsentTo(keys.PairingCode(p.Pair.Name, p.Pair.Key), o.b.now)
-		return o.confirmation(c, pairingText+"The code is in the terminal where you ran glados-agent pair. If you did not run it, deny this.\n"), nil
+		o.confirmation(c, pairingText+"The code is in the terminal where you ran glados-agent pair. If you did not run it, deny this.\n")
+	} else if c, err = o.confirmStaging(p.Stage.Path, bundle.Access{Network: p.Stage.Network, Data: p.Stage.Data}); err != nil {
+		return nil, err
 	}
-	return o.confirmStaging(p.Stage.Path, bundle.Access{Network: p.Stage.Network, Data: p.Stage.Data}, done)
+	accept := c.commit
+	c.commit = func() error {
+		if _, waits := o.b.live.proposal(p.item.ID); !waits {
+			return ErrGone
+		}
+		if err := accept(); err != nil {
+			return err
+		}
+		return o.b.dropProposal(p.item.ID)
+	}
+	return c, nil
 }

@@ -7,7 +7,6 @@ import (
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/state"
 )
 
 var (
@@ -41,19 +40,19 @@ func (b *Broker) planStart(ctx context.Context, c *call, p *plan) error {
 	}
 	p.needs, p.trials = []policy.Capability{policy.Run}, s.Trials
 	p.check = func() error { return b.checkStart(ctx, c, s) }
-	p.pending = func() state.Change { return b.markPending(p, &e) }
+	p.entry = &e
 	p.send = func() ([]byte, error) { return reply, b.closeEntry(e, id, be.heard(be.client.Start(ctx, id))) }
 	return nil
 }
 
 func (b *Broker) checkStart(ctx context.Context, c *call, s Submission) error {
 	be, limits := c.backend, b.policy().Limits
-	if b.now().Sub(s.Charged) >= day && s.Trials > b.trials.Left(b.now(), limits.TrialsPerDay) {
+	if b.now().Sub(s.Charged) >= day && s.Trials > b.trialsLeft() {
 		return errDayBudget
 	}
 	full := func() bool { return int64(len(b.running(be))) >= limits.RunningExperiments }
 	if full() {
-		if err := b.refreshRunning(ctx, be, c.agent.Name); err != nil {
+		if err := b.refresh(ctx, be, c.agent.Name, b.running(be)); err != nil {
 			return err
 		}
 		if full() {

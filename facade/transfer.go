@@ -19,10 +19,9 @@ var errNoRoom = errors.New("held_mib has no room for it")
 
 // transfer counts bytes as they pass.
 type transfer struct {
-	b        *Broker
-	about    Transfer
-	done     atomic.Int64
-	incoming atomic.Bool
+	b     *Broker
+	about Transfer
+	done  atomic.Int64
 }
 
 func (b *Broker) beginTransfer(id, label string, total int64) *transfer {
@@ -41,11 +40,12 @@ func (t *transfer) end() {
 	t.b.changed()
 }
 
-// reach moves the count on, and tells the console at each MiB.
-func (t *transfer) reach(done int64) {
-	if before := t.done.Swap(done); before>>20 != done>>20 {
+// reach moves the count on. At each MiB it tells the console, and reports true.
+func (t *transfer) reach(done int64) (milestone bool) {
+	if milestone = t.done.Swap(done)>>20 != done>>20; milestone {
 		t.b.changed()
 	}
+	return milestone
 }
 
 type readerFunc func([]byte) (int, error)
@@ -57,15 +57,12 @@ type readerAtFunc func([]byte, int64) (int, error)
 func (f readerAtFunc) ReadAt(p []byte, offset int64) (int, error) { return f(p, offset) }
 
 // watch counts a download, and ends it with errNoRoom once hasRoom, if not nil, says no.
-func (t *transfer) watch(r io.Reader, hasRoom func() bool) io.Reader {
-	t.incoming.Store(hasRoom != nil)
+func (t *transfer) watch(r io.Reader, hasRoom func(id string, bytes int64) bool) io.Reader {
 	return readerFunc(func(p []byte) (int, error) {
 		n, err := r.Read(p)
-		t.reach(t.done.Load() + int64(n))
-		if hasRoom != nil {
-			if t.b.live.received.Add(int64(n)); !hasRoom() {
-				return n, errNoRoom
-			}
+		done := t.done.Load() + int64(n)
+		if due := t.reach(done) || errors.Is(err, io.EOF); due && hasRoom != nil && !hasRoom(t.about.ID, done) {
+			return n, errNoRoom
 		}
 		return n, err
 	})
@@ -80,18 +77,11 @@ func (t *transfer) watchAt(r *io.SectionReader) *io.SectionReader {
 	}), 0, r.Size())
 }
 
-// room returns a check that the agents' downloads, those under way and those
-// to come, have together taken no more than free bytes.
-func (l *live) room(free int64) func() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	limit := l.received.Load() + free
-	for _, t := range l.transfers {
-		if t.incoming.Load() {
-			limit -= t.done.Load()
-		}
+func findTransfer(all []Transfer, id string) *Transfer {
+	if i := slices.IndexFunc(all, func(t Transfer) bool { return t.ID == id }); i >= 0 {
+		return &all[i]
 	}
-	return func() bool { return l.received.Load() <= limit }
+	return nil
 }
 
 func (l *live) allTransfers() (all []Transfer) {

@@ -3,14 +3,11 @@
 package handoff
 
 import (
-	"errors"
 	"iter"
 	"slices"
-	"sync"
 	"time"
 
 	"glados-agent/handoff/view"
-	"glados-agent/internal/state"
 )
 
 // State is the operator's decision on an artifact.
@@ -74,166 +71,25 @@ func (a Artifact) Latest() (Release, bool) {
 	return Release{}, false
 }
 
-// files lists the sealed files that the artifact needs.
-func (a Artifact) files() []string {
-	var ids []string
-	if a.Content != "" {
-		ids = append(ids, a.Content)
-	}
-	for _, r := range a.Releases {
-		if !r.Revoked {
-			ids = append(ids, r.ID)
-		}
-	}
-	return ids
-}
-
-// Errors of a Store.
-var (
-	ErrGone       = errors.New("that artifact no longer exists")
-	ErrIncomplete = errors.New("that artifact has not arrived whole")
-	ErrDecided    = errors.New("that artifact has already been decided")
-)
-
-// Store holds the artifacts of a home.
-type Store struct {
-	db    *state.DB
-	blobs *state.Blobs
-	rows  *state.Table[Artifact]
-
-	mu sync.Mutex // held while a row is read, changed and put
-
-	changeMu sync.Mutex
-	change   chan struct{} // closed, and replaced, at each change
-	held     []string      // every held artifact, and some that no longer are
-	notify   func()
-}
-
-// Open loads the artifacts. It calls changed after each change to one.
-func Open(db *state.DB, blobs *state.Blobs, changed func()) (*Store, error) {
-	rows, err := state.OpenTable[Artifact](db, "artifacts")
-	if err != nil {
-		return nil, err
-	}
-	s := &Store{db: db, blobs: blobs, rows: rows, change: make(chan struct{}), notify: changed}
-	needed := map[string]bool{}
-	for a := range rows.All() {
-		if a.State == Held {
-			s.held = append(s.held, a.ID)
-		}
-		for _, id := range a.files() {
-			needed[id] = true
-		}
-	}
-	if db.Damage() != nil {
-		return s, nil
-	}
-	return s, blobs.Sweep(func(id string) bool { return needed[id] })
-}
-
-// Get returns one artifact.
-func (s *Store) Get(id string) (Artifact, bool) { return s.rows.Get(id) }
-
-// All yields the artifacts, oldest first.
-func (s *Store) All() iter.Seq[Artifact] { return s.rows.All() }
-
-// Newest yields the artifacts, newest first.
-func (s *Store) Newest() iter.Seq[Artifact] { return s.rows.Newest() }
-
-// Held yields the artifacts that wait for the operator, oldest first, at a cost that owes nothing to the others.
-func (s *Store) Held() iter.Seq[Artifact] {
-	s.changeMu.Lock()
-	defer s.changeMu.Unlock()
-	s.held = slices.DeleteFunc(s.held, func(id string) bool {
-		a, _ := s.rows.Get(id)
-		return a.State != Held
-	})
-	ids := slices.Clone(s.held)
-	return func(yield func(Artifact) bool) {
-		for _, id := range ids {
-			if a, _ := s.rows.Get(id); a.State == Held && !yield(a) {
+// Live yields the unrevoked releases, newest first.
+func (a Artifact) Live() iter.Seq[Release] {
+	return func(yield func(Release) bool) {
+		for _, r := range slices.Backward(a.Releases) {
+			if !r.Revoked && !yield(r) {
 				return
 			}
 		}
 	}
 }
 
-// Changed returns a channel that is closed at the next change to any artifact.
-func (s *Store) Changed() <-chan struct{} {
-	s.changeMu.Lock()
-	defer s.changeMu.Unlock()
-	return s.change
-}
-
-// Add stores a new artifact that has no content yet.
-func (s *Store) Add(a Artifact) error {
-	if err := s.db.Commit(s.rows.Put(a.ID, a)); err != nil {
-		return err
+// files lists the sealed files that the artifact needs.
+func (a Artifact) files() []string {
+	var ids []string
+	if a.Content != "" {
+		ids = append(ids, a.Content)
 	}
-	s.changeMu.Lock()
-	s.held = append(s.held, a.ID)
-	s.changeMu.Unlock()
-	s.announce()
-	return nil
-}
-
-// Remove deletes artifacts with their content and releases.
-func (s *Store) Remove(ids ...string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var changes []state.Change
-	var files []string
-	for _, id := range ids {
-		a, _ := s.rows.Get(id)
-		changes, files = append(changes, s.rows.Delete(id)), append(files, a.files()...)
+	for r := range a.Live() {
+		ids = append(ids, r.ID)
 	}
-	if err := s.commit(changes...); err != nil {
-		return err
-	}
-	s.removeFiles(files)
-	return nil
-}
-
-// update applies edit to the artifact, and drops the files that it then no longer needs.
-func (s *Store) update(id string, edit func(*Artifact) error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	a, ok := s.rows.Get(id)
-	if !ok {
-		return ErrGone
-	}
-	before := a.files()
-	a.Releases = slices.Clone(a.Releases)
-	if err := edit(&a); err != nil {
-		return err
-	}
-	if err := s.commit(s.rows.Put(id, a)); err != nil {
-		return err
-	}
-	after := a.files()
-	s.removeFiles(slices.DeleteFunc(before, func(id string) bool { return slices.Contains(after, id) }))
-	return nil
-}
-
-// removeFiles ignores failures: the next Open sweeps what is left.
-func (s *Store) removeFiles(ids []string) {
-	for _, id := range ids {
-		_ = s.blobs.Remove(id)
-	}
-}
-
-func (s *Store) commit(changes ...state.Change) error {
-	if err := s.db.Commit(changes...); err != nil {
-		return err
-	}
-	s.announce()
-	return nil
-}
-
-func (s *Store) announce() {
-	s.changeMu.Lock()
-	close(s.change)
-	s.change = make(chan struct{})
-	s.changeMu.Unlock()
-	s.notify()
+	return ids
 }

@@ -24,7 +24,7 @@ func (s *Store) Fill(id string, body io.Reader) error {
 		return nil
 	})
 	if err != nil {
-		s.removeFiles([]string{file})
+		s.removeFile(file)
 	}
 	return err
 }
@@ -63,34 +63,4 @@ func (s *Store) Inspect(ctx context.Context, id string, secrets []string) error 
 		a.Facts, a.Inspected = facts, true
 		return nil
 	})
-}
-
-// Series names the artifacts that are compared with each other: one kind, of one bundle, for one agent.
-type Series struct {
-	agent, scope, origin string
-	kind                 view.Kind
-}
-
-// Series is the one that a belongs to.
-func (a Artifact) Series() Series {
-	origin := a.BundleID
-	if origin == "" {
-		origin = a.ExperimentID
-	}
-	return Series{a.Agent, a.Scope, origin, a.Kind}
-}
-
-// LastReleased returns, for each series, the artifact with the newest release, leaving out the one named except.
-func (s *Store) LastReleased(except string) map[Series]Artifact {
-	last := map[Series]Artifact{}
-	for a := range s.All() {
-		release, ok := a.Latest()
-		if !ok || a.ID == except {
-			continue
-		}
-		if rival, ok := last[a.Series()].Latest(); !ok || !release.Time.Before(rival.Time) {
-			last[a.Series()] = a
-		}
-	}
-	return last
 }

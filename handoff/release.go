@@ -36,6 +36,7 @@ func (s *Store) Draft(ctx context.Context, a Artifact, spec view.Spec, secrets [
 	}
 	text, err := s.blobs.Open(id)
 	if err != nil {
+		s.removeFile(id)
 		return nil, err
 	}
 	return &Draft{a.ID, Release{ID: id, Spec: spec, View: Masked(spec.String(), secrets), Bytes: text.Size()}, text}, nil
@@ -45,7 +46,7 @@ func (s *Store) Draft(ctx context.Context, a Artifact, spec view.Spec, secrets [
 func (s *Store) Discard(d *Draft) {
 	_ = d.Text.Close()
 	if a, _ := s.Get(d.artifactID); !slices.Contains(a.files(), d.release.ID) {
-		s.removeFiles([]string{d.release.ID})
+		s.removeFile(d.release.ID)
 	}
 }
 
@@ -97,20 +98,19 @@ func (a *Artifact) revoke(match func(Release) bool) (found bool) {
 
 // TakeBack denies every held artifact, and revokes every release, of the agents
 // that match. It hands the changes to commit, to be made together with the caller's own.
-func (s *Store) TakeBack(match func(agent string) bool, commit func([]state.Change) error) error {
+func (s *Store) TakeBack(match func(agent string) bool, commit func(...state.Change) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var changes []state.Change
+	var revisions []revision
 	for a := range s.All() {
 		if (a.State == Held || a.State == Released) && match(a.Agent) {
-			a.Releases = slices.Clone(a.Releases)
-			a.revoke(func(Release) bool { return true })
-			a.State, a.Note = Denied, revokedNote
-			changes = append(changes, s.rows.Put(a.ID, a))
+			r := revise(a)
+			r.after.revoke(func(Release) bool { return true })
+			r.after.State, r.after.Note = Denied, revokedNote
+			revisions = append(revisions, r)
 		}
 	}
-	defer s.announce()
-	return commit(changes)
+	return s.save(commit, revisions...)
 }
 
 // ReadAt fills p from a release, starting at offset, and returns the part filled.

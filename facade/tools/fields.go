@@ -54,7 +54,7 @@ var (
 		Name: "experiment_id", Doc: "From submit_experiment or list_experiments.", Rule: "a string of 24 lower-case hex digits",
 		schema: `"type":"string","pattern":"^[0-9a-f]{24}$"`,
 		take: func(a *Args, v jsontext.Value) bool {
-			return decode(v, &a.ExperimentID) && len(a.ExperimentID) == 24 && strings.Trim(a.ExperimentID, "0123456789abcdef") == ""
+			return decode(v, &a.ExperimentID) && IsExperimentID(a.ExperimentID)
 		},
 	}
 	name = Field{
