@@ -39,7 +39,7 @@ func (s *Store) Draft(ctx context.Context, a Artifact, spec view.Spec, secrets [
 		s.removeFile(id)
 		return nil, err
 	}
-	return &Draft{a.ID, Release{ID: id, Spec: spec, View: Masked(spec.String(), secrets), Bytes: text.Size()}, text}, nil
+	return &Draft{a.ID, Release{ID: id, Spec: spec, View: Masked(spec.Of(a.Kind, spec.String()), secrets), Bytes: text.Size()}, text}, nil
 }
 
 // Discard closes the draft, and deletes it unless it was released.

@@ -125,9 +125,14 @@ func (c *console) stagingLines(s *facade.Staging, diff []view.DiffLine, w int) (
 		lines = append(lines, "  Nothing differs from the staged revision.")
 	} else if s.Previous != nil {
 		lines = append(lines, c.rule(fmt.Sprintf("Changes since revision %d", s.Previous.Revision), "", w))
-		for _, line := range slices.Concat(view.TextDiff("manifest", string(s.Previous.Manifest), string(s.Manifest)), diff) {
-			lines = append(lines, "  "+review.DiffLine(c.theme, line, w-ui.Gutter))
+		// A folder's diff has its manifest; a lone program's zip holds none.
+		if !slices.ContainsFunc(s.Files, func(f bundle.File) bool { return slices.Contains(bundle.ManifestNames[:], f.Path) }) {
+			diff = append(view.TextDiff("manifest", string(s.Previous.Manifest), string(s.Manifest)), diff...)
 		}
+		if before := facade.DescribeAccess(s.Previous.Access); before != facade.DescribeAccess(s.Access) {
+			lines = append(lines, indent(c.marked(warning, "Until now its trials could use: "+before, w-ui.Gutter))...)
+		}
+		lines = append(lines, indent(review.WrapDiff(c.theme, diff, w-ui.Gutter))...)
 	}
 	return append(lines, c.bundleLines(s.Bundle, w, len(s.Files)+len(s.LeftOut))...)
 }

@@ -92,6 +92,14 @@ func (s Spec) check() error {
 // filter's value and names no column that the view leaves out.
 func (s Spec) String() string { return s.describe(false) }
 
+// Of returns words, from String or Describe, unless the view is the whole of an archive: that gives less than they say.
+func (s Spec) Of(kind Kind, words string) string {
+	if kind == Archive && s.Form == Whole && s.Member == "" {
+		return "the list of members: names and sizes, no content"
+	}
+	return words
+}
+
 // Describe describes the view to the operator, in full.
 func (s Spec) Describe() string { return s.describe(true) }
 
@@ -108,7 +116,7 @@ func (s Spec) describe(full bool) string {
 		text = "the failing trials' lines (every ERROR record)"
 	default:
 		if s.Member == "" {
-			return "the whole artifact (of an archive, its list of members)"
+			return "the whole artifact"
 		}
 		text = "all"
 	}

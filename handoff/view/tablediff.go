@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"glados-agent/internal/contain"
 )
 
 // TableDiff is the rows that differ between two tables, in the later table's
@@ -51,7 +53,10 @@ func compareTables(ctx context.Context, before, after *io.SectionReader, paramet
 	shared := t.align(d, parameters)
 	seed := maphash.MakeSeed() // random, so that no table can be made to collide
 	for i := range t.sides {
-		group.Go(func() error { return t.sides[i].digest(seed, t.keys, shared) })
+		group.Go(func() error {
+			// A panic here would end the process, and print its value.
+			return contain.Run(func() error { return t.sides[i].digest(seed, t.keys, shared) })
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"glados-agent/handoff/view"
+	"glados-agent/internal/visible"
 	"glados-agent/tui/ui"
 )
 
@@ -102,8 +103,16 @@ func (p *diffPane) summary(d *view.Diff) string {
 	return text
 }
 
-// DiffLine draws one line of a diff in at most w cells.
-func DiffLine(t *ui.Theme, line view.DiffLine, w int) string { return diffLine(t, line, 0, w) }
+// WrapDiff draws a diff in w cells, with nothing out of sight to the right.
+func WrapDiff(t *ui.Theme, diff []view.DiffLine, w int) (rows []string) {
+	for _, line := range diff {
+		text := visible.Text(strings.ReplaceAll(line.Text, "\t", "    "))
+		for row := range strings.SplitSeq(ansi.Hardwrap(text, w-2, true), "\n") {
+			rows = append(rows, paint(opStyle(t, line.Op), string(line.Op)+" "+row))
+		}
+	}
+	return rows
+}
 
 func diffLine(t *ui.Theme, line view.DiffLine, shift, w int) string {
 	text := ui.Safe(line.Text, shift+w-2)

@@ -165,15 +165,7 @@ func (m *Model) sizeLine(w int) string {
 	return line
 }
 
-func (m *Model) describe(spec view.Spec) string {
-	switch {
-	case spec.Form != view.Whole || spec.Member != "":
-		return spec.Describe()
-	case m.files != nil:
-		return "the list of members: names and sizes, no content"
-	}
-	return "the whole artifact"
-}
+func (m *Model) describe(spec view.Spec) string { return spec.Of(m.in.Source.Kind, spec.Describe()) }
 
 // wrapStyled draws outside text in at most the given number of lines.
 func wrapStyled(outside string, style lipgloss.Style, w, most int) []string {
