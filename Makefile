@@ -44,3 +44,29 @@ clients:
 screenshots:
 	mkdir -p screenshots
 	go test -count=1 ./internal/e2e -run TestEveryScreenInEveryLook -screenshots "$(CURDIR)/screenshots"
+
+# ROWS chooses benchmarks by name, as in: make bench ROWS='Calls|Download'
+bench:
+	cd internal/bench && go test -run '^$$' -bench '$(or $(ROWS),.)' -benchtime 1x -timeout 30m $(if $(PROXY),-proxy=$(PROXY))
+
+KILLS ?= 1000
+SEED ?= 1
+
+soak:
+	go test -count=1 -timeout 2h -v ./internal/proof -run 'KeepToTheModel$$' -kills $(KILLS) -seeds 50 -seed $(SEED)
+
+FUZZTIME ?= 10s
+
+# go test fuzzes one target at a time. A failing input is left in the package's testdata: commit it.
+fuzz:
+	set -e; grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' . | sed 's/:func / /' | while read -r file target; do \
+		echo "$$target in $$file"; \
+		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
+	done
+
+OLLAMA ?= http://127.0.0.1:11434
+
+# Needs Ollama, with a model of 8 to 16 billion parameters that can call tools.
+agent-test:
+	$(if $(MODEL),,$(error name the model: make agent-test MODEL=NAME))
+	go test -count=1 -timeout 1h -v ./internal/proof -run TestALocalModelDoesTheJob -model '$(MODEL)' -ollama '$(OLLAMA)'

@@ -39,6 +39,7 @@ type Terminal struct {
 	mu     sync.Mutex
 	screen *vt.Emulator
 	raw    []byte
+	drawn  time.Time
 	title  string
 	bells  int
 }
@@ -137,7 +138,7 @@ type screenWriter struct{ t *Terminal }
 
 func (w screenWriter) Write(p []byte) (n int, err error) {
 	w.t.Inspect(func(screen *vt.Emulator) {
-		w.t.raw = append(w.t.raw, p...)
+		w.t.raw, w.t.drawn = append(w.t.raw, p...), time.Now()
 		n, err = screen.Write(p)
 	})
 	return n, err
@@ -166,6 +167,12 @@ func (t *Terminal) ANSI() (text string) {
 func (t *Terminal) Raw() (raw []byte) {
 	t.Inspect(func(*vt.Emulator) { raw = bytes.Clone(t.raw) })
 	return raw
+}
+
+// Drawn returns when the program last wrote to the terminal.
+func (t *Terminal) Drawn() (at time.Time) {
+	t.Inspect(func(*vt.Emulator) { at = t.drawn })
+	return at
 }
 
 // Title returns the window's title.

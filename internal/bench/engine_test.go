@@ -1,0 +1,77 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+)
+
+// sweepTime runs a new experiment of the bundle, and times it from the start until its results are sealed.
+func (c *client) sweepTime(bundleID string, trials int) time.Duration {
+	id := c.submit(bundleID)
+	return timed(func() {
+		c.complete(id, trials)
+		c.fetch(id, "results")
+	})()
+}
+
+// BenchmarkEngineAddNums gives xargs the interpreter itself, not a shim, and configs that are already written.
+func BenchmarkEngineAddNums(b *testing.B) {
+	if !onPath("python3") {
+		skip(b, "no python3")
+	}
+	python := run(b, exec.Command("python3", "-c", "import sys; print(sys.executable)"))
+	program, err := filepath.Abs(filepath.Join(addNums, "add_nums.py"))
+	must(b, err)
+	dir, m, configs := b.TempDir(), addNumsManifest(b), ""
+	for n := range m.Count() {
+		name := fmt.Sprint(n, ".ini")
+		must(b, os.WriteFile(filepath.Join(dir, name), m.Trial(n).Config(), 0o600))
+		configs += name + "\n"
+	}
+	s := newSite(b)
+	s.serve("--stage", addNums)
+	agent := s.agent()
+	bundleID := agent.upload()
+	compare("100 AddNums trials on the engine", 7, func() time.Duration { return agent.sweepTime(bundleID, 100) }, timed(func() {
+		xargs := exec.Command("xargs", "-n1", "-P", fmt.Sprint(runtime.NumCPU()), python, program)
+		xargs.Dir, xargs.Stdin = dir, strings.NewReader(configs)
+		run(b, xargs)
+	}), "xargs -P", atMost(1.15))
+}
+
+// source writes an experiment of so many trials, whose program is a trivial native one.
+func source(b *testing.B, trials int) string {
+	if !onPath("cc") {
+		skip(b, "no cc")
+	}
+	dir := b.TempDir()
+	compile := exec.Command("cc", "-x", "c", "-o", filepath.Join(dir, "main"), "-")
+	compile.Stdin = strings.NewReader("#include <stdio.h>\n" + `int main(void) { return fputs("h\n1\n", fopen("r.csv", "w")) < 0; }`)
+	run(b, compile)
+	must(b, os.WriteFile(filepath.Join(dir, "manifest.yml"), fmt.Appendf(nil, `name: trivial
+trialResult: r.csv
+experimentExecutable: main
+hyperparameters: [{name: x, type: integer, default: -1, min: 1, max: %d, step: 1, useDefault: false}]
+`, trials), 0o600))
+	return dir
+}
+
+func BenchmarkEngineScale(b *testing.B) {
+	measure := func(trials int) (each, peak figure) {
+		s := newSite(b)
+		facade := s.serve("--stage", source(b, trials))
+		agent := s.agent()
+		all := agent.sweepTime(agent.upload(), trials)
+		return took(all / time.Duration(trials)), mib(process{b, facade.Cmd.Process.Pid}.peakMiB())
+	}
+	fewEach, fewPeak := measure(1_000)
+	manyEach, manyPeak := measure(10_000)
+	report("Time for each of 10,000 trivial trials", manyEach, fewEach, "of 1,000", atMost(flat))
+	report("Peak memory for 10,000 trivial trials", manyPeak, fewPeak, "for 1,000", atMost(flat))
+}
