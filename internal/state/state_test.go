@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -71,6 +72,40 @@ func TestRowsSurviveInOrderAndSealed(t *testing.T) {
 	}
 	if data, _ := os.ReadFile(f.path); bytes.Contains(data, []byte("marker")) {
 		t.Error("a row is stored in the clear")
+	}
+}
+
+func TestOrderHoldsThroughManyDeletes(t *testing.T) {
+	f := newFixture(t)
+	var puts, deletes []Change
+	var want []string
+	for i := range 3000 {
+		id := strconv.Itoa(i)
+		if puts = append(puts, f.rows.Put(id, id)); i%3 == 0 {
+			deletes = append(deletes, f.rows.Delete(id))
+		} else if i%5 == 0 {
+			want = append(want, id)
+		}
+	}
+	f.must(f.db.Commit(puts...))
+	f.must(f.db.Commit(deletes...))
+	deletes = nil
+	for id := range f.rows.All() {
+		if !slices.Contains(want, id) {
+			deletes = append(deletes, f.rows.Delete(id))
+		}
+	}
+	earlier := f.rows.All()
+	f.must(f.db.Commit(append(deletes, f.rows.Put("0", "back"))...))
+	if got := slices.Collect(earlier); !slices.Equal(got, want) {
+		t.Errorf("a walk begun before the deletes gives %q", got)
+	}
+	want = append(want, "back")
+	for range 2 {
+		if got := slices.Collect(f.rows.All()); !slices.Equal(got, want) || f.rows.Len() != len(want) {
+			t.Fatalf("%d rows: %q", f.rows.Len(), got)
+		}
+		f.reopen("")
 	}
 }
 

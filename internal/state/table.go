@@ -3,11 +3,13 @@ package state
 import (
 	"fmt"
 	"iter"
+	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
 )
 
 // Table is a typed set of rows, safe for concurrent use. A row's JSON is a
@@ -18,8 +20,14 @@ type Table[T any] struct {
 	name string
 
 	mu    sync.RWMutex
-	rows  map[string]T
-	order []string // ids, oldest first; elements are never overwritten, so a copy of the header is a snapshot
+	rows  map[string]*slot[T]
+	order []*slot[T] // oldest first; elements are never overwritten, so a copy of the header is a snapshot
+}
+
+// slot is a row's place in the order. A deleted one stays there until half of them are.
+type slot[T any] struct {
+	row     T
+	deleted bool
 }
 
 // File names on Linux, which rows may hold, need not be UTF-8.
@@ -31,46 +39,72 @@ func OpenTable[T any](db *DB, name string) (*Table[T], error) {
 	stored := db.unclaimed[name]
 	delete(db.unclaimed, name)
 	db.mu.Unlock()
-	t := &Table[T]{name: name, rows: make(map[string]T, len(stored))}
-	for _, s := range stored {
-		var row T
-		if err := json.Unmarshal(s.json, &row, rowOptions); err != nil {
-			// The decoder's error would quote the row.
-			return nil, fmt.Errorf("a row of the state's table %s has a form that this release does not know; upgrade glados-agent", name)
-		}
-		t.rows[s.id] = row
-		t.order = append(t.order, s.id)
+	t := &Table[T]{name: name, rows: make(map[string]*slot[T], len(stored)), order: make([]*slot[T], len(stored))}
+	if err := onAllCores(len(stored), func(i int) error {
+		t.order[i] = new(slot[T])
+		return json.Unmarshal(stored[i].json, &t.order[i].row, rowOptions)
+	}); err != nil {
+		// The decoder's error would quote the row.
+		return nil, fmt.Errorf("a row of the state's table %s has a form that this release does not know; upgrade glados-agent", name)
+	}
+	for i, s := range stored {
+		t.rows[s.id] = t.order[i]
 	}
 	return t, nil
 }
 
+// onAllCores calls do for each number below n.
+func onAllCores(n int, do func(i int) error) error {
+	const batch = 256
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for first := 0; first < n; first += batch {
+		group.Go(func() (err error) {
+			for i := first; i < min(first+batch, n) && err == nil; i++ {
+				err = do(i)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
 // Get returns the row with that id.
-func (t *Table[T]) Get(id string) (T, bool) {
+func (t *Table[T]) Get(id string) (row T, ok bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	row, ok := t.rows[id]
-	return row, ok
+	if s, ok := t.rows[id]; ok {
+		return s.row, true
+	}
+	return row, false
 }
 
 // Len is the number of rows.
-func (t *Table[T]) Len() int { return len(t.ids()) }
+func (t *Table[T]) Len() int {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return len(t.rows)
+}
 
-func (t *Table[T]) ids() []string {
+func (t *Table[T]) slots() []*slot[T] {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return t.order
 }
 
 // All yields the rows in the order of their first Put. The loop may commit.
-func (t *Table[T]) All() iter.Seq[T] { return t.walk(slices.All(t.ids())) }
+func (t *Table[T]) All() iter.Seq[T] { return t.walk(slices.All(t.slots())) }
 
 // Newest is All in reverse.
-func (t *Table[T]) Newest() iter.Seq[T] { return t.walk(slices.Backward(t.ids())) }
+func (t *Table[T]) Newest() iter.Seq[T] { return t.walk(slices.Backward(t.slots())) }
 
-func (t *Table[T]) walk(ids iter.Seq2[int, string]) iter.Seq[T] {
+func (t *Table[T]) walk(slots iter.Seq2[int, *slot[T]]) iter.Seq[T] {
 	return func(yield func(T) bool) {
-		for _, id := range ids {
-			if row, ok := t.Get(id); ok && !yield(row) {
+		for _, s := range slots {
+			t.mu.RLock()
+			now := *s
+			t.mu.RUnlock()
+			if !now.deleted && !yield(now.row) {
 				return
 			}
 		}
@@ -83,10 +117,11 @@ func (t *Table[T]) Put(id string, row T) Change {
 	return Change{key: key{t.name, id}, json: data, err: err, apply: func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if _, ok := t.rows[id]; !ok {
-			t.order = append(t.order, id)
+		if t.rows[id] == nil {
+			t.rows[id] = new(slot[T])
+			t.order = append(t.order, t.rows[id])
 		}
-		t.rows[id] = row
+		t.rows[id].row = row
 	}}
 }
 
@@ -95,9 +130,12 @@ func (t *Table[T]) Delete(id string) Change {
 	return Change{key: key{t.name, id}, apply: func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		delete(t.rows, id)
-		if i := slices.Index(t.order, id); i >= 0 {
-			t.order = slices.Concat(t.order[:i], t.order[i+1:])
+		if s, ok := t.rows[id]; ok {
+			*s = slot[T]{deleted: true}
+			delete(t.rows, id)
+		}
+		if len(t.order) > 2*len(t.rows) {
+			t.order = slices.DeleteFunc(slices.Clone(t.order), func(s *slot[T]) bool { return s.deleted })
 		}
 	}}
 }
