@@ -26,13 +26,16 @@ type Options struct {
 	Demo <-chan string
 }
 
+// frameRate is Bubble Tea's highest. A key waits for the next frame, and an idle console draws none.
+const frameRate = 120
+
 // Run shows the console until the operator quits or ctx ends.
 func Run(ctx context.Context, op facade.Operator, o Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c := newConsole(ctx, op, o)
 	// Bubble Tea would print a panic's value. The root contains panics itself.
-	_, err := tea.NewProgram(c, tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithoutCatchPanics()).Run()
+	_, err := tea.NewProgram(c, tea.WithContext(ctx), tea.WithFPS(frameRate), tea.WithoutSignalHandler(), tea.WithoutCatchPanics()).Run()
 	c.popAll()
 	if errors.Is(err, context.Canceled) {
 		return nil
