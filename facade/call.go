@@ -71,8 +71,8 @@ func (a Agents) Call(ctx context.Context, who tools.Identity, tool string, argum
 	}
 	defer b.work.Done()
 	c := &call{who: who, tool: tools.Find(tool), backend: b.backend.Load()}
-	if failure := b.admit(c, arguments); failure != nil {
-		return b.conclude(c, nil, failure)
+	if err := contain.Run(func() error { return b.admit(c, arguments) }); err != nil {
+		return b.conclude(c, nil, err)
 	}
 	if !c.tool.ReadOnly {
 		return b.mutate(ctx, c)
@@ -88,12 +88,14 @@ func (a Agents) Call(ctx context.Context, who tools.Identity, tool string, argum
 }
 
 // admit identifies the caller and validates the call.
-func (b *Broker) admit(c *call, arguments []byte) (failure *tools.Failure) {
-	c.agent, failure = b.identify(c.who)
-	c.record = audit.Record{Agent: c.agent.Name, Action: "unknown_tool"}
+func (b *Broker) admit(c *call, arguments []byte) error {
+	c.record = audit.Record{Agent: unknownName, Action: "unknown_tool"}
 	if c.tool != nil {
 		c.record.Action = c.tool.Name
 	}
+	var failure *tools.Failure
+	c.agent, failure = b.identify(c.who)
+	c.record.Agent = c.agent.Name
 	switch {
 	case failure != nil:
 		return failure
@@ -106,8 +108,11 @@ func (b *Broker) admit(c *call, arguments []byte) (failure *tools.Failure) {
 	}
 	b.live.seen(c.agent.Name, c.tool.Name, b.now())
 	c.args, failure = c.tool.Parse(arguments)
+	if failure != nil {
+		return failure
+	}
 	c.record.ExperimentID = c.args.ExperimentID
-	return failure
+	return nil
 }
 
 // readmit is for a call that has waited: what the operator did meanwhile holds for it too.

@@ -32,7 +32,7 @@ type plan struct {
 	// send makes the one request, and stores what came of it.
 	send func() ([]byte, error)
 
-	// meanwhile is the answer if the call's time runs out while send goes on.
+	// meanwhile is the answer so far: the one given if the call's time runs out while send goes on.
 	meanwhile atomic.Pointer[answer]
 	// cleanup runs when the mutation is over.
 	cleanup []func()
@@ -59,20 +59,20 @@ func (p *plan) hold(ctx context.Context, t turn) (func(), error) {
 func (b *Broker) mutate(ctx context.Context, c *call) ([]byte, *tools.Failure) {
 	p := &plan{}
 	p.meanwhile.Store(&answer{failure: errStillGoing})
-	done := make(chan answer, 1)
+	done := make(chan struct{})
 	if !b.background(func() {
+		defer close(done) // even after a panic, so that the caller is not left waiting
 		reply, err := contain.Call(func() ([]byte, error) { return b.carryOut(glados.WithAgent(b.ctx, c.agent.Name), c, p) })
 		var a answer
 		a.reply, a.failure = b.conclude(c, reply, err)
-		done <- a
+		p.meanwhile.Store(&a)
 	}) {
 		return nil, errClosing
 	}
 	limit := time.NewTimer(callLimit)
 	defer limit.Stop()
 	select {
-	case a := <-done:
-		return a.reply, a.failure
+	case <-done:
 	case <-ctx.Done():
 	case <-limit.C:
 	}

@@ -56,10 +56,17 @@ func (r *Rig) Must(err error) {
 // Open opens the home again after Close.
 func (r *Rig) Open() {
 	r.Helper()
+	r.Must(r.TryOpen())
+}
+
+// TryOpen is Open for a home that may be beyond opening.
+func (r *Rig) TryOpen() error {
 	b, err := facade.Open(facade.Options{Home: r.Dir, Vault: r.Vault, Disk: r.Disk, Now: func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }})
-	r.Must(err)
+	if err != nil {
+		return err
+	}
 	r.Broker, r.Op = b, b.Operator()
-	r.Must(b.Start())
+	return b.Start()
 }
 
 // Close closes the broker, if it is open. A log that the test broke may fail to close.

@@ -1,0 +1,181 @@
+package facade_test
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"glados-agent/audit"
+	"glados-agent/facade"
+	"glados-agent/facade/policy"
+	"glados-agent/facade/tools"
+	"glados-agent/handoff/view"
+	"glados-agent/internal/glados"
+	"glados-agent/internal/glados/stocktest"
+	"glados-agent/internal/testkit"
+)
+
+func TestTrialsPerDayCountPerHome(t *testing.T) {
+	s := onEngine(t)
+	s.limit(func(l *policy.Limits) { l.TrialsPerDay = 7 })
+	s.grantAll()
+	first := s.ada.Submit(s.bundle, "first")
+	s.ada.Call(tools.DeleteExperiment, ofExperiment, s.ada.Submit(s.bundle, "deleted"))
+	s.Must(s.Op.Prune(t.Context(), s.Op.Prunable(time.Hour)))
+	s.Restart()
+	s.Agent("a-new-name").Refused(tools.OverBudget, tools.SubmitExperiment, ofSubmit, s.bundle, "third")
+	equal(t, "left", s.access(s.ada).Budgets.TrialsToday, 1)
+
+	// Submits that were saved up are counted again on the day that they start.
+	s.Advance(24 * time.Hour)
+	s.ada.Submit(s.bundle, "third")
+	s.ada.Submit(s.bundle, "fourth")
+	s.ada.Refused(tools.OverBudget, tools.StartExperiment, ofExperiment, first)
+}
+
+func TestAVastSweepIsRefusedAtOnce(t *testing.T) {
+	s := onEngine(t)
+	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Refused(tools.OverBudget, tools.SubmitExperiment, strings.Replace(beyond, "5", "1000000000000", 1), s.bundle, "vast")
+	equal(t, "the queue", len(s.Op.Queue()), 0)
+}
+
+func TestRunningExperiments(t *testing.T) {
+	s := onStock(t)
+	s.limit(func(l *policy.Limits) { l.RunningExperiments = 2 })
+	finish := s.stock.Hold(stocktest.Working)
+	var ids []string
+	var starts []func() tools.Code
+	for i := range 5 {
+		ids = append(ids, s.ada.Submit(s.bundle, fmt.Sprint(i)))
+	}
+	for _, id := range ids[1:] {
+		starts = append(starts, later(s.ada, tools.StartExperiment, ofExperiment, id))
+	}
+	for _, wait := range starts {
+		wait()
+	}
+	equal(t, "starts", len(s.stock.Requests(glados.RouteStart)), 2)
+	s.ada.Refused(tools.OverBudget, tools.StartExperiment, ofExperiment, ids[0])
+	finish()
+	s.stock.Settle()
+	s.ada.Call(tools.StartExperiment, ofExperiment, ids[0]) // with no poll between
+}
+
+func TestServerCallsPerHour(t *testing.T) {
+	s := onStock(t)
+	s.limit(func(l *policy.Limits) { l.ServerCallsPerHour = 20 })
+	before := s.stock.GitHubCalls()
+	for i := range 40 {
+		_, _ = s.ada.Try(tools.ListExperiments, "")
+		_, _ = s.ada.Try(tools.RequestArtifact, `{"experiment_id":"%024d","kind":"logs"}`, i)
+	}
+	s.ada.Refused(tools.OverBudget, tools.UploadBundle, ofBundle, s.bundle)
+	equal(t, "GitHub calls", s.stock.GitHubCalls()-before, 18)
+	s.Agent("bob").Call(tools.ListExperiments, "")
+	for i := range 5 {
+		_, _ = s.Agent(fmt.Sprint("name", i)).Try(tools.ListExperiments, "")
+	}
+	equal(t, "GitHub calls", s.stock.GitHubCalls()-before, 20)
+	s.Must(s.Op.Refresh(t.Context()))
+	s.Advance(time.Hour)
+	s.ada.Call(tools.ListExperiments, "")
+
+	s.limit(func(l *policy.Limits) { l.ServerCallsPerHour = 0 })
+	s.Must(s.Op.Logout())
+	s.ada.Call(tools.ListExperiments, "")
+}
+
+func TestHeldArtifacts(t *testing.T) {
+	s := onStock(t)
+	s.limit(func(l *policy.Limits) { l.HeldArtifacts = 10 })
+	var first string
+	for range 9 {
+		first = cmp.Or(first, s.held(s.ada, scores))
+	}
+	s.ada.Refused(tools.OverBudget, tools.RequestArtifact, ofRequest, s.finished(scores), "results")
+	bobs := s.held(s.Agent("bob"), scores)
+	s.Agent("carol").Refused(tools.OverBudget, tools.RequestArtifact, ofRequest, s.finished(scores), "results")
+	s.Must(s.Op.Deny([]string{first, bobs}, ""))
+	s.held(s.ada, scores)
+}
+
+func TestHeldMiBIsKeptWithoutTellingTheAgent(t *testing.T) {
+	s := onStock(t)
+	s.limit(func(l *policy.Limits) { l.HeldMiB = 1 })
+	most := strings.Repeat("1,2\n", 150_000)
+	endless := s.stock.Add(stocktest.Experiment{Outputs: stocktest.Outputs{glados.Results: {Open: func() io.Reader { return rand.Reader }}}})
+	ids := []string{s.held(s.ada, most), s.held(s.ada, most), s.ada.Request(endless, view.Results), s.held(s.ada, scores)}
+	var stalled []bool
+	for i, item := range s.Op.Queue() {
+		stalled = append(stalled, item.Stalled)
+		equal(t, "the reply", string(s.ada.Call(tools.ReadArtifact, ofArtifact, ids[i]).JSON), `{"artifact_id":"`+ids[i]+`","state":"held"}`)
+		equal(t, "the record", s.records(tools.RequestArtifact)[2*i+1].Result, audit.Success)
+	}
+	equal(t, "stalled", fmt.Sprint(stalled), "[false true true false]")
+	equal(t, "files", s.sealedFiles(), 2)
+	s.Must(s.Op.Refetch(t.Context(), ids[1]))
+}
+
+func TestAFloodIsLimitedAndSummarised(t *testing.T) {
+	each(t, map[string]func(i int) string{
+		"one name":  func(int) string { return "flood" },
+		"new names": func(i int) string { return fmt.Sprint("flood", i) },
+		"bad names": func(i int) string { return fmt.Sprint("../", i) },
+	}, func(t *testing.T, name func(int) string) {
+		s := onEngine(t)
+		calm := s.pair("calm")
+		s.limit(func(l *policy.Limits) { l.CallsPerSecond = 50 })
+		const calls = 20_000
+		began := time.Now()
+		for i := range calls {
+			_, _ = s.Agent(name(i)).Try(tools.ListBundles, "")
+		}
+		calm.Call(tools.ListBundles, "")
+		s.Close()
+		seconds := int(time.Since(began)/time.Second) + 1
+
+		reader, err := audit.OpenReader(string(s.Dir))
+		s.Must(err)
+		page, err := reader.After(t.Context(), 0, calls, audit.Filter{})
+		s.Must(err)
+		accounted := 0
+		for _, r := range page.Entries {
+			if r.Action == tools.ListBundles || r.Count > 0 {
+				accounted += max(r.Count, 1)
+			}
+		}
+		equal(t, "calls accounted for", accounted, calls+1)
+		if allowed := 250 + 60*seconds; len(page.Entries) > allowed {
+			t.Errorf("%d records, over %d", len(page.Entries), allowed)
+		}
+	})
+}
+
+func TestCallsPerSecond(t *testing.T) {
+	s := onEngine(t)
+	s.limit(func(l *policy.Limits) { l.CallsPerSecond = 1 })
+	testkit.Eventually(t, "rate_limited", func() bool { return outcome(s.ada.Try(tools.GetAccess, "")) == tools.RateLimited })
+	s.Advance(5 * time.Second)
+	s.ada.Call(tools.GetAccess, "")
+}
+
+func TestAFloodDoesNotBuryTheQueue(t *testing.T) {
+	s := onEngine(t)
+	s.askBeyond("first")
+	for i := range 300 { // enough for refusals to be summarised
+		_, _ = s.ada.Try(tools.SubmitExperiment, beyond, s.bundle, fmt.Sprint(i))
+	}
+	equal(t, "the queue", len(s.Op.Queue()), 5)
+	s.ada.Refused(tools.OverBudget, tools.SubmitExperiment, beyond, s.bundle, "more")
+	for i := range 50 {
+		_, _ = s.Agent(fmt.Sprint("flood", i)).Try(tools.SubmitExperiment, beyond, s.bundle, "run")
+	}
+	s.pair("calm").Refused(tools.ApprovalRequired, tools.SubmitExperiment, beyond, s.bundle, "run")
+	equal(t, "the queue", len(s.Op.Queue()), 16)
+	equal(t, "its record", s.lastRecord(tools.SubmitExperiment).ApprovalID, s.Item(facade.ApprovalItem).ID)
+}

@@ -1,0 +1,63 @@
+package facade_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"glados-agent/facade/tools"
+	"glados-agent/handoff/view"
+	"glados-agent/internal/glados"
+	"glados-agent/internal/testkit"
+)
+
+func TestPruningDeletesOnlyWhatIsOldAndDone(t *testing.T) {
+	s := onEngine(t)
+	run, unstarted, startedLate := s.ada.Run(s.bundle, "run"), s.ada.Submit(s.bundle, "unstarted"), s.ada.Submit(s.bundle, "started late")
+	released, releasedAgain, held := s.ada.Request(run, view.Results), s.ada.Request(run, view.Archive), s.ada.Request(run, view.Logs)
+	s.Release(released, view.Spec{})
+	s.Release(releasedAgain, view.Spec{})
+	equal(t, "prunable at once", len(s.Op.Prunable(time.Hour).Experiments), 0)
+
+	s.Advance(2 * time.Hour)
+	recent := s.ada.Submit(s.bundle, "recent")
+	found := s.Op.Prunable(time.Hour)
+	equal(t, "found", fmt.Sprint(found.Artifacts, found.Experiments), fmt.Sprint([]string{released, releasedAgain}, []string{run, unstarted, startedLate}))
+	s.Release(releasedAgain, view.Spec{})
+	s.ada.Call(tools.StartExperiment, ofExperiment, startedLate)
+	s.ada.Call(tools.GetExperiment, ofWait, startedLate)
+	s.Must(s.Op.Prune(t.Context(), found))
+
+	for range 2 {
+		s.ada.Refused(tools.NotFound, tools.ReadArtifact, ofArtifact, released)
+		s.ada.Refused(tools.NotFound, tools.GetExperiment, ofExperiment, run)
+		equal(t, "the others", s.state(s.ada, releasedAgain)+" "+s.state(s.ada, held), "released held")
+		activity := s.activity(s.ada)
+		equal(t, "artifacts and submissions", fmt.Sprint(len(activity.Artifacts), len(activity.Submissions)), "2 2")
+		equal(t, "the newest", activity.Submissions[0].ExperimentID, recent)
+		equal(t, "files", s.sealedFiles(), 4)
+		s.Restart()
+	}
+}
+
+func TestPruningLeavesAServersExperiments(t *testing.T) {
+	s := onEngine(t)
+	local := s.ada.Submit(s.bundle, "local")
+	s.Stock()
+	remote := s.ada.Submit(s.bundle, "remote")
+	s.Advance(48 * time.Hour)
+	s.Must(s.Op.Prune(t.Context(), s.Op.Prunable(time.Hour)))
+	equal(t, "the server's", s.activity(s.ada).Submissions[0].ExperimentID, remote)
+	s.Must(s.Op.Logout())
+	s.ada.Refused(tools.NotFound, tools.GetExperiment, ofExperiment, local)
+}
+
+func TestTheConsoleFollowsARunUnasked(t *testing.T) {
+	s := onEngine(t)
+	s.Op.Watch()
+	id := s.ada.Submit(s.bundle, "run")
+	s.ada.Call(tools.StartExperiment, ofExperiment, id)
+	testkit.Eventually(t, "its end", func() bool { return s.Op.Experiment(id).Status == glados.Completed && len(s.Op.Running()) == 0 })
+	ids, loaded := s.Op.Experiments()
+	equal(t, "the listing", fmt.Sprint(ids, loaded), "["+id+"] true")
+}

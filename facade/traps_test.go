@@ -1,0 +1,226 @@
+package facade_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"glados-agent/facade/policy"
+	"glados-agent/facade/tools"
+	"glados-agent/handoff/bundle"
+	"glados-agent/handoff/view"
+	"glados-agent/internal/glados"
+	"glados-agent/internal/glados/stocktest"
+	"glados-agent/internal/manifest"
+	"glados-agent/internal/rig"
+	"glados-agent/internal/testkit"
+)
+
+// Each test here is one of stock GLADOS's traps for a client.
+
+func TestTheTokenIsSentInBodyAndHeader(t *testing.T) {
+	s := onStock(t)
+	s.ada.Request(s.ada.Run(s.bundle, "run"), view.Results)
+	for _, r := range s.stock.Requests("") {
+		if r.Route != glados.RouteHealth {
+			contains(t, string(r.Body), stocktest.Token)
+			equal(t, r.Route, r.Header.Get("Authorization"), "Bearer "+stocktest.Token)
+		}
+	}
+}
+
+func TestAnOutageNeverDiscardsTheLogin(t *testing.T) {
+	each(t, map[string]stocktest.Fault{
+		"rate limit": stocktest.RateLimited, "database down": stocktest.DatabaseDown, "never connected": stocktest.NeverConnected,
+	}, func(t *testing.T, fault stocktest.Fault) {
+		s := onStock(t)
+		id := s.ada.Submit(s.bundle, "run")
+		s.stock.Set(fault, true)
+		s.ada.Refused(tools.Unavailable, tools.GetExperiment, ofExperiment, id)
+		s.ada.Refused(tools.Unavailable, tools.StartExperiment, ofExperiment, id)
+		s.Restart()
+		s.stock.Set(fault, false)
+		s.ada.Call(tools.StartExperiment, ofExperiment, id)
+		equal(t, "starts", s.stock.Starts(id), 1)
+	})
+}
+
+func TestAFirstLoginAsksTwice(t *testing.T) {
+	s := onStock(t)
+	equal(t, "the account", s.loginAs("tok-bob").Name, "bob")
+	s.ada.Run(s.bundle, "run")
+}
+
+func TestAnAccountWithNoEmailIsToldAndSubmitsNothing(t *testing.T) {
+	s := onStock(t)
+	account := s.loginAs("tok-noemail")
+	contains(t, account.Notes[0], "github.com/settings/profile")
+	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
+	contains(t, s.ada.Refused(tools.Denied, tools.SubmitExperiment, ofSubmit, s.bundle, "run").Advice, "email")
+	equal(t, "experiments", len(s.stock.Experiments()), 0)
+}
+
+func TestABadTokenStoresNothingOwnerless(t *testing.T) {
+	s := onStock(t)
+	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
+	other := s.Stage(rig.Manifest, rig.Program+"# another\n")
+	s.stock.Identify(func(string) string { return "" })
+	s.ada.Refused(tools.Unavailable, tools.UploadBundle, ofBundle, other)
+	s.ada.Refused(tools.Unavailable, tools.SubmitExperiment, ofSubmit, s.bundle, "run")
+	equal(t, "uploads", len(s.stock.Requests(glados.RouteUpload)), 1)
+	equal(t, "experiments", len(s.stock.Experiments()), 0)
+}
+
+func TestOnlyWhatTheListingShowsUnstartedIsStarted(t *testing.T) {
+	s := onStock(t)
+	ownerless, started := s.ada.Submit(s.bundle, "ownerless"), s.ada.Submit(s.bundle, "started in the web app")
+	s.stock.Edit(ownerless, func(e *stocktest.Experiment) { e.Owner = "" })
+	s.stock.Edit(started, func(e *stocktest.Experiment) { e.Status = glados.Running })
+	s.ada.Refused(tools.NotFound, tools.StartExperiment, ofExperiment, ownerless)
+	s.ada.Refused(tools.NotAvailable, tools.StartExperiment, ofExperiment, started)
+	s.ada.Refused(tools.NotFound, tools.StartExperiment, ofExperiment, s.stock.Add(stocktest.Experiment{Experiment: glados.Experiment{Status: glados.Created}}))
+	s.Agent("bob").Refused(tools.NotFound, tools.StartExperiment, ofExperiment, s.ada.Submit(s.bundle, "ada's"))
+	equal(t, "starts", len(s.stock.Requests(glados.RouteStart)), 0)
+}
+
+func TestKnownBytesUnderAnotherNameAreRefused(t *testing.T) {
+	s := onStock(t)
+	c, err := s.Op.Restage(s.bundle)
+	s.Must(err)
+	defer c.Close()
+	_, err = s.stock.Client(stocktest.Token).Upload(t.Context(), "main.zip", c.Bundle.After)
+	s.Must(err)
+	s.ada.Refused(tools.NotAvailable, tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Refused(tools.NotAvailable, tools.SubmitExperiment, ofSubmit, s.bundle, "run")
+}
+
+func TestASecondStartIsNeverSent(t *testing.T) {
+	s := onStock(t)
+	id := s.ada.Run(s.bundle, "run")
+	s.stock.ExpireJobs()
+	s.Advance(48 * time.Hour)
+	s.ada.Call(tools.StartExperiment, ofExperiment, id)
+	equal(t, "starts", s.stock.Starts(id), 1)
+}
+
+func TestASharedExperimentIsFound(t *testing.T) {
+	s := onStock(t)
+	id := s.stock.Add(stocktest.Experiment{Owner: "bob", SharedWith: []string{stocktest.Login}})
+	equal(t, "its status", s.ada.Call(tools.GetExperiment, ofExperiment, id).Status, "COMPLETED")
+	equal(t, "requests for status", len(s.stock.Requests(glados.RouteStatus)), 0)
+}
+
+func TestWithheldResultsAreAnAnswer(t *testing.T) {
+	s := onStock(t)
+	s.stock.RunWith(func(context.Context, stocktest.Job) stocktest.Outcome {
+		return stocktest.Outcome{Failed: true, Outputs: stocktest.Outputs{glados.Results: stocktest.Bytes("a\n"), glados.Logs: stocktest.Bytes("why\n")}}
+	})
+	id := s.ada.Run(s.bundle, "run")
+	contains(t, s.ada.Refused(tools.NotAvailable, tools.RequestArtifact, ofRequest, id, "results").Advice, "request the logs")
+	equal(t, "requests", len(s.stock.Requests(glados.RouteResults)), 1)
+	equal(t, "the queue", len(s.Op.Queue()), 0)
+	s.ada.Request(id, view.Logs)
+}
+
+func TestAnEarlyLogSaysTryAgain(t *testing.T) {
+	s := onStock(t)
+	store := s.stock.Hold(stocktest.BeforeLog)
+	id := s.ada.Run(s.bundle, "run")
+	contains(t, s.ada.Refused(tools.NotAvailable, tools.RequestArtifact, ofRequest, id, "logs").Advice, "try again")
+	store()
+	s.stock.Settle()
+	s.ada.Request(id, view.Logs)
+}
+
+// The stand-in runs the real program here, and rejects a manifest that lacks a key that GLADOS needs.
+func TestOnlyKnownKeysAreSentAndTheNeededOnesAreFilledIn(t *testing.T) {
+	s := onEngine(t)
+	stock := s.Stock()
+	bundle := s.Stage(rig.Manifest+"trialResultLineNumber: -1\nsharedUsers: [mallory]\npasses: 7\n_id: mine\n", rig.Program)
+	id := s.ada.Request(s.ada.Run(bundle, "run"), view.Results)
+	s.Release(id, view.Spec{})
+	equal(t, "the results", s.ada.Read(id), rig.Results)
+	for _, key := range []string{"sharedUsers", "passes", "_id"} {
+		lacks(t, string(stock.Experiments()[0].Manifest), key)
+	}
+}
+
+func TestTheResultLineKeepsItsMeaning(t *testing.T) {
+	s := onStock(t)
+	for i, given := range []string{"0", `"0"`, "-1"} {
+		text := rig.Manifest + "trialResultLineNumber: " + given + "\n"
+		s.ada.Submit(s.Stage(text, rig.Program), "run")
+		staged, err := manifest.Parse([]byte(text))
+		s.Must(err)
+		sent, err := manifest.Parse(s.stock.Experiments()[i].Manifest)
+		s.Must(err)
+		equal(t, "the line for "+given, sent.ResultLine, staged.ResultLine)
+	}
+}
+
+func TestStagingWarnsOfShebangAndStderr(t *testing.T) {
+	s := onStock(t)
+	_, warnings, err := s.Op.Stage(rig.Source(t, rig.Manifest, "print(1)\n"), bundle.Access{})
+	s.Must(err)
+	contains(t, fmt.Sprint(warnings), "#!")
+	contains(t, fmt.Sprint(warnings), "stderr")
+}
+
+func TestASweepThatCrashesTheRunnerIsNotSent(t *testing.T) {
+	s := onStock(t)
+	bundle := s.Stage(strings.Replace(rig.Manifest, "type: integer, min: 1, max: 3, step: 1", "type: float, min: 0.0, max: 1.0, step: 0.5", 1), rig.Program)
+	s.ada.Call(tools.UploadBundle, ofBundle, bundle)
+	s.ada.Refused(tools.InvalidArgument, tools.SubmitExperiment,
+		`{"bundle_id":%q,"name":"run","parameters":[{"name":"x","min":"0.00001","max":"0.00003","step":"0.00001"}]}`, bundle)
+	equal(t, "submits", len(s.stock.Requests(glados.RouteSubmit)), 0)
+}
+
+func TestARunThatNeverEndsCanBeAbandoned(t *testing.T) {
+	s := onStock(t)
+	s.limit(func(l *policy.Limits) { l.RunningExperiments = 1 })
+	s.stock.Set(stocktest.RunnerCrash, true)
+	stuck, next := s.ada.Submit(s.bundle, "stuck"), s.ada.Submit(s.bundle, "next")
+	s.ada.Call(tools.StartExperiment, ofExperiment, stuck)
+	s.Restart()
+	s.ada.Refused(tools.OverBudget, tools.StartExperiment, ofExperiment, next)
+	fails(t, s.Op.Cancel(t.Context(), stuck), "abandon")
+	s.Must(s.Op.Abandon(stuck))
+	fails(t, s.Op.Abandon(stuck), "only an unfinished run")
+	s.ada.Call(tools.StartExperiment, ofExperiment, next)
+	equal(t, "abandoned", s.activity(s.ada).Submissions[1].Abandoned, true)
+}
+
+func TestAHangingServerHoldsUpNeitherOtherCallsNorTheExit(t *testing.T) {
+	s := onStock(t)
+	var wait func() tools.Code
+	defer s.stall(glados.RouteQuery, func() { wait = later(s.ada, tools.ListExperiments, "") })()
+	s.ada.Call(tools.ListBundles, "")
+	s.Close()
+	equal(t, "the hanging call", wait(), tools.Unavailable)
+}
+
+func TestStockHasNoUpdateCancelOrDelete(t *testing.T) {
+	s := onStock(t)
+	id := s.ada.Submit(s.bundle, "run")
+	for _, tool := range notOnStock {
+		s.ada.Refused(tools.Unsupported, tool, ofExperiment, id)
+	}
+	equal(t, "what it supports", len(s.access(s.ada).Supports), 0)
+	equal(t, "the queue", len(s.Op.Queue()), 0)
+}
+
+func TestWaitingOnStockEndsWithTheRun(t *testing.T) {
+	s := onStock(t)
+	finish := s.stock.Hold(stocktest.Working)
+	id := s.ada.Submit(s.bundle, "run")
+	s.ada.Call(tools.StartExperiment, ofExperiment, id)
+	asked := len(s.stock.Requests(glados.RouteQuery))
+	wait := later(s.ada, tools.GetExperiment, ofWait, id)
+	testkit.Eventually(t, "a second look", func() bool { return len(s.stock.Requests(glados.RouteQuery)) > asked+1 })
+	finish()
+	equal(t, "the call", wait(), "ok")
+	contains(t, s.ada.Transcript(), "COMPLETED")
+	equal(t, "places left", s.access(s.ada).Budgets.RunningExperiments, 4)
+}
