@@ -67,6 +67,9 @@ Secrets come from the environment. For NAME, NAME_FILE may name a file that hold
 }
 
 func (o serverOptions) run(cmd *cobra.Command) (err error) {
+	if err := protectMemory(); err != nil { // every caller's token passes through it
+		return err
+	}
 	if len(o.Roles) == 0 || slices.Contains(o.Roles, "") {
 		return errors.New("--roles needs the names of GLADOS roles, such as privileged,admin")
 	}

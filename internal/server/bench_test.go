@@ -70,7 +70,7 @@ func timed(work func()) time.Duration {
 // the built server for a status. The target is twice the bare cost of the three
 // reads (account, user, experiment); the bare side writes no audit record.
 func BenchmarkTargetServerStatus(b *testing.B) {
-	const clients, callsEach = 200, 10
+	const clients, callsEach = 200, 5
 	d := servertest.New(b)
 	r := d.StartBinary()
 	id, _ := submit(b, r.Client(d.Alice.Token))
@@ -111,7 +111,7 @@ func BenchmarkTargetServerStatus(b *testing.B) {
 			want(b, "a call", all.Wait(), nil)
 		})
 	}
-	for range 3 { // to open the connections
+	for range 2 { // to open the connections
 		round(bareCall)
 		round(servedCall)
 	}

@@ -18,11 +18,11 @@ func degraded(c *glados.Client) bool { return must(c.Health(context.Background()
 func TestMutationsAreRefusedWhileTheSinkIsDown(t *testing.T) {
 	for name, outage := range map[string]struct {
 		begin func(*servertest.Deployment) (end func())
-		read  error
+		read  glados.Problem
 	}{
 		"stopped": {func(d *servertest.Deployment) func() { d.Mongo.Stop(); return d.Mongo.Start }, glados.ErrUnavailable},
-		"locked":  {func(d *servertest.Deployment) func() { d.Mongo.Lock(); return d.Mongo.Unlock }, nil},
-		"revoked": {(*servertest.Deployment).RevokeAuditRole, nil},
+		"locked":  {func(d *servertest.Deployment) func() { d.Mongo.Lock(); return d.Mongo.Unlock }, ""},
+		"revoked": {(*servertest.Deployment).RevokeAuditRole, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := servertest.New(t)
@@ -44,7 +44,7 @@ func TestMutationsAreRefusedWhileTheSinkIsDown(t *testing.T) {
 			}
 			read := newWeb(d, replicas[0]).json(glados.RouteStatus, `{"token":%q,"eid":%q}`, d.Alice.Token, id)
 			calls.Wait()
-			if outage.read != nil && read.problem != outage.read || outage.read == nil && read.problem != "" || !degraded(a) || !degraded(b) {
+			if read.problem != outage.read || read.status == 0 || !degraded(a) || !degraded(b) {
 				t.Errorf("during the outage, a read gave %+v, and health %v and %v", read, degraded(a), degraded(b))
 			}
 			during := time.Now().Truncate(time.Millisecond)
