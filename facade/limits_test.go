@@ -16,6 +16,7 @@ import (
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/glados/stocktest"
+	"glados-agent/internal/rig"
 	"glados-agent/internal/testkit"
 )
 
@@ -178,4 +179,14 @@ func TestAFloodDoesNotBuryTheQueue(t *testing.T) {
 	s.pair("calm").Refused(tools.ApprovalRequired, tools.SubmitExperiment, beyond, s.bundle, "run")
 	equal(t, "the queue", len(s.Op.Queue()), 16)
 	equal(t, "its record", s.lastRecord(tools.SubmitExperiment).ApprovalID, s.Item(facade.ApprovalItem).ID)
+}
+
+func TestTheOperatorsCancelFreesAPlace(t *testing.T) {
+	s := onEngine(t)
+	id := s.ada.Submit(s.Stage(rig.Manifest, "#!/usr/bin/env python3\nimport time\ntime.sleep(600)\n"), "slow")
+	s.ada.Call(tools.StartExperiment, ofExperiment, id)
+	equal(t, "places left", s.access(s.ada).Budgets.RunningExperiments, 3)
+	s.Must(s.Op.Cancel(t.Context(), id))
+	equal(t, "places left", s.access(s.ada).Budgets.RunningExperiments, 4)
+	equal(t, "its status", s.ada.Call(tools.GetExperiment, ofWait, id).Status, "CANCELLED")
 }

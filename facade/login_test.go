@@ -3,6 +3,8 @@ package facade_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -161,4 +163,34 @@ func TestAProgramThatTheServerLostCanBeUploadedAgain(t *testing.T) {
 	contains(t, s.ada.Refused(tools.NotAvailable, tools.SubmitExperiment, ofSubmit, s.bundle, "run").Advice, "upload_bundle")
 	s.ada.Submit(s.bundle, "run")
 	equal(t, "uploads", len(standIn.Requests(glados.RouteUpload)), 2)
+}
+
+func TestACAFileIsTakenAsEditorsSaveIt(t *testing.T) {
+	s, stock := onEngine(t), stocktest.Start(t)
+	path := filepath.Join(t.TempDir(), "ca.pem")
+	s.Must(os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(string(stock.CA), "\n", "\r\n")), 0o600))
+	where, err := facade.Server{URL: stock.URL + "/"}.WithCA(path)
+	s.Must(err)
+	_, err = s.Op.LoginWithToken(t.Context(), where, keys.NewSecret(stocktest.Token+"\r\n"))
+	s.Must(err)
+	account, err := s.Op.CheckLogin(t.Context())
+	s.Must(err)
+	equal(t, "the account", account.Name, stocktest.Login)
+
+	s.Must(os.WriteFile(path, []byte("no certificate"), 0o600))
+	_, err = where.WithCA(path)
+	fails(t, err, "PEM")
+}
+
+func TestANewPassphraseKeepsTheHome(t *testing.T) {
+	s := onEngine(t)
+	passphrase := keys.NewSecret("another passphrase")
+	fails(t, s.Op.ChangePassphrase(keys.NewSecret("short"), 8), "8")
+	s.Must(s.Op.ChangePassphrase(passphrase, 8))
+	_, err := keys.OpenVault(s.Dir.Vault(), keys.NewSecret(testkit.Passphrase))
+	fails(t, err, "wrong passphrase")
+	s.Vault, err = keys.OpenVault(s.Dir.Vault(), passphrase)
+	s.Must(err)
+	s.Restart()
+	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
 }

@@ -123,13 +123,20 @@ func (o Operator) Open(id string) (*Confirmation, error) {
 	if p, ok := o.b.live.proposal(id); ok {
 		return o.confirmProposal(p)
 	}
-	if damage := o.b.damage(); id == repairID && damage != nil {
-		return o.confirmation(&Confirmation{
-			Verb: "repair", Done: "repaired; check the policy (P), and pair your agents again", Title: "Stored state was changed outside glados-agent", Facts: []Fact{{"Found", damage.Error()}},
-			deed: deed{action: "repair_state"}, commit: o.b.repair,
-		}, repairText), nil
+	if id == repairID {
+		return o.confirmRepair(o.b.damage())
 	}
 	return nil, ErrGone
+}
+
+func (o Operator) confirmRepair(damage error) (*Confirmation, error) {
+	if damage == nil {
+		return nil, ErrGone
+	}
+	return o.confirmation(&Confirmation{
+		Verb: "repair", Done: "repaired; check the policy (P), and pair your agents again", Title: "Stored state was changed outside glados-agent",
+		Facts: []Fact{{"Found", damage.Error()}}, deed: deed{action: "repair_state"}, commit: o.b.repair,
+	}, repairText), nil
 }
 
 const repairText = `Agents are refused until you repair it, or quit and restore a backup.

@@ -3,7 +3,6 @@ package facade
 import (
 	"context"
 	"fmt"
-	"time"
 	"unicode/utf8"
 
 	"glados-agent/facade/tools"
@@ -13,8 +12,9 @@ import (
 var errNoArtifact = tools.Fail(tools.NotFound, "you have no artifact with this artifact_id; its download may have failed, or the operator pruned it; request it again")
 
 func (b *Broker) readArtifact(ctx context.Context, c *call) ([]byte, error) {
-	deadline := time.Now().Add(c.wait())
-	for {
+	ctx, cancel := context.WithTimeout(ctx, c.wait())
+	defer cancel()
+	for patient := true; ; {
 		changed := b.artifacts.Changed()
 		a, ok := b.artifacts.Get(c.args.ArtifactID)
 		if err := b.readmitRecipient(c); err != nil {
@@ -28,13 +28,13 @@ func (b *Broker) readArtifact(ctx context.Context, c *call) ([]byte, error) {
 			c.record.Approved = true
 			return b.page(a, c.args.Cursor)
 		}
-		if a.State == handoff.Denied || ctx.Err() != nil || !time.Now().Before(deadline) {
+		if a.State == handoff.Denied || !patient {
 			return tools.Encode(tools.ArtifactPage{ID: a.ID, State: string(a.State), Note: a.Note}), nil
 		}
 		select {
 		case <-changed:
-		case <-time.After(time.Until(deadline)):
 		case <-ctx.Done():
+			patient = false
 		}
 	}
 }

@@ -56,8 +56,8 @@ func (b *Broker) planRequest(ctx context.Context, c *call, p *plan) error {
 			return nil
 		})
 		// That an artifact is too large is the operator's to know, not the agent's (S-1).
-		if errors.Is(err, errNoRoom) || errors.Is(err, errCut) && b.ctx.Err() != nil {
-			return artifactRef(a), nil // it stays held with no content, for the operator to fetch
+		if closing := b.ctx.Err() != nil; errors.Is(err, errNoRoom) || errors.Is(err, errCut) && closing {
+			err = nil // it stays held with no content, for the operator to fetch
 		}
 		return artifactRef(a), b.dropIfCut(a, err)
 	}

@@ -34,16 +34,21 @@ func Open(db *state.DB, blobs *state.Blobs, changed func()) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{db: db, blobs: blobs, rows: rows, index: newIndex(rows.All()), notify: changed}
-	if db.Damage() != nil {
-		return s, nil
+	if db.Damage() == nil {
+		err = s.sweep()
 	}
+	return s, err
+}
+
+// sweep deletes the files that no artifact needs, such as a draft that a crash left.
+func (s *Store) sweep() error {
 	needed := map[string]bool{}
-	for a := range rows.All() {
+	for a := range s.All() {
 		for _, id := range a.files() {
 			needed[id] = true
 		}
 	}
-	return s, blobs.Sweep(func(id string) bool { return needed[id] })
+	return s.blobs.Sweep(func(id string) bool { return needed[id] })
 }
 
 // Get returns one artifact.

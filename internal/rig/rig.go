@@ -220,13 +220,14 @@ func (a *Agent) Call(tool, format string, values ...any) Reply {
 }
 
 // Refused is Try for a call that must fail with the code.
-func (a *Agent) Refused(code tools.Code, tool, format string, values ...any) *tools.Failure {
+func (a *Agent) Refused(code tools.Code, tool, format string, values ...any) tools.Failure {
 	a.r.Helper()
 	reply, failure := a.Try(tool, format, values...)
 	if failure == nil || failure.Code != code {
 		a.r.Fatalf("%s: got %s %v, want %s", tool, reply.JSON, failure, code)
+		return tools.Failure{}
 	}
-	return failure
+	return *failure
 }
 
 // Transcript is every reply so far, one a line after its tool's name.
