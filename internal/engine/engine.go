@@ -57,7 +57,7 @@ type Engine struct {
 	tail  endedTail
 }
 
-// Open wipes the work folders and loads the experiments. It runs nothing: see Resume.
+// Open loads the experiments, and clears away what none of them needs. It runs nothing: see Resume.
 func Open(c Config) (*Engine, error) {
 	if c.Limits == (sandbox.Limits{}) {
 		c.Limits = sandbox.DefaultLimits()
@@ -87,7 +87,11 @@ func (e *Engine) load() (err error) {
 	if e.programs, err = state.OpenBlobs(c.Home.Sealed(), "programs", c.Vault); err != nil {
 		return err
 	}
-	return errors.Join(wipe(c.Home.Work()), os.MkdirAll(e.spools.dir, 0o700), durable.SyncDir(c.Home.Sealed()))
+	err = errors.Join(wipe(c.Home.Work()), os.MkdirAll(e.spools.dir, 0o700), durable.SyncDir(c.Home.Sealed()))
+	if err == nil && c.DB.Damage() == nil {
+		e.sweep()
+	}
+	return err
 }
 
 // Resume goes on with the runs that a quit or a crash interrupted. It does
@@ -100,7 +104,9 @@ func (e *Engine) Resume() {
 	defer e.write.Unlock()
 	for row := range e.experiments.All() {
 		if row.Status == glados.Running && e.live(row.ID) == nil && e.ctx.Err() == nil {
-			e.launch(e.newRun(row))
+			r := e.newRun(row)
+			r.finished.Store(e.spools.count(row.ID)) // shown while the run checks its spool, which can take long
+			e.launch(r)
 		}
 	}
 }
@@ -168,16 +174,4 @@ func unavailable(err error) error {
 		return nil
 	}
 	return fmt.Errorf("%w: %w", glados.ErrUnavailable, err)
-}
-
-var errPanic = errors.New("an internal error of the engine")
-
-// guard turns a panic into an error. The panic's value is dropped: it could quote a result.
-func guard(f func() error) (err error) {
-	defer func() {
-		if recover() != nil {
-			err = errPanic
-		}
-	}()
-	return f()
 }

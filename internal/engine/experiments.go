@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
 	"glados-agent/internal/glados"
 	"glados-agent/internal/manifest"
 )
-
-// maxTrials bounds an experiment, and with it the index of its spool.
-const maxTrials = 10_000_000
 
 // experiment is a stored row. Times are in Unix milliseconds.
 type experiment struct {
@@ -74,8 +72,8 @@ func (e *Engine) Create(_ context.Context, _ glados.User, fileID string, m *mani
 		return "", fmt.Errorf("%w: no such program", glados.ErrNotFound)
 	case row.Executable == "":
 		return "", fmt.Errorf("%w: experimentExecutable must name the program in the zip", glados.ErrInvalid)
-	case row.Total > maxTrials:
-		return "", fmt.Errorf("%w: the engine runs at most %d trials in an experiment", glados.ErrInvalid, maxTrials)
+	case row.Total > manifest.MaxTrials:
+		return "", fmt.Errorf("%w: the engine runs at most %d trials in an experiment", glados.ErrInvalid, manifest.MaxTrials)
 	}
 	if err := e.mutate(func() error { return e.commit(e.experiments.Put(row.ID, row)) }); err != nil {
 		return "", err
@@ -89,7 +87,7 @@ func (e *Engine) Start(ctx context.Context, _ glados.User, id string) error {
 	if err != nil || row.Status != glados.Created {
 		return row.startedAlready(err)
 	}
-	found, err := e.interpreters.resolve(ctx, row.Executable)
+	found, err := e.interpreters.resolve(ctx, e.interpreterFor(row))
 	if err != nil {
 		return unavailable(err)
 	}
@@ -220,7 +218,7 @@ func (e *Engine) Delete(_ context.Context, _ glados.User, id string) error {
 		if err := e.commit(e.experiments.Delete(id)); err != nil {
 			return err
 		}
-		e.spools.remove(id)
+		_ = os.Remove(e.spools.path(id)) // what stays is sealed, and is swept at the next start
 		e.announceEnd()
 		return nil
 	})

@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"archive/zip"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -12,17 +15,22 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"glados-agent/internal/sandbox"
 )
 
 // probeTimeout bounds the wait for an interpreter to say where it lives.
 const probeTimeout = 30 * time.Second
+
+// maxScript is how much of a script is searched for a call of Python.
+const maxScript = 64 << 10
 
 const (
 	python = "python3"
 	java   = "java"
 )
 
-// interpreter is how a program is started. It is zero for a native one.
+// interpreter is the Python or Java that a program needs. It is zero if it needs neither.
 type interpreter struct {
 	Path string   `json:"path"` // the real one, not a version manager's shim
 	Read []string `json:"read"`
@@ -36,20 +44,57 @@ func interpreterName(executable string) string {
 
 // CheckRuntime says, for the operator, what this machine lacks to run the program.
 func CheckRuntime(executable string) error {
-	name := interpreterName(executable)
-	if _, err := exec.LookPath(name); name != "" && err != nil {
-		return fmt.Errorf("no %s on PATH", name)
+	_, err := onPath(interpreterName(executable))
+	return err
+}
+
+func onPath(name string) (string, error) {
+	command, err := exec.LookPath(name)
+	if name != "" && err != nil {
+		return "", fmt.Errorf("no %s on PATH", name)
 	}
-	return nil
+	return command, nil
+}
+
+// interpreterFor is interpreterName, but a script that calls Python gets the
+// operator's too: it would otherwise run the system's, and nobody would be told.
+func (e *Engine) interpreterFor(row experiment) string {
+	name := interpreterName(row.Executable)
+	if name == "" && e.callsPython(row) {
+		if _, err := onPath(python); err == nil {
+			return python
+		}
+	}
+	return name
+}
+
+// callsPython is false for a program that cannot be read. The run then says why.
+func (e *Engine) callsPython(row experiment) bool {
+	blob, err := e.programs.Open(row.FileID)
+	if err != nil {
+		return false
+	}
+	defer blob.Close()
+	archive, err := zip.NewReader(blob, blob.Size())
+	if err != nil {
+		return false
+	}
+	program, err := archive.Open(path.Clean(row.Executable))
+	if err != nil {
+		return false
+	}
+	defer program.Close()
+	text, _ := io.ReadAll(io.LimitReader(program, maxScript))
+	return bytes.HasPrefix(text, []byte("#!")) && bytes.Contains(text, []byte("python"))
 }
 
 // interpreters remembers where each command on PATH led, since a shim can take
 // longer than ten trials. What that interpreter needs is asked anew for each run.
 type interpreters struct{ real sync.Map }
 
-func (c *interpreters) resolve(ctx context.Context, executable string) (interpreter, error) {
-	name := interpreterName(executable)
-	if err := CheckRuntime(executable); err != nil || name == "" {
+func (c *interpreters) resolve(ctx context.Context, name string) (interpreter, error) {
+	command, err := onPath(name)
+	if err != nil || name == "" {
 		return interpreter{}, err
 	}
 	probe := probePython
@@ -58,17 +103,16 @@ func (c *interpreters) resolve(ctx context.Context, executable string) (interpre
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	onPath, _ := exec.LookPath(name)
-	if known, ok := c.real.Load(onPath); ok {
+	if known, ok := c.real.Load(command); ok {
 		if found, err := probe(ctx, known.(string)); err == nil {
 			return found, nil
 		}
 	}
-	found, err := probe(ctx, onPath)
+	found, err := probe(ctx, command)
 	if err != nil {
-		return interpreter{}, fmt.Errorf("%s does not run: %w", onPath, err)
+		return interpreter{}, fmt.Errorf("%s does not run: %w", command, err)
 	}
-	c.real.Store(onPath, found.Path)
+	c.real.Store(command, found.Path)
 	return found, nil
 }
 
@@ -115,16 +159,19 @@ func probeJava(ctx context.Context, command string) (interpreter, error) {
 	return interpreter{Path: filepath.Join(javaHome, "bin", java), Read: []string{javaHome}}, nil
 }
 
-// command is how the program starts in a trial's folder, with an environment that owes nothing to the console's.
+// command is how the program starts in a trial's folder, with an environment that takes only the choice of GPUs from the console's.
 func (i interpreter) command(program, config, dir string) (argv, env []string) {
 	search := "/usr/local/bin:/usr/bin:/bin"
 	if i.Path != "" {
-		argv, search = []string{i.Path}, filepath.Dir(i.Path)+":"+search
+		search = filepath.Dir(i.Path) + ":" + search
 	}
-	if interpreterName(program) == java {
+	switch interpreterName(program) {
+	case python:
+		argv = []string{i.Path}
+	case java:
 		// The JVM ignores HOME and TMPDIR, and keeps its counters in /tmp.
-		argv = append(argv, "-XX:-UsePerfData", "-Duser.home="+dir, "-Djava.io.tmpdir="+dir, "-jar")
+		argv = []string{i.Path, "-XX:-UsePerfData", "-Duser.home=" + dir, "-Djava.io.tmpdir=" + dir, "-jar"}
 	}
-	env = append([]string{"PATH=" + search, "HOME=" + dir, "TMPDIR=" + dir, "LANG=C.UTF-8"}, i.Env...)
+	env = slices.Concat([]string{"PATH=" + search, "HOME=" + dir, "TMPDIR=" + dir, "LANG=C.UTF-8"}, i.Env, sandbox.GPUChoice())
 	return append(argv, program, config), env
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"glados-agent/internal/glados"
+	"glados-agent/internal/manifest"
+	"glados-agent/internal/state"
 )
 
 func wantProblem(t *testing.T, what string, err error, want glados.Problem) {
@@ -40,7 +42,37 @@ func TestUploads(t *testing.T) {
 	}
 	wantProblem(t, "unknown file", errorOf(l.Create(ctx, user, newID(), sweep("main.sh", 1))), glados.ErrNotFound)
 	wantProblem(t, "no executable", errorOf(l.Create(ctx, user, first.ID, sweep("''", 1))), glados.ErrInvalid)
-	wantProblem(t, "too many trials", errorOf(l.Create(ctx, user, first.ID, sweep("main.sh", maxTrials+1))), glados.ErrInvalid)
+	wantProblem(t, "too many trials", errorOf(l.Create(ctx, user, first.ID, sweep("main.sh", manifest.MaxTrials+1))), glados.ErrInvalid)
+}
+
+func TestAStartSweepsWhatNothingNeeds(t *testing.T) {
+	l := newLab(t, Config{})
+	waiting, ended := l.create(shell("# first"+writeX), sweep("main.sh", 1)), l.complete(shell(writeX), sweep("main.sh", 1))
+	for n := range maxSparePrograms {
+		must(l.PutFile(ctx, user, "a.zip", strings.NewReader(fmt.Sprint(n))))
+	}
+	l.check(l.programs.Write(newID(), func(io.Writer) error { return nil }))
+	l.check(os.WriteFile(l.spools.path(newID()), nil, 0o600))
+	restart := func(damaged bool, wantPrograms, wantSpools int) {
+		t.Helper()
+		l.shut()
+		l.config.DB = must(state.Open(l.config.Home.State(), l.config.Vault))
+		if damaged {
+			l.config.DB.Distrust(errors.New("edited"))
+		}
+		l.Engine = must(Open(l.config))
+		programs, spools := must(os.ReadDir(l.config.Home.Sealed()+"/programs")), must(os.ReadDir(l.spools.dir))
+		if len(programs) != wantPrograms || len(spools) != wantSpools {
+			t.Errorf("%d programs and %d spools are left, want %d and %d", len(programs), len(spools), wantPrograms, wantSpools)
+		}
+	}
+	restart(true, maxSparePrograms+3, 2)
+	l.check(l.config.DB.Repair())
+	restart(false, maxSparePrograms+1, 1)
+	wantProblem(t, "a dropped program", errorOf(l.Create(ctx, user, must(l.find(ended)).FileID, sweep("main.sh", 1))), glados.ErrNotFound)
+	l.wantResults(ended, oneRow)
+	l.check(l.Start(ctx, user, waiting))
+	l.wantResults(l.finish(waiting, glados.Completed), oneRow)
 }
 
 func TestListUpdateDelete(t *testing.T) {
@@ -153,7 +185,7 @@ func TestDamagedStateIsReadOnly(t *testing.T) {
 func TestPanicFailsTheRunAndQuotesNothing(t *testing.T) {
 	l := newLab(t, Config{Access: func(string) Access { panic("private") }})
 	id := l.finish(l.start(shell(writeX), sweep("main.sh", 1)), glados.Failed)
-	if log := must(l.download(id, glados.Logs)); strings.Contains(log, "private") || !strings.Contains(log, errPanic.Error()) {
+	if log := must(l.download(id, glados.Logs)); strings.Contains(log, "private") || !strings.Contains(log, "panic at lifecycle_test.go") {
 		t.Errorf("log:\n%s", log)
 	}
 }

@@ -76,10 +76,19 @@ func TestVirtualEnvironment(t *testing.T) {
 	l.wantLog(l.finish(l.start(program, sweep("main.py", 1)), glados.Failed), "No module named 'installed'")
 	t.Setenv("PATH", dir+"/venv/bin:"+os.Getenv("PATH"))
 	l.wantResults(l.complete(program, sweep("main.py", 1)), oneRow)
+	program["main.sh"] = "#!/bin/sh\npython3 main.py"
+	l.wantResults(l.complete(program, sweep("main.sh", 1)), oneRow)
 	if sandbox.Describe().Landlock {
 		l.check(os.WriteFile(dir+"/venv/.env", nil, 0o600))
 		l.wantLog(l.finish(l.start(files{"main.py": "open('" + dir + "/venv/.env')"}, sweep("main.py", 1)), glados.Failed), "PermissionError")
 	}
+}
+
+func TestOnlyTheChoiceOfGPUsIsPassedOn(t *testing.T) {
+	t.Setenv("CUDA_VISIBLE_DEVICES", "1")
+	t.Setenv("CONSOLE_ONLY", "private")
+	l := newLab(t, Config{})
+	l.wantResults(l.complete(shell("x=$CUDA_VISIBLE_DEVICES$CONSOLE_ONLY"+writeX), sweep("main.sh", 1)), oneRow)
 }
 
 func TestMissingRuntimeChangesNothing(t *testing.T) {

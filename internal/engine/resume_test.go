@@ -114,6 +114,9 @@ func TestResumeAfterKill(t *testing.T) {
 	l.open()
 	l.wantWiped()
 	l.Resume()
+	if row := must(l.get(id)); row.Current < 2 {
+		t.Errorf("the progress went back: %+v", row)
+	}
 	l.wantResults(l.finish(id, glados.Completed), resumedAtThird)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
+	"glados-agent/internal/contain"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/manifest"
 )
@@ -64,7 +65,7 @@ func (r *run) persist() {
 	pause := backoff.NewExponentialBackOff()
 	for {
 		lastChance := r.cancelled() // a cancelled run gets one whole attempt at saving its end
-		err := guard(r.attempt)
+		err := contain.Run(r.attempt)
 		if closing := r.ctx.Err() != nil && !r.cancelled(); err == nil || lastChance || closing {
 			return
 		}
@@ -100,13 +101,14 @@ func (r *run) attempt() error {
 	}
 	r.finished.Store(finished)
 	r.passed.Store(passed)
-	err = guard(func() error { return r.runTrials(spool, have) })
+	err = contain.Run(func() error { return r.runTrials(spool, have) })
 	size, closeErr := spool.close()
 	_, isFault := errors.AsType[fault](err)
+	_, isPanic := errors.AsType[contain.Panic](err)
 	switch {
 	case r.cancelled():
 		return r.end(size, nil)
-	case closeErr == nil && (err == nil || isFault || errors.Is(err, errPanic)):
+	case closeErr == nil && (err == nil || isFault || isPanic):
 		return r.end(size, err)
 	}
 	return errors.Join(err, closeErr)
@@ -142,7 +144,7 @@ func (r *run) runTrials(spool *spoolWriter, have []bool) (err error) {
 		}
 		group.Go(func() error {
 			defer slot.release()
-			return guard(func() error { return r.runTrial(ctx, trial{work, n}, slot, spool) })
+			return contain.Run(func() error { return r.runTrial(ctx, trial{work, n}, slot, spool) })
 		})
 	}
 	return group.Wait()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -51,7 +52,16 @@ func (s spools) open(id string, flag int) (spool, error) {
 	return spool{f, id, s.box}, err
 }
 
-func (s spools) remove(id string) { _ = os.Remove(s.path(id)) } // what stays is sealed
+// count is the number of records, as far as they can be read. It opens no chunk.
+func (s spools) count(id string) (records int64) {
+	opened, err := s.open(id, os.O_RDONLY)
+	if err != nil {
+		return 0
+	}
+	defer opened.file.Close()
+	_, _ = opened.scan(math.MaxInt64, false, func(int64, record) { records++ }) // it fails at the end
+	return records
+}
 
 func (s spool) label(kind byte, offset int64) string {
 	return fmt.Sprintf("%s %c %d", s.id, kind, offset)

@@ -12,8 +12,9 @@ import (
 const (
 	readRights   = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSReadDir
 	deviceRights = ll.AccessFSReadFile | ll.AccessFSWriteFile | ll.AccessFSTruncate
+	gpuRights    = deviceRights | ll.AccessFSIoctlDev
 	// fileRights are those that a rule may give on something that is not a folder.
-	fileRights = ll.AccessFSExecute | deviceRights
+	fileRights = ll.AccessFSExecute | gpuRights
 	ownRights  = ^uint64(ll.AccessFSMakeChar | ll.AccessFSMakeBlock | ll.AccessFSIoctlDev)
 )
 
@@ -51,7 +52,7 @@ type ruleset struct {
 
 // restrictThread confines the calling thread, and what it forks, to what the
 // trial may reach. It does nothing where there is no Landlock.
-func restrictThread(t Trial, writable []string) error {
+func restrictThread(t Trial, writable, gpus []string) error {
 	var attr ll.RulesetAttr
 	for _, r := range restrictions {
 		if r.abi <= landlockABI() {
@@ -74,6 +75,7 @@ func restrictThread(t Trial, writable []string) error {
 	rules := ruleset{fd: fd, handled: attr.HandledAccessFS}
 	rules.allow(readRights, t.Read...)
 	rules.allow(deviceRights, devices...)
+	rules.allow(gpuRights, gpus...)
 	rules.allow(ownRights, t.Dir)
 	rules.allow(ownRights, writable...)
 	if rules.err != nil {

@@ -33,7 +33,10 @@ func Start(limits Limits, home string) (*Runner, error) {
 	if !mainCalled.Load() {
 		return nil, errors.New("this program cannot run trials: it does not call sandbox.Main")
 	}
-	s := setup{Limits: limits, Home: home, UID: os.Getuid(), GID: os.Getgid(), Namespaces: hasNamespaces && !noNamespaces.Load()}
+	s := setup{
+		Limits: limits, Home: home, GPUs: findGPUs(),
+		UID: os.Getuid(), GID: os.Getgid(), Namespaces: hasNamespaces && !noNamespaces.Load(),
+	}
 	r, err := start(s)
 	if err != nil && s.Namespaces {
 		s.Namespaces = false

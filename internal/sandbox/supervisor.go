@@ -22,6 +22,7 @@ type setup struct {
 	Limits     Limits
 	Home       string
 	Namespaces bool
+	GPUs       []string
 	UID, GID   int // as seen outside the namespaces
 }
 

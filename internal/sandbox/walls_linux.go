@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -18,10 +20,11 @@ const exitGrace = 50 * time.Millisecond
 // walls is what a supervisor puts around each trial.
 type walls struct {
 	spaces *namespaces // nil where the machine allows none
+	gpus   []string    // what a trial must write to in order to use the GPUs
 }
 
 func newWalls(s setup) (*walls, error) {
-	w := &walls{}
+	w := &walls{gpus: gpuPaths(s)}
 	if s.Namespaces {
 		var err error
 		if w.spaces, err = furnishNamespaces(s); err != nil {
@@ -39,6 +42,16 @@ func newWalls(s setup) (*walls, error) {
 		setLimit(unix.RLIMIT_DATA, s.Limits.Memory),
 		limitFiles(s.Limits),
 	)
+}
+
+// gpuPaths adds /proc for CUDA, which does not start unless it can name its threads there.
+// That is safe only in a /proc that shows no other process, and for a user who cannot write /proc/sys.
+func gpuPaths(s setup) []string {
+	hasNVIDIA := slices.ContainsFunc(s.GPUs, func(device string) bool { return filepath.Base(device) == nvidiaControl })
+	if hasNVIDIA && s.Namespaces && s.UID != 0 {
+		return append(s.GPUs, "/proc")
+	}
+	return s.GPUs
 }
 
 // spawn starts the trial from a thread that has given up what the trial must not have.
@@ -67,7 +80,7 @@ func (w *walls) confineThread(t Trial) error {
 	); err != nil {
 		return fmt.Errorf("dropping privileges: %w", err)
 	}
-	return restrictThread(t, writable)
+	return restrictThread(t, writable, w.gpus)
 }
 
 // onSpareThread calls f on a thread that ends when f returns.

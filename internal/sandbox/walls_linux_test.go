@@ -62,6 +62,32 @@ func TestFilesAreAnAllowlist(t *testing.T) {
 	})
 }
 
+// A plain file stands in for the device.
+func TestGPUsAndWhatCUDANeeds(t *testing.T) {
+	inBothModes(t, func(b bench) {
+		b.needLandlock(1)
+		device := filepath.Join(b.TempDir(), nvidiaControl)
+		b.write(device, "")
+		script := "echo >>" + device + " && printf 'device '; echo name >/proc/self/comm && printf proc; true"
+		if got := b.expect(b.trial(script), Outcome{}); got != "" {
+			b.Errorf("with no GPU, it wrote to: %s", got)
+		}
+		s := setup{Limits: testLimits, Home: b.home, GPUs: []string{device}, Namespaces: b.runner.namespaces, UID: os.Getuid(), GID: os.Getgid()}
+		var err error
+		if b.runner, err = start(s); err != nil {
+			b.Fatal(err)
+		}
+		defer b.runner.Close()
+		want := "device "
+		if s.Namespaces && s.UID != 0 {
+			want += "proc"
+		}
+		if got := b.expect(b.trial(script), Outcome{}); got != want {
+			b.Errorf("it wrote to %q, want %q", got, want)
+		}
+	})
+}
+
 func TestNoPrivilegesAndNoEnvironment(t *testing.T) {
 	t.Setenv("CONSOLE_ONLY", "1")
 	inherited, err := unix.Open(os.DevNull, unix.O_RDONLY, 0) // not closed at exec
