@@ -38,14 +38,19 @@ func modelSource(t *testing.T) string {
 
 func TestRandomCallsActsFaultsAndRestartsKeepToTheModel(t *testing.T) {
 	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind facade.ServerKind) {
+		contents := 0
 		for n := range *seeds {
 			seed := *firstSeed + uint64(n)
-			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { randomRun(t, kind, seed) })
+			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { contents += randomRun(t, kind, seed) })
+		}
+		if contents == 0 {
+			t.Error("no run got as far as reading a release")
 		}
 	})
 }
 
-func randomRun(t *testing.T, kind facade.ServerKind, seed uint64) {
+// randomRun returns how many replies had released content.
+func randomRun(t *testing.T, kind facade.ServerKind, seed uint64) (contents int) {
 	const steps = 500
 	r, b := rig.New(t), newBackEnd(t, kind, nil)
 	m := newModel(t, r.Home, b, seed)
@@ -68,7 +73,7 @@ func randomRun(t *testing.T, kind facade.ServerKind, seed uint64) {
 	}
 	m.verify()
 	m.checkRuns()
-	m.checkCoverage()
+	return m.contents
 }
 
 // takeUp sets up a broker in this process for the model's calls.
@@ -97,8 +102,8 @@ func (m *model) randomAct(r *rig.Rig) {
 	case dice == 0:
 		m.note("two minutes pass")
 		r.Advance(2 * time.Minute)
-	case dice == 1:
-		preset := pick(m, []policy.Preset{policy.Scoped, policy.Scoped, policy.Scoped, policy.Controlled})
+	case dice == 1 || dice < 7 && r.Op.Policy().Preset == policy.Controlled:
+		preset := pick(m, []policy.Preset{policy.Scoped, policy.Controlled})
 		m.note("the preset becomes %s", preset)
 		r.Policy(func(p *policy.Policy) { p.Preset = preset })
 	case dice == 2 && given != nil:

@@ -14,12 +14,12 @@ import (
 	"glados-agent/internal/testkit"
 )
 
-// serverErrors are answers that hold the marker, and the request with its token, wherever HTTP has room.
+// serverErrors are answers that hold the marker and the request's token wherever HTTP has room.
 func serverErrors() (all []http.HandlerFunc) {
 	quoting := func(status int, body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
-			words := string(inErrors) + " " + r.Header.Get("Authorization")
+			words := wordsFor(r)
 			for _, name := range []string{glados.HeaderError, "Retry-After", "Www-Authenticate", "Content-Disposition"} {
 				w.Header().Set(name, words)
 			}
@@ -35,12 +35,24 @@ func serverErrors() (all []http.HandlerFunc) {
 	return append(all,
 		quoting(http.StatusOK, "WORDS"),
 		quoting(http.StatusOK, `{"success":true,"_id":"WORDS","fileId":"WORDS","expId":"WORDS","matches":[{"id":"WORDS"}]}`),
-		func(w http.ResponseWriter, r *http.Request) {
-			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-				fmt.Fprintf(conn, "%s %s\r\n\r\n", inErrors, r.Header.Get("Authorization"))
-				conn.Close()
-			}
-		})
+		malformed("WORDS\r\n\r\n"),
+		malformed("HTTP/1.1 200 OK\r\nWORDS\r\n\r\n"),
+		malformed("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nWORDS\r\n\r\n"))
+}
+
+// malformed is an answer that net/http refuses, with an error that quotes it.
+func malformed(answer string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			fmt.Fprint(conn, strings.ReplaceAll(answer, "WORDS", wordsFor(r)))
+			conn.Close()
+		}
+	}
+}
+
+func wordsFor(r *http.Request) string {
+	return string(inErrors) + strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 }
 
 func TestServerErrorsLeakNothing(t *testing.T) {

@@ -45,7 +45,7 @@ func (m *model) watchServer() {
 		glados.Results: stocktest.Bytes(modelResults), glados.Logs: stocktest.Bytes("ran " + string(inResults) + "\n"),
 	})
 	var mu sync.Mutex
-	allowed, seen := map[string]int{}, map[string]int{}
+	arrived := map[string]int{}
 	m.faults = make(chan networkFault, 4)
 	m.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		mu.Lock()
@@ -54,8 +54,7 @@ func (m *model) watchServer() {
 				continue
 			}
 			intents := len(recorded(records(m.t, m.home.Dir), tool.Name, audit.Pending))
-			allowed[tool.Name] += (intents-seen[tool.Name])*attempts(tool) - 1
-			if seen[tool.Name] = intents; allowed[tool.Name] < 0 {
+			if arrived[tool.Name]++; arrived[tool.Name] > intents*attempts(tool) {
 				m.t.Errorf("a request of %s arrived without its record", tool.Name)
 			}
 		}
