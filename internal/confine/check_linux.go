@@ -52,11 +52,8 @@ func checkKernel(bwrap string) error {
 	trial := slices.Concat(isolation, []string{"--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/sh", "-c", ":"})
 	if said, err := exec.CommandContext(ctx, bwrap, trial...).CombinedOutput(); err != nil {
 		return &Unavailable{
-			Cause: fmt.Sprintf("bubblewrap cannot make a sandbox here (%v): %.300s", err, strings.TrimSpace(string(said))),
-			Remedy: `allow it user namespaces. On Ubuntu 24.04 and later, put the line ` +
-				`"abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }" in /etc/apparmor.d/bwrap ` +
-				`and run "sudo apparmor_parser -r /etc/apparmor.d/bwrap". ` +
-				`Elsewhere, see the sysctl user.max_user_namespaces, or the container's settings`,
+			Cause:  fmt.Sprintf("bubblewrap cannot make a sandbox here (%v): %.300s", err, strings.TrimSpace(string(said))),
+			Remedy: NamespacesRemedy("bwrap", "/usr/bin/bwrap"),
 		}
 	}
 	return nil

@@ -6,7 +6,11 @@
 // walls, then starts the command. Only Inside touches what the agent has written.
 package confine
 
-import "glados-agent/internal/hosts"
+import (
+	"fmt"
+
+	"glados-agent/internal/hosts"
+)
 
 // InsideCommand is the hidden command of Gateway.Binary that must call Inside.
 const InsideCommand = "confined"
@@ -32,3 +36,11 @@ const Unconfined = "An unconfined agent can read the console's screen and type i
 type Unavailable struct{ Cause, Remedy string }
 
 func (u *Unavailable) Error() string { return u.Cause }
+
+// NamespacesRemedy says how to let the program of that name, at that path, make user namespaces.
+func NamespacesRemedy(name, path string) string {
+	return fmt.Sprintf(`allow %[1]s user namespaces. On Ubuntu 24.04 and later, put the line `+
+		`"abi <abi/4.0>, profile %[1]s %[2]s flags=(unconfined) { userns, }" in /etc/apparmor.d/%[1]s `+
+		`and run "sudo apparmor_parser -r /etc/apparmor.d/%[1]s". `+
+		`Elsewhere, see the sysctl user.max_user_namespaces, or the container's settings`, name, path)
+}

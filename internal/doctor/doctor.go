@@ -48,7 +48,7 @@ func Examine(ctx context.Context, s Setup) []Finding {
 	for _, client := range hosts.Clients {
 		findings = append(findings, checkClient(client, s.Gateway))
 	}
-	findings = append(findings, checkConfine(), checkTrials(), checkPython(ctx))
+	findings = append(findings, checkConfine(), checkTrials(s.Gateway.Binary), checkPython(ctx))
 	return append(findings, checkTokens(ctx, dir)...)
 }
 

@@ -76,10 +76,14 @@ func checkConfine() Finding {
 	return Finding{OK, "confine", "bubblewrap and Landlock work", ""}
 }
 
-func checkTrials() Finding {
+func checkTrials(binary string) Finding {
 	report := sandbox.Describe()
 	if !report.Landlock || !report.Network {
 		return Finding{Warning, "trial sandbox", report.String(), "use Linux 6.7 or later with Landlock, or stage only programs that you trust"}
+	}
+	if !report.Namespaces {
+		return Finding{Warning, "trial sandbox", report.String() + "\nWithout user namespaces, trials cannot use Python's multiprocessing or CUDA.",
+			confine.NamespacesRemedy("glados-agent", binary)}
 	}
 	return Finding{OK, "trial sandbox", report.String(), ""}
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"glados-agent/internal/glados/stocktest"
 	"glados-agent/internal/testkit"
 )
 
@@ -95,6 +96,18 @@ func TestARunGoesOnAfterTheConsoleEnds(t *testing.T) {
 			r.wantEnd(r.home.Console(), firstTwoRows+"2,new,3,passed\n3,new,4,passed\n4,new,5,passed\n", `"COMPLETED"`, `"current_permutation":5`)
 		})
 	}
+}
+
+func TestARunGoesOnWhileLoggedInToAServer(t *testing.T) {
+	t.Parallel()
+	r, stock := startSteeredRun(t), stocktest.Start(t)
+	r.headless.Kill()
+	testkit.Eventually(t, "the trial to die with the console", r.thirdTrialIsDead)
+	login := r.home.Command("login", stock.URL, "--with-token", "--ca", stock.CAFile)
+	login.Stdin = strings.NewReader(stocktest.Token)
+	run(t, login, true)
+	r.home.Headless()
+	testkit.Eventually(t, "the third trial to run again", func() bool { return !r.thirdTrialIsDead() })
 }
 
 func TestCancelStopsARunForGoodAndKeepsItsRows(t *testing.T) {

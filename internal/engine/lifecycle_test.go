@@ -67,7 +67,7 @@ func TestAStartSweepsWhatNothingNeeds(t *testing.T) {
 		}
 	}
 	restart(true, maxSparePrograms+3, 2)
-	l.check(l.config.DB.Repair())
+	l.check(l.config.DB.Repair(l.files.Delete(must(l.find(waiting)).FileID)))
 	restart(false, maxSparePrograms+1, 1)
 	wantProblem(t, "a dropped program", errorOf(l.Create(ctx, user, must(l.find(ended)).FileID, sweep("main.sh", 1))), glados.ErrNotFound)
 	l.wantResults(ended, oneRow)

@@ -16,12 +16,18 @@ const maxSparePrograms = 16
 // being committed or had just deleted. Call it only at start-up, on an undamaged
 // state. What it fails to remove stays sealed until the next start.
 func (e *Engine) sweep() {
-	if old := e.oldPrograms(); len(old) > 0 {
+	needed := map[string]bool{}
+	for row := range e.experiments.All() {
+		if !row.Status.Ended() {
+			needed[row.FileID] = true
+		}
+	}
+	if old := e.oldPrograms(needed); len(old) > 0 {
 		_ = e.config.DB.Commit(old...)
 	}
 	_ = e.programs.Sweep(func(id string) bool {
 		_, named := e.files.Get(id)
-		return named
+		return named || needed[id] // its row may have been lost before a repair
 	})
 	entries, _ := os.ReadDir(e.spools.dir)
 	for _, entry := range entries {
@@ -33,13 +39,7 @@ func (e *Engine) sweep() {
 }
 
 // oldPrograms returns the changes that delete the spare programs but for the newest.
-func (e *Engine) oldPrograms() (deletions []state.Change) {
-	needed := map[string]bool{}
-	for row := range e.experiments.All() {
-		if !row.Status.Ended() {
-			needed[row.FileID] = true
-		}
-	}
+func (e *Engine) oldPrograms(needed map[string]bool) (deletions []state.Change) {
 	spare := 0
 	for f := range e.files.Newest() {
 		if needed[f.ID] {
