@@ -2,8 +2,11 @@ package facade_test
 
 import (
 	"crypto/ed25519"
+	"flag"
 	"os"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -25,6 +28,8 @@ import (
 
 func TestMain(m *testing.M) {
 	sandbox.Main()
+	// These tests mostly wait for syncs and stand-ins, so more of them than there are cores can run at once.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0))))
 	os.Exit(m.Run())
 }
 
