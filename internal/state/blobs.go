@@ -21,18 +21,25 @@ func NewID(prefix string) string { return prefix + "_" + strings.ToLower(rand.Te
 // Blobs is a folder of age files, each bound to its id. Write an id once: a
 // second content under the same id could be swapped back for the first.
 type Blobs struct {
-	dir string
-	box keys.Box
+	dir   string
+	box   keys.Box
+	found []string // the files that were there at the start, until Sweep
 }
 
 // OpenBlobs creates the folder if need be, and clears what a crash left half
 // written. The name, such as "artifacts", is the subfolder of root and part of the key.
 func OpenBlobs(root, name string, vault *keys.Vault) (*Blobs, error) {
-	b := &Blobs{filepath.Join(root, name), vault.Box("sealed " + name + " v1")}
+	b := &Blobs{dir: filepath.Join(root, name), box: vault.Box("sealed " + name + " v1")}
 	if err := os.MkdirAll(b.dir, 0o700); err != nil {
 		return nil, err
 	}
-	return b, errors.Join(durable.SyncDir(root), b.removeWhere(func(file string) bool {
+	dir, err := os.Open(b.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	b.found, err = dir.Readdirnames(0) // unlike os.ReadDir, it does not sort
+	return b, errors.Join(err, durable.SyncDir(root), b.removeFound(func(file string) bool {
 		partial, _ := filepath.Match(durable.TempPattern, file)
 		return partial
 	}))
@@ -96,20 +103,20 @@ func (b *Blobs) Remove(id string) error {
 	return nil
 }
 
-// Sweep deletes the blobs that keep does not claim, such as one whose row a
-// crash kept from being committed. Call it only at start-up, on an undamaged state.
+// Sweep deletes the blobs that OpenBlobs found and keep does not claim, such as one whose
+// row a crash kept from being committed. Call it once, at start-up, on an undamaged state.
 func (b *Blobs) Sweep(keep func(id string) bool) error {
-	return b.removeWhere(func(file string) bool {
+	defer func() { b.found = nil }()
+	return b.removeFound(func(file string) bool {
 		id, isBlob := strings.CutSuffix(file, blobSuffix)
 		return isBlob && !keep(id)
 	})
 }
 
-func (b *Blobs) removeWhere(doomed func(file string) bool) error {
-	entries, err := os.ReadDir(b.dir)
-	for _, e := range entries {
-		if doomed(e.Name()) {
-			err = errors.Join(err, os.Remove(filepath.Join(b.dir, e.Name())))
+func (b *Blobs) removeFound(doomed func(file string) bool) (err error) {
+	for _, file := range b.found {
+		if doomed(file) {
+			err = errors.Join(err, os.Remove(filepath.Join(b.dir, file)))
 		}
 	}
 	return err

@@ -12,7 +12,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"database/sql"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/url"
@@ -54,14 +53,9 @@ type DB struct {
 	mu        sync.Mutex // serialises commits, and guards what follows
 	macs      map[key]digest
 	sum       digest
-	unclaimed map[string][]storedRow // rows that no Table has decoded yet
+	unclaimed map[string][]*storedRow // rows that no Table has decoded yet
 	forged    []key
 	damage    error
-}
-
-type storedRow struct {
-	id   string
-	json []byte
 }
 
 // Open reads and checks the database at path, creating it if need be.
@@ -82,7 +76,7 @@ func Open(path string, vault *keys.Vault) (*DB, error) {
 	conn.SetMaxOpenConns(1)
 	db := &DB{
 		sql: conn, box: vault.Box("state rows v1"), macKey: vault.Key("state summary v1"),
-		macs: map[key]digest{}, unclaimed: map[string][]storedRow{},
+		unclaimed: map[string][]*storedRow{},
 	}
 	if err = db.prepare(); err == nil {
 		err = db.load()
@@ -115,44 +109,6 @@ func (db *DB) prepare() (err error) {
 		db.remove, err = db.sql.Prepare("DELETE FROM rows WHERE tbl = ? AND id = ?")
 	}
 	return err
-}
-
-func (db *DB) load() error {
-	rows, err := db.sql.Query("SELECT tbl, id, sealed FROM rows ORDER BY rowid")
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	var want digest
-	for rows.Next() {
-		var k key
-		var sealed []byte
-		if err := rows.Scan(&k.table, &k.id, &sealed); err != nil {
-			return err
-		}
-		plain, err := db.box.Open(k.String(), sealed)
-		_, repeated := db.macs[k]
-		switch {
-		case err != nil || repeated:
-			db.forged = append(db.forged, k)
-		case k == summaryKey:
-			db.generation.Store(binary.BigEndian.Uint64(plain))
-			want = digest(plain[8:])
-		default:
-			db.macs[k] = db.mac(sealed)
-			db.sum.toggle(db.macs[k])
-			db.unclaimed[k.table] = append(db.unclaimed[k.table], storedRow{k.id, plain})
-		}
-	}
-	switch distrusted := db.unclaimed[distrustKey.table]; {
-	case distrusted != nil:
-		db.damage = errors.New(string(distrusted[0].json))
-	case len(db.forged) > 0:
-		db.damage = fmt.Errorf("%d of the state's rows failed their MAC", len(db.forged))
-	case db.sum != want:
-		db.damage = errors.New("rows of the state were removed, added or replaced with older ones")
-	}
-	return rows.Err()
 }
 
 // mac stands for one version of one row. The sealed bytes are already bound to the row's key.

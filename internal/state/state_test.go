@@ -191,7 +191,13 @@ func TestBlobs(t *testing.T) {
 	if _, err := blobs.Open("a"); !errors.Is(err, keys.ErrForged) {
 		t.Errorf("a swapped file: %v", err)
 	}
-	f.must(blobs.Sweep(func(string) bool { return false }))
+	f.must(errors.Join(write("kept", nil), os.WriteFile(filepath.Join(blobs.dir, ".partial-1"), nil, 0o600)))
+	blobs, err = OpenBlobs(filepath.Dir(blobs.dir), "things", f.vault)
+	f.must(err)
+	f.must(blobs.Sweep(func(id string) bool { return id == "kept" }))
+	if entries, _ := os.ReadDir(blobs.dir); len(entries) != 1 || entries[0].Name() != "kept.age" {
+		t.Errorf("after a sweep: %v", entries)
+	}
 	if _, err := blobs.Open("a"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a swept file: %v", err)
 	}

@@ -3,7 +3,6 @@ package state
 import (
 	"fmt"
 	"iter"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -39,34 +38,27 @@ func OpenTable[T any](db *DB, name string) (*Table[T], error) {
 	stored := db.unclaimed[name]
 	delete(db.unclaimed, name)
 	db.mu.Unlock()
-	t := &Table[T]{name: name, rows: make(map[string]*slot[T], len(stored)), order: make([]*slot[T], len(stored))}
-	if err := onAllCores(len(stored), func(i int) error {
-		t.order[i] = new(slot[T])
-		return json.Unmarshal(stored[i].json, &t.order[i].row, rowOptions)
-	}); err != nil {
-		// The decoder's error would quote the row.
-		return nil, fmt.Errorf("a row of the state's table %s has a form that this release does not know; upgrade glados-agent", name)
-	}
-	for i, s := range stored {
-		t.rows[s.id] = t.order[i]
-	}
-	return t, nil
-}
-
-// onAllCores calls do for each number below n.
-func onAllCores(n int, do func(i int) error) error {
-	const batch = 256
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for first := 0; first < n; first += batch {
-		group.Go(func() (err error) {
-			for i := first; i < min(first+batch, n) && err == nil; i++ {
-				err = do(i)
+	t := &Table[T]{name: name, rows: make(map[string]*slot[T], len(stored))}
+	var decoding errgroup.Group
+	for batch := range slices.Chunk(stored, batchSize) {
+		slots := make([]slot[T], len(batch))
+		for i, s := range batch {
+			t.rows[s.id], t.order = &slots[i], append(t.order, &slots[i])
+		}
+		decoding.Go(func() error {
+			for i, s := range batch {
+				if json.Unmarshal(s.json, &slots[i].row, rowOptions) != nil {
+					// The decoder's error would quote the row.
+					return fmt.Errorf("a row of the state's table %s has a form that this release does not know; upgrade glados-agent", name)
+				}
 			}
-			return err
+			return nil
 		})
 	}
-	return group.Wait()
+	if err := decoding.Wait(); err != nil {
+		return nil, err
+	}
+	return t, nil
 }
 
 // Get returns the row with that id.
