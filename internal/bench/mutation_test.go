@@ -1,45 +1,68 @@
 package bench
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"glados-agent/facade/tools"
+	"glados-agent/internal/engine"
+	"glados-agent/internal/glados"
 	"glados-agent/internal/manifest"
+	"glados-agent/internal/server"
+	"glados-agent/internal/state"
 )
 
-// BenchmarkMutation compares what the facade adds to a mutation with three bare syncs and a read.
+// BenchmarkMutation takes from a mutation's time that of its one request, made
+// with no facade, and compares the rest with three bare syncs and a read.
 func BenchmarkMutation(b *testing.B) {
-	const rounds, calls = 15, 20
-	sync := burst(calls, bareSync(b))
-	// The backend's own share of the call, if given, is taken off.
-	added := func(work string, agent *client, id string, call, backend sample) {
-		m := inTurns(rounds, call, backend, sync, burst(calls, agent.caller(tools.GetExperiment, `{"experiment_id":%q}`, id)))
-		report(work, took(m[0]-m[1]), took(3*m[2]+m[3]), "3 syncs + a read", atMost(1))
-	}
-
-	local := newSite(b)
-	local.serve("--stage", addNums)
-	agent := local.agent()
-	id := agent.submit(agent.upload())
-	update := func() { agent.call(tools.UpdateExperiment, `{"experiment_id":%q,"name":%q}`, id, newName()) }
-	added("update_experiment on the engine, less the engine's sync", agent, id, burst(calls, update), sync)
-
-	remote := newSite(b)
-	direct := remote.login().Client("tok-other")
-	remote.serve("--stage", addNums)
-	agent = remote.agent()
-	bundleID, sweep := agent.upload(), addNumsManifest(b).Marshal()
-	_, err := direct.User(b.Context())
-	must(b, err)
-	file, err := direct.Upload(b.Context(), "a.zip", section("a program"))
-	must(b, err)
-	added("submit_experiment on a server, less its request", agent, agent.submit(bundleID), burst(calls, func() { agent.submit(bundleID) }), burst(calls, func() {
-		_, err := direct.Submit(b.Context(), file.ID, sweep)
+	const rounds, calls = 21, 20
+	remote, ctx, m := newSite(b), b.Context(), addNumsManifest(b)
+	m.Executable = "add_nums.py"
+	sync, sweep := burst(calls, bareSync(b)), m.Marshal()
+	for _, backend := range []struct {
+		name   string
+		site   site
+		direct *glados.Client
+	}{{"the engine", newSite(b), bareEngine(b)}, {"a server", remote, remote.login().Client("tok-other")}} {
+		backend.site.serve("--stage", addNums)
+		agent, direct := backend.site.agent(), backend.direct
+		bundleID := agent.upload()
+		_, err := direct.User(ctx)
 		must(b, err)
-	}))
+		file, err := direct.Upload(ctx, "a.zip", section("a program"))
+		must(b, err)
+		var directID string
+		submit := func() {
+			directID, err = direct.Submit(ctx, file.ID, sweep)
+			must(b, err)
+		}
+		id := agent.submit(bundleID)
+		// A stock server lists every experiment for a read, so its cost is taken while there is only one.
+		read := warm(agent.caller(tools.GetExperiment, `{"experiment_id":%q}`, id)).quantile(5, 0.5)
+		added := func(tool string, ours, direct func()) {
+			m := inTurns(rounds, burst(calls, ours), burst(calls, direct), sync)
+			report("Added cost of "+tool+" on "+backend.name, took(m[0]-m[1]), took(3*m[2]+read), "3 syncs + a read", atMost(1))
+		}
+		added(tools.SubmitExperiment, func() { agent.submit(bundleID) }, submit)
+		if backend.site != remote {
+			added(tools.UpdateExperiment, func() { agent.call(tools.UpdateExperiment, `{"experiment_id":%q,"name":%q}`, id, newName()) },
+				func() { must(b, direct.Update(ctx, directID, glados.Change{Name: new(newName())})) })
+		}
+	}
+}
+
+// bareEngine is a client of an embedded engine that has no broker before it.
+func bareEngine(b *testing.B) *glados.Client {
+	s := newSite(b)
+	db, err := state.Open(s.Dir.State(), s.Vault)
+	must(b, err)
+	e, err := engine.Open(engine.Config{Home: s.Dir, Vault: s.Vault, DB: db})
+	must(b, err)
+	b.Cleanup(func() { must(b, errors.Join(e.Close(), db.Close())) })
+	return glados.InMemory(server.Local(e))
 }
 
 func addNumsManifest(b *testing.B) *manifest.Manifest {
