@@ -34,7 +34,7 @@ func newCheckCommand(*app) *cobra.Command {
 		Long: "Check reads an experiment as staging would: a folder with a manifest.yml, or a program or zip\n" +
 			"with one beside it. Given a .yml or .yaml file, it checks that manifest alone. It runs nothing.",
 		Example: "  glados-agent check ./experiment\n  glados-agent check --glados --json manifest.yml",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return o.run(cmd.Context(), args[0], cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},

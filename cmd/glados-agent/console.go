@@ -66,8 +66,11 @@ func (o consoleOptions) check(newHome bool) (*policy.Policy, error) {
 	if o.stage == nil && (o.access.Network || o.access.Data != nil) {
 		return nil, errors.New("--network and --data go with --stage")
 	}
+	if _, err := o.access.Resolve(); err != nil {
+		return nil, err
+	}
 	for _, path := range o.stage {
-		source, err := bundle.Inspect(path)
+		source, err := inspectSource(path)
 		if err == nil && (newHome || o.local) {
 			err = engine.CheckRuntime(source.Manifest.Executable)
 		}

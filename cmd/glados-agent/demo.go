@@ -46,7 +46,7 @@ func runDemo(ctx context.Context, stdout io.Writer) error {
 	if err := examples.Write(dir); err != nil {
 		return err
 	}
-	a := &app{home: home.Dir(filepath.Join(dir, "home"))}
+	a := &app{ctx: ctx, home: home.Dir(filepath.Join(dir, "home"))}
 	o := consoleOptions{stage: []string{filepath.Join(dir, "optimiser"), filepath.Join(dir, "addnums")}, listen: "127.0.0.1:0"}
 	var given string
 	// The vault is never saved, so there is no passphrase to ask for.
@@ -72,7 +72,7 @@ func runDemo(ctx context.Context, stdout io.Writer) error {
 	if given != "" {
 		fmt.Fprintf(stdout, "The last that the scripted agent was given:\n\n%s\n", visible.Lines(given))
 	}
-	fmt.Fprintln(stdout, "Next, with an experiment of your own:  glados-agent --stage PATH\nand in another pane:                   glados-agent confine -- claude")
+	fmt.Fprintln(stdout, "Next, with an experiment of your own, in two panes:\n  glados-agent --stage PATH\n  glados-agent confine -- claude")
 	return nil
 }
 

@@ -27,7 +27,7 @@ func newInitCommand(*app) *cobra.Command {
 		Short:   "Write a manifest.yml for a program, from a form",
 		Long:    "Init asks for the parameters to sweep, counts the trials as you type, and writes a manifest.yml\nbeside the program or zip.",
 		Example: "  glados-agent init train.py",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runInit(cmd.Context(), args[0], cmd.ErrOrStderr())
 		},
@@ -51,9 +51,14 @@ func runInit(ctx context.Context, program string, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(stderr, "Wrote %s: %s.\nNext: glados-agent stage %s\n", visible.Text(path), describeTrials(m), visible.Text(program))
+	fmt.Fprintf(stderr, "Wrote %s: %s.\nTo stage this file alone:  glados-agent --stage %s\n", visible.Text(path), describeTrials(m), visible.Text(program))
+	if !isZip(program) {
+		fmt.Fprintf(stderr, "With the files beside it:  glados-agent --stage %s\n", visible.Text(filepath.Dir(program)))
+	}
 	return nil
 }
+
+func isZip(program string) bool { return strings.EqualFold(filepath.Ext(program), ".zip") }
 
 const sketchHelp = "Such as  x = 1..10   rate = 0.1..0.5 by 0.1   opt = adam, sgd   fast = bool"
 
@@ -81,7 +86,7 @@ func askManifest(ctx context.Context, program string) (*manifest.Manifest, error
 			Validate(func(answer string) error { return sketchFault(sweep(answer)) }),
 		input("CSV file that the program writes", func(s *manifest.Sketch) *string { return &s.TrialResult }),
 	}
-	if strings.EqualFold(filepath.Ext(program), ".zip") {
+	if isZip(program) {
 		usual.Executable = ""
 		fields = append(fields, input("Program inside the zip, if it holds several", func(s *manifest.Sketch) *string { return &s.Executable }))
 	}

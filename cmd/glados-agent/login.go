@@ -29,7 +29,7 @@ func newLoginCommand(a *app) *cobra.Command {
 with the server's address and CA. From then on the tools work on that server.`,
 		Example: `  glados-agent login https://glados.example.edu
   glados-agent login https://glados.example.edu --ca campus-ca.pem --with-token < token.txt`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			server.URL = args[0]
 			if server, err = server.WithCA(caFile); err != nil {
@@ -64,7 +64,7 @@ func tokenLogin(cmd *cobra.Command, op facade.Operator, server facade.Server) (a
 	var token keys.Secret
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		var typed string
-		err = askSecrets(hiddenInput("GitHub token", &typed))
+		err = askSecrets(cmd.Context(), hiddenInput("GitHub token", &typed))
 		token = keys.NewSecret(typed)
 	} else {
 		token, err = readSecret(cmd.InOrStdin())

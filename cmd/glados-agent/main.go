@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,7 @@ import (
 
 // app is what every command shares.
 type app struct {
+	ctx            context.Context // ends at a signal
 	home           home.Dir
 	passphraseFile string
 }
@@ -37,10 +39,12 @@ var groups = []struct {
 func main() {
 	sandbox.Main()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A second ctrl+c ends a command that is blocked where no context reaches, such as in reading a pipe.
+	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })
 	err := contain.Run(func() error { return newRoot().ExecuteContext(ctx) })
 	stop()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "error:", visible.Lines(err.Error()))
+		fmt.Fprintln(os.Stderr, "error:", visible.Lines(strings.ReplaceAll(err.Error(), "\t", "  ")))
 		os.Exit(1)
 	}
 }
@@ -55,7 +59,8 @@ func newRoot() *cobra.Command {
 	})
 	root.PersistentFlags().StringVar(&homeFlag, "home", "", "the `folder` that holds the vault, state and log (default $"+home.EnvVar+" or ~/.glados-agent)")
 	root.PersistentFlags().StringVar(&a.passphraseFile, "passphrase-file", "", "read the vault's passphrase from this `file`, not from a prompt")
-	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		a.ctx = cmd.Context()
 		a.home, err = home.Resolve(homeFlag)
 		return err
 	}
@@ -75,6 +80,16 @@ func newRoot() *cobra.Command {
 		completion.Example = "  source <(glados-agent completion bash)"
 	}
 	return root
+}
+
+// oneArgument accepts exactly the argument that a command's Use names.
+func oneArgument(cmd *cobra.Command, args []string) error {
+	if len(args) == 1 {
+		return nil
+	}
+	_, name, _ := strings.Cut(cmd.Use, " ")
+	example, _, _ := strings.Cut(cmd.Example, "\n")
+	return hint(fmt.Errorf("%s takes one %s, and got %d", cmd.Name(), name, len(args)), "for example, "+strings.TrimSpace(example))
 }
 
 // hint adds the next step to an error.

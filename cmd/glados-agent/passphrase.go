@@ -20,7 +20,7 @@ of the vault still opens with the old passphrase.`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withBroker("quit the console first", a.unlock, false, func(b *facade.Broker) error {
-				passphrase, err := newPassphrase(newFile, "It replaces the present one, and cannot be recovered.")
+				passphrase, err := newPassphrase(cmd.Context(), newFile, "It replaces the present one, and cannot be recovered.")
 				if err != nil {
 					return err
 				}

@@ -19,7 +19,7 @@ func newStageCommand(a *app) *cobra.Command {
 		Long: "Stage checks an experiment and proposes it: a folder with a manifest.yml, or a program or zip with\n" +
 			"one beside it. Agents see it only after you confirm it in the console, now or when that next runs.",
 		Example: "  glados-agent stage ./experiment\n  glados-agent stage --data ~/datasets/mnist train.py",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.proposeSource(args[0], access, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},

@@ -16,7 +16,7 @@ func newTokenCommand(a *app) *cobra.Command {
 		Long: `Prints a new bearer secret for the named agent, in place of any earlier one.
 The agent sends it to /mcp as "Authorization: Bearer SECRET". Only its hash is kept.`,
 		Example: "  export GLADOS_TOKEN=$(glados-agent token notebook)",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := keys.CheckAgentName(args[0]); err != nil {
 				return err

@@ -37,13 +37,13 @@ func readSecretFile(path string) (keys.Secret, error) {
 }
 
 // askSecrets runs a form on the controlling terminal, so that stdin and stdout stay free for data.
-func askSecrets(fields ...huh.Field) error {
+func askSecrets(ctx context.Context, fields ...huh.Field) error {
 	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	if err != nil || !term.IsTerminal(int(tty.Fd())) {
 		return hint(errors.New("there is no terminal to ask for the passphrase"), "pass --passphrase-file FILE")
 	}
 	defer tty.Close()
-	return ui.RunForm(context.Background(), tty, huh.NewGroup(fields...))
+	return ui.RunForm(ctx, tty, huh.NewGroup(fields...))
 }
 
 func hiddenInput(title string, value *string) *huh.Input {
@@ -51,12 +51,12 @@ func hiddenInput(title string, value *string) *huh.Input {
 }
 
 // newPassphrase reads the passphrase for a vault from file, or else asks for it twice.
-func newPassphrase(file, description string) (keys.Secret, error) {
+func newPassphrase(ctx context.Context, file, description string) (keys.Secret, error) {
 	if file != "" {
 		return readSecretFile(file)
 	}
 	var first, second string
-	err := askSecrets(
+	err := askSecrets(ctx,
 		hiddenInput("Choose a passphrase", &first).Description(description).
 			Validate(func(s string) error { return keys.CheckNewPassphrase(keys.NewSecret(s)) }),
 		hiddenInput("Type it again", &second).Validate(func(s string) error {
@@ -82,7 +82,7 @@ func (a *app) unlock() (*keys.Vault, error) {
 		passphrase, err = readSecretFile(a.passphraseFile)
 	} else {
 		var typed string
-		err = askSecrets(hiddenInput("Passphrase", &typed).Description("Unlocks the vault in " + string(a.home)))
+		err = askSecrets(a.ctx, hiddenInput("Passphrase", &typed).Description("Unlocks the vault in "+string(a.home)))
 		passphrase = keys.NewSecret(typed)
 	}
 	if err != nil {
@@ -106,7 +106,7 @@ func (a *app) unlockOrCreate() (*keys.Vault, error) {
 	if err := protectMemory(); err != nil {
 		return nil, err
 	}
-	passphrase, err := newPassphrase(a.passphraseFile, "It seals your login, programs and results in\n"+string(a.home)+"\nIt cannot be recovered.")
+	passphrase, err := newPassphrase(a.ctx, a.passphraseFile, "It seals your login, programs and results in\n"+string(a.home)+"\nIt cannot be recovered.")
 	if err != nil {
 		return nil, err
 	}

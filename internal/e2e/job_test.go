@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"glados-agent/internal/examples"
@@ -172,12 +173,14 @@ func TestBadStartsSayWhyAndChangeNothing(t *testing.T) {
 		want string
 	}{
 		"no terminal":     {want: "needs a terminal"},
-		"no manifest":     {args: []string{"--headless", "--stage", t.TempDir()}, want: "manifest.yml"},
+		"no manifest":     {args: []string{"--headless", "--stage", t.TempDir()}, want: "glados-agent init"},
 		"broken manifest": {args: []string{"--headless", "--stage", rig.Source(t, strings.Replace(rig.Manifest, "max: 3", "max: 0", 1), rig.Program)}, want: "3"},
 		"no Python":       {args: []string{"--headless", "--stage", good}, path: t.TempDir(), want: "python3"},
 		"bad policy":      {args: []string{"--headless", "--policy", writeFile(t, filepath.Join(t.TempDir(), "p"), "prest: x")}, want: `unknown key "prest"`},
 		"open address":    {args: []string{"--headless", "--listen", "0.0.0.0:0"}, want: "loopback"},
-		"unknown command": {args: []string{"dmeo"}, want: "demo"},
+		"unknown command": {args: []string{"dmeo"}, want: "\n  demo"},
+		"no argument":     {args: []string{"stage"}, want: "stage takes one PATH"},
+		"no data folder":  {args: []string{"--headless", "--stage", good, "--data", filepath.Join(good, "none")}, want: "data folder"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := testkit.NewHome(t)
@@ -215,6 +218,20 @@ func TestWrongPassphraseAndSecondConsole(t *testing.T) {
 	contains(t, run(t, h.Command("audit", "verify"), false), "wrong passphrase")
 	writeFile(t, h.PassphraseFile, "a new passphrase")
 	run(t, h.Command("audit", "verify"), true)
+}
+
+func TestASignalAtThePassphraseFreesTheHome(t *testing.T) {
+	t.Parallel()
+	h := testkit.NewHome(t)
+	for _, signal := range []os.Signal{syscall.SIGHUP, syscall.SIGTERM} {
+		cmd := exec.Command(testkit.Binary(t), "--home", string(h.Dir))
+		console := testkit.StartTerminal(t, cmd, 80, 24)
+		console.WaitFor("Passphrase")
+		must(t, cmd.Process.Signal(signal))
+		if code := console.Wait(); code != 1 {
+			t.Errorf("after %s: exit code %d", signal, code)
+		}
+	}
 }
 
 func TestDemoRunsTheMainJobAndLeavesNothing(t *testing.T) {

@@ -52,12 +52,12 @@ func UpdateForm(form *huh.Form, msg tea.Msg) tea.Cmd {
 // ErrAborted means that the user left a form unfinished.
 var ErrAborted = errors.New("cancelled; nothing was changed")
 
-// RunForm runs a form by itself on a terminal.
+// RunForm runs a form by itself on a terminal, until it is done or ctx ends.
 func RunForm(ctx context.Context, tty *os.File, groups ...*huh.Group) error {
 	m := loneForm{theme: DefaultTheme()}
 	m.form = m.theme.Form(groups...)
-	_, err := tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(tty), tea.WithOutput(tty), tea.WithoutCatchPanics()).Run()
-	if m.form.State != huh.StateCompleted && (err == nil || errors.Is(err, tea.ErrInterrupted) || ctx.Err() != nil) {
+	_, err := tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(tty), tea.WithOutput(tty), tea.WithoutSignalHandler(), tea.WithoutCatchPanics()).Run()
+	if m.form.State != huh.StateCompleted && (err == nil || ctx.Err() != nil) {
 		return ErrAborted
 	}
 	return err
