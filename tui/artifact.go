@@ -84,15 +84,17 @@ func (c *console) export(id string) tea.Cmd {
 		if err != nil {
 			return c.fail(err)
 		}
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			path = filepath.Join(path, c.op.ExportName(id))
-		}
 		return c.exportTo(id, path, false)
 	})
 }
 
 func (c *console) exportTo(id, path string, overwrite bool) tea.Cmd {
-	return await(c, "exporting", func(context.Context) (string, error) { return path, c.op.Export(id, path, overwrite) }, func(_ string, err error) tea.Cmd {
+	return await(c, "exporting", func(context.Context) (string, error) {
+		if info, err := os.Stat(path); err == nil && info.IsDir() && !overwrite {
+			path = filepath.Join(path, c.op.ExportName(id))
+		}
+		return path, c.op.Export(id, path, overwrite)
+	}, func(path string, err error) tea.Cmd {
 		switch {
 		case errors.Is(err, fs.ErrExist) && !overwrite:
 			return c.ask("Overwrite it?", path+" already exists.", func() tea.Cmd { return c.exportTo(id, path, true) })

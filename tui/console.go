@@ -80,10 +80,13 @@ type console struct {
 	news    news
 	notice  notice
 	task    *task
+
+	opened  time.Time
+	resumed map[string]milestone // by experiment id
 }
 
 func newConsole(ctx context.Context, op facade.Operator, o Options) *console {
-	c := &console{ctx: ctx, op: op, opts: o, theme: ui.DefaultTheme(), changes: op.Watch()}
+	c := &console{ctx: ctx, op: op, opts: o, theme: ui.DefaultTheme(), changes: op.Watch(), opened: time.Now(), resumed: map[string]milestone{}}
 	c.queue = &queueTab{c: c}
 	c.tabs = []screen{c.queue, &experimentsTab{c: c}, &bundlesTab{c: c}, &agentsTab{c: c}, newLogTab(c)}
 	if len(o.Notices) > 0 {
@@ -116,6 +119,7 @@ func (c *console) awaitChange(pause time.Duration) tea.Cmd {
 func (c *console) refresh() tea.Cmd {
 	c.status = c.op.Status()
 	c.queue.reload()
+	c.noteResumed()
 	return tea.Batch(c.announceNews(), c.top().refresh())
 }
 

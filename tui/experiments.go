@@ -10,7 +10,6 @@ import (
 	"time"
 
 	tea "charm.land/bubbletea/v2"
-	"github.com/dustin/go-humanize"
 
 	"glados-agent/facade"
 	"glados-agent/handoff/view"
@@ -108,7 +107,7 @@ func (e *experimentsTab) render(w, h int) []string {
 	return listAndDetail(len(e.ids), h, func(h int) []string {
 		return e.cursor.Table(c.theme, columns, len(e.ids), w, h, func(i int) []string {
 			row := c.op.Experiment(e.ids[i])
-			return []string{ui.Safe(cmp.Or(row.Name, row.ID), w), c.experimentStatus(row), c.progress(row, barWidth), c.theme.Faint.Render(timeLeft(row))}
+			return []string{ui.Safe(cmp.Or(row.Name, row.ID), w), c.experimentStatus(row), c.progress(row, barWidth), c.theme.Faint.Render(c.timeLeft(row))}
 		})
 	}, e.detail(c.op.Experiment(e.ids[e.cursor.Index]), w))
 }
@@ -124,102 +123,4 @@ func (e *experimentsTab) detail(row facade.Experiment, w int) []string {
 	}
 	const height = 7 // fixed, so that the list does not jump
 	return ui.Fill(append([]string{e.c.rule(row.Name, e.cursor.Position(len(e.ids)), w)}, e.c.facts(w, facts...)...), height)
-}
-
-func (c *console) experimentStatus(row facade.Experiment) string {
-	word := strings.ToLower(string(row.Status))
-	switch {
-	case row.Submission.Abandoned && !row.Status.Ended():
-		return c.mark(warning, "abandoned")
-	case row.Status == glados.Running:
-		return c.theme.Accent.Render("● " + word)
-	case row.Status == glados.Completed && row.Total == 0:
-		return c.mark(failure, "rejected")
-	case row.Status == glados.Completed:
-		return c.mark(success, word)
-	case row.Status == glados.Failed:
-		return c.mark(failure, word)
-	}
-	return c.theme.Faint.Render("· " + word)
-}
-
-// progress is a bar and a count in w cells.
-func (c *console) progress(row facade.Experiment, w int) string {
-	if row.Total <= 0 {
-		return ""
-	}
-	count := ui.FitRight(humanize.Comma(row.Current)+"/"+humanize.Comma(row.Total), max(2*len(humanize.Comma(row.Total))+2, 8))
-	return c.theme.Bar(float64(row.Current)/float64(row.Total), w-ui.Width(count)) + count
-}
-
-// timeLeft estimates from the pace so far. For a run that is not under way it gives the start.
-func timeLeft(row facade.Experiment) string {
-	started := time.UnixMilli(row.StartedOn)
-	switch {
-	case row.StartedOn == 0:
-		return ""
-	case row.Status != glados.Running || row.Current <= 0 || row.Current >= row.Total:
-		return clock(started)
-	}
-	left := time.Duration(float64(time.Since(started)) * float64(row.Total-row.Current) / float64(row.Current))
-	return roughly(left) + " left"
-}
-
-func roughly(d time.Duration) string {
-	switch {
-	case d < 100*time.Second:
-		return fmt.Sprintf("%.0fs", max(d.Seconds(), 1))
-	case d < 100*time.Minute:
-		return fmt.Sprintf("%.0fm", d.Minutes())
-	}
-	return fmt.Sprintf("%.0fh", d.Hours())
-}
-
-// tailPage follows the log of a run on the embedded engine.
-type tailPage struct {
-	still
-	c       *console
-	id      string
-	lines   []string
-	reading bool
-}
-
-func (p *tailPage) keys() ui.Keys { return nil }
-
-func (p *tailPage) refresh() tea.Cmd {
-	if p.reading {
-		return nil
-	}
-	p.reading = true
-	h, ended := p.c.h, p.c.op.Experiment(p.id).Status.Ended()
-	return async(func() ([]string, error) { return p.c.op.LogTail(p.id, h), nil }, func(lines []string, _ error) tea.Cmd {
-		if len(lines) > 0 {
-			p.lines = lines
-		}
-		return after(200*time.Millisecond, func() tea.Cmd {
-			if p.reading = false; ended || p.c.top() != screen(p) {
-				return nil
-			}
-			return p.refresh()
-		})
-	})
-}
-
-func (p *tailPage) render(w, h int) []string {
-	c, row := p.c, p.c.op.Experiment(p.id)
-	lines := []string{c.rule("Log of "+row.Name, "", w), "  " + ui.Fit(c.experimentStatus(row), 12) + c.progress(row, w/2) + "  " + timeLeft(row)}
-	for _, line := range p.lines[max(len(p.lines)-h+len(lines), 0):] {
-		// The logger's name is the same on every record, and the date and zone take the room that the message needs.
-		if fields := strings.SplitN(line, " | ", 4); len(fields) == 4 {
-			if at, err := time.Parse(time.RFC3339, fields[0]); err == nil {
-				line = clock(at) + " " + fields[1] + " " + fields[3]
-			}
-		}
-		text := ui.Safe(line, w-ui.Gutter)
-		if strings.Contains(line, " ERROR ") {
-			text = c.theme.Error.Render(text)
-		}
-		lines = append(lines, c.theme.Faint.Render("│ ")+text)
-	}
-	return lines
 }

@@ -56,6 +56,7 @@ func (l *logTab) verify() tea.Cmd {
 	return async(func() (audit.Report, error) { return c.op.VerifyLog(c.ctx) }, func(report audit.Report, err error) tea.Cmd {
 		l.verifying, l.chain = false, c.mark(success, "chain holds to #"+humanize.Comma(int64(report.Head.Seq)))
 		if err != nil {
+			// Never a page: this comes unasked, and must not take the keyboard.
 			l.chain, c.notice = c.mark(failure, "chain broken (v)"), notice{err.Error(), failure}
 		}
 		return nil
@@ -211,8 +212,6 @@ func (l *logTab) render(w, h int) []string {
 		return append(lines, c.marked(failure, l.err.Error(), w)...)
 	case !l.loaded:
 		return append(lines, c.theme.Empty("Reading the log…", "", w, h-1)...)
-	case len(entries) == 0 && l.filter == (audit.Filter{}):
-		return append(lines, c.theme.Empty("The log is empty.", "Every call and every act of yours is recorded here.", w, h-1)...)
 	case len(entries) == 0:
 		return append(lines, c.theme.Empty("No record matches.", "esc clears the filters.", w, h-1)...)
 	}

@@ -30,9 +30,17 @@ type queueTab struct {
 func (q *queueTab) reload() {
 	follow(&q.cursor, &q.items, q.c.op.Queue(), func(item facade.Item) string { return item.ID })
 	q.marked = slices.DeleteFunc(q.marked, func(id string) bool {
-		return !slices.ContainsFunc(q.items, func(item facade.Item) bool { return item.ID == id })
+		_, waits := findItem(q.items, id)
+		return !waits
 	})
 	q.running = q.c.op.Running()
+}
+
+func findItem(items []facade.Item, id string) (facade.Item, bool) {
+	if i := slices.IndexFunc(items, func(item facade.Item) bool { return item.ID == id }); i >= 0 {
+		return items[i], true
+	}
+	return facade.Item{}, false
 }
 
 func (q *queueTab) keys() ui.Keys {
@@ -52,7 +60,9 @@ func (q *queueTab) keys() ui.Keys {
 	if len(denying) == 0 {
 		denying = []string{item.ID}
 	}
-	keys = append(keys, ui.Bind("d", "deny", func() tea.Cmd { return c.deny(denying...) }))
+	if len(q.marked) > 0 || item.Kind != facade.UnsettledItem && item.Kind != facade.RepairItem {
+		keys = append(keys, ui.Bind("d", "deny", func() tea.Cmd { return c.deny(denying...) }))
+	}
 	if item.Kind == facade.ArtifactItem {
 		keys = append(keys, ui.Bind("e", "export", func() tea.Cmd { return c.export(item.ID) }))
 	}
@@ -107,13 +117,12 @@ func (q *queueTab) open(item facade.Item, toToken bool) tea.Cmd {
 // arrival returns the item once its download has ended.
 func (q *queueTab) arrival(ctx context.Context, id string) (facade.Item, error) {
 	for ; ctx.Err() == nil; time.Sleep(changePause) {
-		items := q.c.op.Queue()
-		i := slices.IndexFunc(items, func(item facade.Item) bool { return item.ID == id })
-		if i < 0 {
-			return facade.Item{}, errors.New("the download failed; the agent can ask again")
+		item, waits := findItem(q.c.op.Queue(), id)
+		if !waits {
+			return item, errors.New("the download failed; the agent can ask again")
 		}
-		if items[i].Transfer == nil {
-			return items[i], nil
+		if item.Transfer == nil {
+			return item, nil
 		}
 	}
 	return facade.Item{}, ctx.Err()
@@ -135,9 +144,10 @@ func (q *queueTab) settle(item facade.Item) tea.Cmd {
 }
 
 func (c *console) deny(ids ...string) tea.Cmd {
-	title := "Deny"
-	if len(ids) > 1 {
-		title = fmt.Sprintf("Deny %d items", len(ids))
+	title := fmt.Sprintf("Deny %d items", len(ids))
+	if len(ids) == 1 { // it need not be the one under the cursor
+		item, _ := findItem(c.queue.items, ids[0])
+		title = "Deny " + ui.Safe(item.Title, c.w)
 	}
 	return c.prompt(title, "a note for the agent (optional)", "", "deny", func(note string) tea.Cmd {
 		return c.do("denying", func(context.Context) error { return c.op.Deny(ids, note) }, func() tea.Cmd { return c.back("denied") })
@@ -148,7 +158,7 @@ func (q *queueTab) render(w, h int) []string {
 	c := q.c
 	lines := q.renderQueue(w, min(max(len(q.items)+2, h/4), h*2/5))
 	for _, e := range q.running[:min(len(q.running), h/7)] {
-		lines = append(lines, "  "+ui.Fit(ui.Safe(e.Name, w), min(w/3, 30))+" "+c.progress(e, min(w/4, 30))+"  "+c.theme.Faint.Render(timeLeft(e)))
+		lines = append(lines, "  "+ui.Fit(ui.Safe(e.Name, w), min(w/3, 30))+" "+c.progress(e, min(w/4, 30))+"  "+c.theme.Faint.Render(c.timeLeft(e)))
 	}
 	if c.opts.Demo != nil {
 		lines = append(lines, q.renderDemo(w, (h-len(lines))*3/5)...)
@@ -229,29 +239,4 @@ func clock(t time.Time) string {
 		return t.Format(time.TimeOnly)
 	}
 	return t.Format("06-01-02")
-}
-
-func (q *queueTab) awaitDemo() tea.Cmd {
-	if q.c.opts.Demo == nil {
-		return nil
-	}
-	return func() tea.Msg {
-		line, open := <-q.c.opts.Demo
-		if !open {
-			return nil
-		}
-		return resume(func() tea.Cmd {
-			q.demo = append(q.demo, line)
-			return q.awaitDemo()
-		})
-	}
-}
-
-func (q *queueTab) renderDemo(w, h int) []string {
-	var lines []string
-	for _, line := range q.demo[max(len(q.demo)-h, 0):] {
-		lines = append(lines, indent(ui.Wrap(ui.Safe(line, 4*w), w-ui.Gutter))...)
-	}
-	lines = lines[min(max(len(lines)-h+1, 0), len(lines)):]
-	return ui.Fill(append([]string{q.c.rule("Demo agent", "a scripted MCP client, not an AI", w)}, lines...), h)
 }

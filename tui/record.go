@@ -25,7 +25,7 @@ func (c *console) recordLine(r audit.Record, w int) string {
 	if r.Count > 1 {
 		result += fmt.Sprintf(" ×%d", r.Count)
 	}
-	agentWidth := min(w/7, 16)
+	agentWidth := min(max(w/7, len("(operator)")), 16)
 	return ui.Clip(t.Faint.Render(clock(r.Time))+" "+ui.Fit(ui.Safe(cmp.Or(r.Agent, "(log)"), agentWidth), agentWidth)+" "+ui.Fit(ui.Safe(r.Action, 17), 17)+" "+result+
 		" "+t.Faint.Render(ui.Safe(cmp.Or(r.Detail, r.ArtifactID, r.ExperimentID, r.BundleID), w)), w)
 }

@@ -16,10 +16,11 @@ type resume func() tea.Cmd
 // task is something that the operator asked for and is waiting on. Keys typed
 // meanwhile are kept for the screen that it leads to.
 type task struct {
-	label  string
-	slow   bool // it has taken long enough to be worth showing
-	cancel context.CancelFunc
-	ahead  []tea.KeyPressMsg
+	label     string
+	slow      bool // it has taken long enough to be worth showing
+	cancelled bool
+	cancel    context.CancelFunc
+	ahead     []tea.KeyPressMsg
 }
 
 const (
@@ -27,12 +28,20 @@ const (
 	maxAhead = 64
 )
 
+// press keeps a key for later, or once the task is slow, drops it. Esc and ctrl+c then
+// cancel the task; a further ctrl+c quits, since not all work can be cancelled.
 func (t *task) press(key tea.KeyPressMsg) tea.Cmd {
-	switch name := key.String(); {
-	case name == "ctrl+c" || name == "esc" && t.slow:
-		t.cancel()
-	case !t.slow && len(t.ahead) < maxAhead:
+	if !t.slow && len(t.ahead) < maxAhead {
 		t.ahead = append(t.ahead, key)
+		return nil
+	}
+	t.ahead = nil // with a gap in them, the keys could mean something else
+	switch name := key.String(); {
+	case name == "ctrl+c" && t.cancelled:
+		return tea.Quit
+	case name == "ctrl+c" || name == "esc":
+		t.cancelled = true
+		t.cancel()
 	}
 	return nil
 }

@@ -2,17 +2,13 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
-	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
 	"glados-agent/internal/rig"
 	"glados-agent/internal/testkit"
-	"glados-agent/keys/github/githubtest"
 )
 
 // desk is a console with a bundle staged, and an agent beside it.
@@ -95,6 +91,12 @@ func TestAnArrivalRingsButTakesNothing(t *testing.T) {
 	testkit.Eventually(t, "the bell and the title", func() bool { return d.Bells() > bells && strings.Contains(d.Title(), "3 waiting") })
 	d.Type(token[4:] + "\r")
 	d.WaitFor("released to claude")
+
+	// Space moves on, so the question names the one item that is marked.
+	d.Press("g", "space", "d")
+	d.WaitFor("Deny results of first")
+	d.Press("esc")
+	d.WaitGone("Deny results")
 
 	// Marks deny in bulk, but never release in bulk.
 	d.Press("a")
@@ -283,143 +285,4 @@ func TestFollowingCancellingAndPruning(t *testing.T) {
 	d.WaitMatch(`1 artifact .* 1 experiment`)
 	d.Press("y")
 	d.WaitFor("No experiments yet")
-}
-
-func TestLogTabFiltersFollowsAndVerifies(t *testing.T) {
-	t.Parallel()
-	h := testkit.NewHome(t)
-	d := desk{Home: h, Terminal: h.Console("--policy", writeFile(t, filepath.Join(t.TempDir(), "p"), "limits: {calls_per_second: 100000}")), agent: h.Agent("claude")}
-	for range 1300 {
-		d.agent.Must("list_bundles", "", nil)
-	}
-	d.Press("5")
-	d.WaitFor("chain holds")
-	d.WaitMatch(`▸ 1302 `)
-	d.refused(t, "not_found", "upload_bundle", `{"bundle_id":"none"}`)
-	d.WaitMatch(`▸ 1303 .*not_found`)
-	d.Press("g")
-	d.WaitMatch(`▸ +1 .*set_policy`)
-	testkit.Eventually(t, "paging to reach the end", func() bool {
-		d.Press("pgdown")
-		return strings.Contains(d.Screen(), "▸ 1303")
-	})
-	d.Press("f")
-	d.WaitGone("list_bundles")
-	d.WaitFor("not_found")
-	d.Type("anobody\r")
-	d.WaitFor("No record matches")
-	d.Press("esc")
-	d.Type("/SET_POL\r")
-	d.WaitMatch(`▸ 2 .*set_policy`)
-
-	path := filepath.Join(string(h.Dir), "glados_audit.log")
-	writeFile(t, path, strings.Replace(readFile(t, path), `"claude"`, `"clyde_"`, 1))
-	d.Press("v")
-	d.WaitFor("chain broken")
-}
-
-func TestABrokenLogShowsAndStopsReleases(t *testing.T) {
-	d := newDesk(t, rig.Program)
-	_, id := d.held("first", "")
-	path := filepath.Join(string(d.Dir), "glados_audit.log")
-	must(t, os.Rename(path, path+".away"))
-	writeFile(t, path, "")
-	d.Press("r")
-	d.Type(d.Token() + "\r")
-	d.WaitFor("degraded_mode")
-	d.WaitFor("audit degraded")
-	if d.agent.Read(id).State != "held" {
-		t.Fatal("released without a record")
-	}
-	must(t, os.Rename(path+".away", path))
-	d.Confirm()
-	d.WaitFor("audit ok")
-}
-
-func TestTamperedStateIsRepairedInTheConsole(t *testing.T) {
-	d := newDesk(t, rig.Program)
-	_, id := d.held("first", "")
-	d.Confirm()
-	quit(t, d.Terminal)
-	released := readFile(t, d.Dir.State())
-	d.Terminal = d.Console()
-	d.Press("4", "enter", "x", "y")
-	d.WaitFor("has been given nothing")
-	quit(t, d.Terminal)
-
-	writeFile(t, d.Dir.State(), released)
-	d.Terminal = d.Console()
-	d.WaitFor("state tampered")
-	d.refused(t, "degraded_mode", "read_artifact", `{"artifact_id":"`+id+`"}`)
-	d.Confirm()
-	if page := d.agent.Read(id); page.State != "denied" {
-		t.Fatalf("%+v", page)
-	}
-}
-
-func TestLoginSettlingAndAbandoningOnStockGLADOS(t *testing.T) {
-	d := newDesk(t, rig.Program)
-	stock, github := stocktest.Start(t), githubtest.Start(t)
-	stock.Identify(github.Login)
-	ca := writeFile(t, filepath.Join(t.TempDir(), "ca.pem"), string(stock.CA)+string(github.CA))
-	d.Type("L" + stock.URL + "\r\r\r" + github.URL + "\r\r")
-	d.WaitFor("--ca")
-	enterCode := github.Hold()
-	d.Type("L" + stock.URL + "\r" + ca + "\r\r" + github.URL + "\r\r")
-	d.WaitMatch(`(?s)` + githubtest.UserCode + `.*expires in 1\dm`)
-	enterCode()
-	d.WaitFor("alice@127.0.0.1")
-	d.WaitFor("no remote audit")
-
-	_, id := d.held("remote", "")
-	d.Confirm()
-	if got := d.agent.Read(id).Content; got != rig.Results {
-		t.Fatalf("%q", got)
-	}
-
-	stock.Set(stocktest.RunnerCrash, true)
-	var lost struct {
-		ID string `json:"experiment_id"`
-	}
-	d.agent.Must("submit_experiment", fmt.Sprintf(`{"bundle_id":%q,"name":"lost"}`, d.agent.Run(`"name":"remote"`).BundleID), &lost)
-	start := fmt.Sprintf(`{"experiment_id":%q}`, lost.ID)
-	stock.Drop(glados.RouteStart, stocktest.Before)
-	d.refused(t, "outcome_unknown", "start_experiment", start)
-	d.WaitFor("no answer to start_experiment")
-	d.Press("enter", "n")
-	d.WaitFor("✓ settled")
-	d.agent.Must("start_experiment", start, nil)
-	d.Press("2", "R")
-	d.WaitMatch(`lost +● running`)
-	d.Press("g", "x", "y")
-	d.WaitMatch(`lost +! abandoned`)
-
-	d.Press("L", "o")
-	d.WaitFor("● embedded engine")
-}
-
-func TestLoginCommand(t *testing.T) {
-	t.Parallel()
-	h, stock, github := testkit.NewHome(t), stocktest.Start(t), githubtest.Start(t)
-	withToken := func(token string, ok bool, args ...string) string {
-		cmd := h.Command(append([]string{"login", stock.URL, "--with-token"}, args...)...)
-		cmd.Stdin = strings.NewReader(token + "\r\n")
-		return run(t, cmd, ok)
-	}
-	contains(t, withToken(stocktest.Token, false), "--ca")
-	contains(t, withToken("bad", false, "--ca", stock.CAFile), "could not confirm the token")
-	contains(t, withToken("tok-noemail-frank", true, "--ca", stock.CAFile), "public email")
-	contains(t, run(t, h.Command("login", "http://127.0.0.1:1"), false), "https")
-
-	stock.Identify(github.Login)
-	ca := writeFile(t, filepath.Join(t.TempDir(), "ca.pem"), string(stock.CA)+string(github.CA))
-	device := []string{"login", stock.URL, "--ca", ca, "--github-url", github.URL}
-	github.Script(githubtest.Denied)
-	contains(t, run(t, h.Command(device...), false), "denied")
-	contains(t, run(t, h.Command(device...), true), githubtest.UserCode, "expires in", "as alice")
-	if paths := testkit.Search(t, string(h.Dir), testkit.Needle(github.Tokens()[0].Access.Reveal())); paths != nil {
-		t.Errorf("the token is in %s", paths)
-	}
-	contains(t, run(t, h.Command("logout"), true), "Logged out")
-	contains(t, run(t, h.Command("logout"), true), "Not logged in")
 }

@@ -85,7 +85,7 @@ func TestEveryScreenInEveryLook(t *testing.T) {
 			l.leave(t, console)
 
 			console = l.open(t, testkit.NewHome(t))
-			for i, next := range []string{"glados-agent stage PATH", "Ask your agent", "Press s", "glados-agent connect", "Every call"} {
+			for i, next := range []string{"glados-agent stage PATH", "Ask your agent", "Press s", "glados-agent connect", "create_state"} {
 				console.Press(fmt.Sprint(i + 1))
 				l.check(t, console, stop{name: fmt.Sprint("empty-", i+1), shows: strings.ReplaceAll(next, " ", `\s+`)})
 			}

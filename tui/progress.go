@@ -1,0 +1,82 @@
+package tui
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"glados-agent/facade"
+	"glados-agent/internal/glados"
+	"glados-agent/tui/ui"
+)
+
+func (c *console) experimentStatus(row facade.Experiment) string {
+	word := strings.ToLower(string(row.Status))
+	switch {
+	case row.Submission.Abandoned && !row.Status.Ended():
+		return c.mark(warning, "abandoned")
+	case row.Status == glados.Running:
+		return c.theme.Accent.Render("● " + word)
+	case row.Status == glados.Completed && row.Total == 0:
+		return c.mark(failure, "rejected")
+	case row.Status == glados.Completed:
+		return c.mark(success, word)
+	case row.Status == glados.Failed:
+		return c.mark(failure, word)
+	}
+	return c.theme.Faint.Render("· " + word)
+}
+
+// progress is a bar and a count in w cells.
+func (c *console) progress(row facade.Experiment, w int) string {
+	if row.Total <= 0 {
+		return ""
+	}
+	count := ui.FitRight(humanize.Comma(row.Current)+"/"+humanize.Comma(row.Total), max(2*len(humanize.Comma(row.Total))+2, 8))
+	return c.theme.Bar(float64(row.Current)/float64(row.Total), w-ui.Width(count)) + count
+}
+
+// milestone is how many trials of a run were done at some time.
+type milestone struct {
+	at   time.Time
+	done int64
+}
+
+// noteResumed notes where the embedded engine took up the runs that were paused
+// before the console opened, so that the pause does not count against their pace.
+func (c *console) noteResumed() {
+	for _, e := range c.queue.running {
+		if _, noted := c.resumed[e.ID]; !noted && c.status.Server == facade.Embedded && e.StartedOn < c.opened.UnixMilli() {
+			c.resumed[e.ID] = milestone{time.Now(), e.Current}
+		}
+	}
+}
+
+// timeLeft estimates from the pace so far. For a run that is not under way it gives the start.
+func (c *console) timeLeft(row facade.Experiment) string {
+	started := time.UnixMilli(row.StartedOn)
+	from, resumed := c.resumed[row.ID]
+	if !resumed {
+		from.at = started
+	}
+	switch {
+	case row.StartedOn == 0:
+		return ""
+	case row.Status != glados.Running || row.Current <= from.done || row.Current >= row.Total:
+		return clock(started)
+	}
+	left := time.Duration(float64(time.Since(from.at)) * float64(row.Total-row.Current) / float64(row.Current-from.done))
+	return roughly(left) + " left"
+}
+
+func roughly(d time.Duration) string {
+	switch {
+	case d < 100*time.Second:
+		return fmt.Sprintf("%.0fs", max(d.Seconds(), 1))
+	case d < 100*time.Minute:
+		return fmt.Sprintf("%.0fm", d.Minutes())
+	}
+	return fmt.Sprintf("%.0fh", d.Hours())
+}

@@ -1,0 +1,59 @@
+package tui
+
+import (
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"glados-agent/tui/ui"
+)
+
+// tailPage follows the log of a run on the embedded engine.
+type tailPage struct {
+	still
+	c       *console
+	id      string
+	lines   []string
+	reading bool
+}
+
+func (p *tailPage) keys() ui.Keys { return nil }
+
+func (p *tailPage) refresh() tea.Cmd {
+	if p.reading {
+		return nil
+	}
+	p.reading = true
+	h, ended := p.c.h, p.c.op.Experiment(p.id).Status.Ended()
+	return async(func() ([]string, error) { return p.c.op.LogTail(p.id, h), nil }, func(lines []string, _ error) tea.Cmd {
+		if len(lines) > 0 {
+			p.lines = lines
+		}
+		return after(200*time.Millisecond, func() tea.Cmd {
+			if p.reading = false; ended || p.c.top() != screen(p) {
+				return nil
+			}
+			return p.refresh()
+		})
+	})
+}
+
+func (p *tailPage) render(w, h int) []string {
+	c, row := p.c, p.c.op.Experiment(p.id)
+	lines := []string{c.rule("Log of "+row.Name, "", w), "  " + ui.Fit(c.experimentStatus(row), 12) + c.progress(row, w/2) + "  " + c.timeLeft(row)}
+	for _, line := range p.lines[max(len(p.lines)-h+len(lines), 0):] {
+		// The logger's name is the same on every record, and the date and zone take the room that the message needs.
+		if fields := strings.SplitN(line, " | ", 4); len(fields) == 4 {
+			if at, err := time.Parse(time.RFC3339, fields[0]); err == nil {
+				line = clock(at) + " " + fields[1] + " " + fields[3]
+			}
+		}
+		text := ui.Safe(line, w-ui.Gutter)
+		if strings.Contains(line, " ERROR ") {
+			text = c.theme.Error.Render(text)
+		}
+		lines = append(lines, c.theme.Faint.Render("│ ")+text)
+	}
+	return lines
+}
