@@ -126,7 +126,7 @@ func (c *console) stagingLines(s *facade.Staging, diff []view.DiffLine, w int) (
 	} else if s.Previous != nil {
 		lines = append(lines, c.rule(fmt.Sprintf("Changes since revision %d", s.Previous.Revision), "", w))
 		// A folder's diff has its manifest; a lone program's zip holds none.
-		if !slices.ContainsFunc(s.Files, func(f bundle.File) bool { return slices.Contains(bundle.ManifestNames[:], f.Path) }) {
+		if !slices.ContainsFunc(s.Files, func(f bundle.File) bool { return slices.Contains(bundle.ManifestNames, f.Path) }) {
 			diff = append(view.TextDiff("manifest", string(s.Previous.Manifest), string(s.Manifest)), diff...)
 		}
 		if before := facade.DescribeAccess(s.Previous.Access); before != facade.DescribeAccess(s.Access) {

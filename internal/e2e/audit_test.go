@@ -19,14 +19,14 @@ func TestLogTabFiltersFollowsAndVerifies(t *testing.T) {
 	}
 	d.Press("5")
 	d.WaitFor("chain holds")
-	d.WaitMatch(`▸ 1302 `)
+	d.WaitMatch(`▸ 1303 `)
 	d.refused(t, "not_found", "upload_bundle", `{"bundle_id":"none"}`)
-	d.WaitMatch(`▸ 1303 .*not_found`)
+	d.WaitMatch(`▸ 1304 .*not_found`)
 	d.Press("g")
-	d.WaitMatch(`▸ +1 .*set_policy`)
+	d.WaitMatch(`▸ +1 .*create_state`)
 	testkit.Eventually(t, "paging to reach the end", func() bool {
 		d.Press("pgdown")
-		return strings.Contains(d.Screen(), "▸ 1303")
+		return strings.Contains(d.Screen(), "▸ 1304")
 	})
 	d.Press("f")
 	d.WaitGone("list_bundles")
@@ -35,7 +35,7 @@ func TestLogTabFiltersFollowsAndVerifies(t *testing.T) {
 	d.WaitFor("No record matches")
 	d.Press("esc")
 	d.Type("/SET_POL\r")
-	d.WaitMatch(`▸ 2 .*set_policy`)
+	d.WaitMatch(`▸ 3 .*set_policy`)
 
 	path := filepath.Join(string(h.Dir), "glados_audit.log")
 	writeFile(t, path, strings.Replace(readFile(t, path), `"claude"`, `"clyde_"`, 1))
@@ -77,6 +77,11 @@ func TestTamperedStateIsRepairedInTheConsole(t *testing.T) {
 	d.WaitFor("state tampered")
 	d.refused(t, "degraded_mode", "read_artifact", `{"artifact_id":"`+id+`"}`)
 	d.Confirm()
+	d.refused(t, "pairing_required", "read_artifact", `{"artifact_id":"`+id+`"}`)
+	d.Press("4", "p", "ctrl+u")
+	d.Type("claude\r")
+	d.Type(d.Token() + "\r")
+	d.WaitFor("paired claude")
 	if page := d.agent.Read(id); page.State != "denied" {
 		t.Fatalf("%+v", page)
 	}

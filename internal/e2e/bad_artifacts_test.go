@@ -40,7 +40,7 @@ func TestBadArtifactsAreReviewedOrRefusedWithTheCause(t *testing.T) {
 	}{
 		{"ragged", glados.Results, "a,x\n1\n2,2,2\n3,3\n", "ragged", true},
 		{"latin-1", glados.Results, "caf\xe9,x\n1,1\n", "cannot be released: line 1 of this view is not UTF-8", false},
-		{"long line", glados.Results, "a\n" + strings.Repeat("y", 10<<20), "a row is longer than 1 MiB", true},
+		{"long", glados.Results, "a\n" + strings.Repeat("y", 10<<20), "a row is longer than 1 MiB", true},
 		{"wide", glados.Results, strings.Repeat("c,", 1999) + "x\n" + strings.Repeat("1,", 1999) + "1\n", "row 1/1", true},
 		{"empty", glados.Results, "", "It is empty", true},
 		{"bomb", glados.Archive, zipOf(t, "zeros", make([]byte, 100<<20)), "zip bomb?", true},
@@ -52,7 +52,7 @@ func TestBadArtifactsAreReviewedOrRefusedWithTheCause(t *testing.T) {
 		stock.Settle()
 		d.agent.Must("get_experiment", `{"experiment_id":"`+job.ExperimentID+`"}`, nil)
 		id := d.agent.Request(job.ExperimentID, string(c.kind), "")
-		d.WaitMatch(" of " + c.name + " +! warning: ")
+		d.WaitMatch(`▸ artifact .* ! warning: `)
 		d.WaitGone("unchecked")
 		d.Press("enter")
 		d.WaitFor("r releases")
