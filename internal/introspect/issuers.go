@@ -22,6 +22,7 @@ import (
 
 	"glados-agent/internal/glados"
 	"glados-agent/keys"
+	"glados-agent/keys/trust"
 )
 
 // GitHubAPI is where github.com checks tokens.
@@ -140,7 +141,7 @@ func (i issuer) post(ctx context.Context, address, contentType string, body []by
 	}
 	response, err := i.client.Do(request)
 	if err != nil {
-		return 0, unavailable(err.Error())
+		return 0, unavailable(trust.Cause(err).Error())
 	}
 	defer response.Body.Close()
 	status = response.StatusCode

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"glados-agent/internal/glados"
+	"glados-agent/keys/trust"
 )
 
 const backendTimeout = 10 * time.Second
@@ -61,9 +62,9 @@ func post[T any](ctx context.Context, b *Backend, route string, body T) error {
 	request.Header.Set("Content-Type", "application/json")
 	response, err := b.client.Do(request)
 	if err != nil && connected.Load() {
-		return fmt.Errorf("%w: the backend: %w", glados.ErrUnknown, err)
+		return fmt.Errorf("%w: the backend: %w", glados.ErrUnknown, trust.Cause(err))
 	} else if err != nil {
-		return fmt.Errorf("%w: the backend: %w", glados.ErrUnavailable, err)
+		return fmt.Errorf("%w: the backend: %w", glados.ErrUnavailable, trust.Cause(err))
 	}
 	defer response.Body.Close()
 	switch status := response.StatusCode; {

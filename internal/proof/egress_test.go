@@ -62,8 +62,7 @@ func (tr *trap) asProxy() (env []string) {
 
 // pointing is an answer that names the trap wherever a client might look for an address.
 func (tr *trap) pointing(status int) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
+	return func(w http.ResponseWriter, _ *http.Request) {
 		for name, value := range map[string]string{
 			"Location": tr.url(), "Content-Location": tr.url(), "Refresh": "0; url=" + tr.url(), "Link": "<" + tr.url() + `>; rel="next"`,
 			"Alt-Svc": `h2="` + tr.address + `"`, "Www-Authenticate": `Bearer resource_metadata="` + tr.url() + `"`, "Content-Type": "application/json",

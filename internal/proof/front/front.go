@@ -3,6 +3,7 @@
 package front
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -51,7 +52,15 @@ func Start(tb testing.TB, address string, ca []byte) *Front {
 
 	f := &Front{CAFile: filepath.Join(tb.TempDir(), "ca.pem")}
 	f.Set(nil)
-	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*f.intercept.Load())(w, r, relay) }))
+	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// net/http closes a body once the answer begins, which would break a relay that is still reading its end.
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		(*f.intercept.Load())(w, r, relay)
+	}))
 	own := certificate(tb)
 	web.TLS, web.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{own}}, quiet
 	web.StartTLS()
