@@ -1,61 +1,14 @@
 package glados_test
 
 import (
-	"crypto/rand"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
-	"glados-agent/keys/trust"
 )
-
-// The baseline is one bare request on a new TLS connection.
-func BenchmarkUploadSubmitStart(b *testing.B) {
-	s, ctx, zip := newScene(b), b.Context(), bundle()
-	s.Supply(nil)
-	bare := get(trust.Transport(s.CA))
-	bare.DisableKeepAlives = true
-	var floor time.Duration
-	for b.Loop() {
-		file := get(s.client.Upload(ctx, "a.zip", zip))
-		check(s.client.Start(ctx, get(s.client.Submit(ctx, file.ID, []byte(sweep)))))
-		floor += aside(b, func() { post(bare, s.URL+glados.RouteHealth, "") })
-	}
-	b.ReportMetric(float64(b.Elapsed())/float64(floor), "x-bare-request")
-}
-
-// The baseline is net/http alone.
-func BenchmarkDownloadGiB(b *testing.B) {
-	const size = 1 << 30
-	s, block := newScene(b), strings.Repeat(rand.Text(), 1<<15)
-	s.Edit(s.id, func(e *stocktest.Experiment) {
-		e.Outputs[glados.Archive] = stocktest.Output{Size: size, Open: func() io.Reader {
-			blocks := make([]io.Reader, size/len(block)+1)
-			for i := range blocks {
-				blocks[i] = strings.NewReader(block)
-			}
-			return io.LimitReader(io.MultiReader(blocks...), size)
-		}}
-	})
-	b.SetBytes(size)
-	var floor time.Duration
-	for b.Loop() {
-		body, _, err := s.client.Download(b.Context(), s.id, glados.Archive)
-		check(err)
-		get(io.Copy(io.Discard, body))
-		check(body.Close())
-		floor += aside(b, func() {
-			post(get(trust.Transport(s.CA)), s.URL+glados.RouteArchive, `{"token":"`+stocktest.Token+`","expID":"`+s.id+`"}`)
-		})
-	}
-	b.ReportMetric(float64(b.Elapsed())/float64(floor), "x-plain")
-}
 
 func BenchmarkInMemory(b *testing.B) {
 	listing := func(n int) *glados.Client {
@@ -79,20 +32,4 @@ func BenchmarkInMemory(b *testing.B) {
 			}
 		})
 	}
-}
-
-// aside times work apart from the benchmark's own clock.
-func aside(b *testing.B, work func()) time.Duration {
-	b.StopTimer()
-	defer b.StartTimer()
-	began := time.Now()
-	work()
-	return time.Since(began)
-}
-
-func post(transport http.RoundTripper, url, body string) {
-	response, err := transport.RoundTrip(get(http.NewRequest(http.MethodPost, url, strings.NewReader(body))))
-	check(err)
-	defer response.Body.Close()
-	get(io.Copy(io.Discard, response.Body))
 }

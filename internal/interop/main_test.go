@@ -16,6 +16,5 @@ func TestMain(m *testing.M) {
 		"@modelcontextprotocol/inspector@2.19.0",
 		"@modelcontextprotocol/sdk@1.32.3",
 		"@modelcontextprotocol/client@2.6.0",
-		"supergateway@4.0.0",
 	))
 }
