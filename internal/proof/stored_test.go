@@ -20,7 +20,9 @@ import (
 	"glados-agent/keys"
 )
 
-// storedHomes has a folder for each release whose formats are new. Add to it, and never change or remove one.
+// storedHomes has a folder for each release whose formats are new. Never change or remove one. To add one:
+//
+//	go test ./internal/proof -run TestHomes -write-home NAME
 const storedHomes = "testdata/homes"
 
 var writeHome = flag.String("write-home", "", "first store a home of this `name`, written by today's code")
