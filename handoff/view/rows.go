@@ -164,6 +164,5 @@ func appendRow[T any](r *rowReader, items []T, item T) []T {
 
 // rowAt reads again the record at an offset that records gave.
 func rowAt(text *io.SectionReader, offset int64) ([]string, error) {
-	const readAhead = 16 << 10
-	return newRecords(bufio.NewReaderSize(io.NewSectionReader(text, offset, text.Size()-offset), readAhead), offset).next()
+	return newRecords(io.NewSectionReader(text, offset, text.Size()-offset), offset).next()
 }

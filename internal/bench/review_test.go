@@ -37,17 +37,17 @@ func logOf(records, shift int) func(io.Writer) {
 }
 
 // desk is a console with one artifact waiting, and an earlier one of the same bundle released.
+// Its audit log has as many records as they have rows.
 type desk struct {
 	console
 	agent      *client
 	releasedID string
-	// release is the time from r to the token's prompt, for the earlier artifact.
-	release time.Duration
 }
 
 func newDesk(b *testing.B, kind glados.Kind, rows int, content func(rows, shift int) func(io.Writer)) desk {
 	s := newSite(b)
 	stock := s.login()
+	s.fillLog(rows)
 	d := desk{console: s.console(s.unlimited("--stage", addNums)...), agent: s.agent()}
 	bundleID := d.agent.upload()
 	request := func(shift int) string {
@@ -60,8 +60,7 @@ func newDesk(b *testing.B, kind glados.Kind, rows int, content func(rows, shift 
 		return id
 	}
 	d.releasedID = request(1000)
-	d.release = d.until("r", `Type \S{9} to release`)
-	d.Type(d.Token() + "\r")
+	d.Confirm()
 	d.WaitGone("Queue (1)")
 	request(0)
 	d.rest()
@@ -77,55 +76,60 @@ func (c console) rest() {
 	})
 }
 
-// open times opening the review until the screen matches the pattern, and goes back.
-func (d desk) open(pattern string) sample {
+// open times a key on the waiting artifact until the screen matches the pattern, and goes back.
+func (d desk) open(key, pattern string) sample {
 	return func() time.Duration {
 		defer d.rest()
-		defer d.until("q", "Audit stream")
-		return d.until("enter", pattern)
+		defer d.until("esc", "Audit stream")
+		return d.until(key, pattern)
 	}
 }
 
-// The screens of a review that has counted its diff.
-const (
-	tableDiffed = `Diff \+1,000 -1,000 ~[\d,]+`
-	logDiffed   = `Diff \+[\d,]+ -[\d,]+`
-)
-
-func BenchmarkReview(b *testing.B) {
-	for _, c := range []struct {
-		kind                 glados.Kind
-		name                 string
-		content              func(rows, shift int) func(io.Writer)
-		firstScreen, counted string
-		// Each names a key, after the keys that lead to its screen. A page of a sorted
-		// table is the worst case: every row on it is another part of the file.
-		keys [][3]string
-	}{
-		{glados.Results, "1,000,000-row CSV", resultsOf, `0\.007919 +0\.0001`, tableDiffed,
-			[][3]string{{"next row", "", "down"}, {"next page, sorted", "s", "pgdown"}, {"next page of the diff", "D", "pgdown"}}},
-		{glados.Logs, "1,000,000-record log", logOf, `Running trial 20\b`, logDiffed,
-			[][3]string{{"next page", "", "pgdown"}, {"next error", "", "]"}}},
-	} {
-		b.Run(string(c.kind), func(b *testing.B) {
-			d := newDesk(b, c.kind, million, c.content)
-			reportLimit(c.name+": first screen", took(d.open(c.firstScreen).quantile(5, 0.5)), took(100*time.Millisecond))
-			diff := d.open(c.counted).quantile(3, 0.5)
-			reportLimit(c.name+": full diff", took(diff), took(3*time.Second))
-			d.until("enter", c.counted)
-			for _, key := range c.keys {
-				d.Press(strings.Fields(key[1])...)
-				d.rest()
-				reportLimit(c.name+": key to frame, "+key[0], took(d.keyToFrame(key[2])), took(16*time.Millisecond))
-			}
-			reportLimit(c.name+": peak memory", mib(d.peakMiB()), mib(300))
-
-			tenth := newDesk(b, c.kind, million/10, c.content)
-			report(c.name+": full diff", took(diff), took(tenth.open(c.counted).quantile(3, 0.5)), "a tenth", atMost(linear))
-			report(c.name+": from r to the token", took(d.release), took(tenth.release), "a tenth", atMost(linear))
-			if c.kind == glados.Results {
-				comparePages(d.agent, d.releasedID)
-			}
-		})
+// reportKeys times keys on an open screen. Each is a name, the keys that lead up to it, and the key.
+func (d desk) reportKeys(screen string, keys ...[3]string) {
+	for _, key := range keys {
+		d.Press(strings.Fields(key[1])...)
+		d.rest()
+		reportLimit(screen+": key to frame, "+key[0], took(d.keyToFrame(key[2])), took(16*time.Millisecond))
 	}
+}
+
+func (d desk) reportFirstScreen(screen, pattern string) {
+	reportLimit(screen+": first screen", took(d.open("enter", pattern).quantile(5, 0.5)), took(100*time.Millisecond))
+}
+
+// compareRelease times the screen that shows all that the agent would get.
+func (d desk) compareRelease(screen string, tenth desk) {
+	const prompt = `Type \S{9} to release`
+	compare(screen+": from r to the token", 3, d.open("r", prompt), tenth.open("r", prompt), "a tenth", atMost(linear))
+}
+
+func BenchmarkReviewResults(b *testing.B) {
+	const name, diffed = "1,000,000-row CSV", `Diff \+1,000 -1,000 ~[\d,]+`
+	d, tenth := newDesk(b, glados.Results, million, resultsOf), newDesk(b, glados.Results, million/10, resultsOf)
+	d.reportFirstScreen(name, `0\.007919 +0\.0001`)
+	diff := inTurns(5, d.open("enter", diffed), tenth.open("enter", diffed))
+	reportLimit(name+": full diff, every row changed", took(diff[0]), took(3*time.Second))
+	report("The same", took(diff[0]), took(diff[1]), "a tenth", atMost(linear))
+	d.compareRelease(name, tenth)
+	d.until("enter", diffed)
+	// A page of a sorted table is the worst case: every row on it is another part of the file.
+	d.reportKeys(name, [3]string{"next row", "", "down"}, [3]string{"next page, sorted", "s", "pgdown"}, [3]string{"next page of the diff", "D", "pgdown"})
+	reportLimit(name+": peak memory", mib(d.peakMiB()), mib(300))
+	comparePages(d.agent, d.releasedID)
+}
+
+// BenchmarkReviewLogs has both kinds of log: a run's, and the audit log.
+func BenchmarkReviewLogs(b *testing.B) {
+	const name, audit, diffed = "1,000,000-record run log", "1,000,000-record audit log", `Diff \+[\d,]+ -[\d,]+`
+	d, tenth := newDesk(b, glados.Logs, million, logOf), newDesk(b, glados.Logs, million/10, logOf)
+	d.reportFirstScreen(name, `Running trial 20\b`)
+	reportLimit(name+": diff, of only its first 8 MiB", took(d.open("enter", diffed).quantile(5, 0.5)), took(3*time.Second))
+	d.compareRelease(name, tenth)
+	d.until("enter", diffed)
+	d.reportKeys(name, [3]string{"next page", "", "pgdown"}, [3]string{"next error", "", "]"})
+	d.until("esc", "Audit stream")
+	reportLimit(audit+": first screen", took(d.until("5", `1000\d\d\d .*request_artifact`)), took(100*time.Millisecond))
+	d.reportKeys(audit, [3]string{"earlier page", "", "pgup"})
+	reportLimit("Both logs: peak memory", mib(d.peakMiB()), mib(300))
 }
