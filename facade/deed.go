@@ -3,6 +3,7 @@ package facade
 import (
 	"cmp"
 	"errors"
+	"syscall"
 
 	"glados-agent/audit"
 	"glados-agent/facade/tools"
@@ -62,6 +63,8 @@ func (b *Broker) codeOf(err error) tools.Code {
 		return tools.NotFound
 	case errors.Is(err, keys.ErrPassphrase), errors.Is(err, errChanged):
 		return tools.Denied
+	case errors.As(err, new(syscall.Errno)):
+		return tools.Unavailable
 	}
 	return b.backend.Load().explain(err).Code
 }

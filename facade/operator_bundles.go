@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/manifest"
 	"glados-agent/internal/state"
+	"glados-agent/internal/tree"
 )
 
 // StagedBundle is a bundle as the console lists it.
@@ -113,7 +113,7 @@ func (b *Broker) checkBundle(bu bundle.Bundle) (warnings []view.Warning, err err
 		warn("manifest", text)
 	}
 	for _, folder := range b.opts.Home.ConfinedFolders() {
-		if within(folder, bu.Source) || within(bu.Source, folder) {
+		if tree.Within(folder, bu.Source) || tree.Within(bu.Source, folder) {
 			warn("open to an agent", "A confined agent can read and write "+folder+", which overlaps this source.")
 		}
 	}
@@ -127,11 +127,6 @@ func (b *Broker) checkBundle(bu bundle.Bundle) (warnings []view.Warning, err err
 		warn("GLADOS", "The server will not be sent this sweep as declared: "+err.Error())
 	}
 	return warnings, nil
-}
-
-func within(folder, path string) bool {
-	rel, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(rel)
 }
 
 func (o Operator) confirmStaging(path string, access bundle.Access) (*Confirmation, error) {

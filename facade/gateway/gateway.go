@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"glados-agent/facade/tools"
+	"glados-agent/internal/contain"
 )
 
 // Caller is the broker as a transport sees it.
@@ -40,12 +41,10 @@ type callFunc func(ctx context.Context, tool string, arguments []byte) ([]byte, 
 
 // contained turns a panic into a failure. The panic's value is dropped, since it may quote anything.
 func (call callFunc) contained(ctx context.Context, tool string, arguments []byte) (reply []byte, failure *tools.Failure) {
-	defer func() {
-		if recover() != nil {
-			reply, failure = nil, tools.ErrInternal
-		}
-	}()
-	return call(ctx, tool, arguments)
+	if contain.Run(func() error { reply, failure = call(ctx, tool, arguments); return nil }) != nil {
+		return nil, tools.ErrInternal
+	}
+	return reply, failure
 }
 
 // callAs binds c to one identity.

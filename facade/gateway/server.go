@@ -7,6 +7,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"glados-agent/facade/tools"
+	"glados-agent/internal/contain"
 )
 
 const serverName = "glados-agent"
@@ -48,12 +49,10 @@ func toolResult(reply []byte, failure *tools.Failure) *mcp.CallToolResult {
 // containPanics keeps a panic in the SDK's own handlers from ending the process.
 func containPanics(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
-		defer func() {
-			if recover() != nil {
-				result, err = nil, errPanic
-			}
-		}()
-		return next(ctx, method, req)
+		if contain.Run(func() error { result, err = next(ctx, method, req); return nil }) != nil {
+			return nil, errPanic
+		}
+		return result, err
 	}
 }
 

@@ -30,6 +30,9 @@ func (s *Source) resolveProgram() error {
 		program.executable = true // a download or a zip often drops the bit
 	}
 	head, err := program.head()
+	if line, _, _ := strings.Cut(head, "\n"); !needsRuntime(program.Path) && strings.HasPrefix(line, shebang) && strings.HasSuffix(line, "\r") {
+		return fmt.Errorf("%s has Windows line ends (CRLF), so its #! line names no interpreter; save it with LF", program.Path)
+	}
 	s.Notes = stockNotes(program.Path, head)
 	return err
 }

@@ -149,6 +149,8 @@ func TestProgramIsResolved(t *testing.T) {
 	wantFiles(t, filepath.Join(folder(t, "a.py", "", "b.py", ""), "b.py"), "b.py")
 	wantRefusal(t, folder(t, "a.py", "", "b.py", ""), "several programs (a.py, b.py)")
 	wantRefusal(t, folder(t, "notes", ""), "no program")
+	wantRefusal(t, folder(t, "run", "#!/bin/sh\r\n"), "CRLF")
+	wantFiles(t, folder(t, "a.py", "#!/usr/bin/env python3\r\n"), "a.py manifest.yml")
 	wantRefusal(t, folder(t, "a.py", "", "manifest.yml", named("b.py")), "names b.py")
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"glados-agent/internal/home"
 	"glados-agent/internal/hosts"
+	"glados-agent/internal/tree"
 )
 
 // access is what the operator opens to the agent, and what must stay shut. No path has a link in it.
@@ -96,7 +97,7 @@ func (a *access) guard(dir home.Dir) error {
 // check refuses what the operator may not have meant to open.
 func (a access) check() error {
 	for _, path := range a.writable() {
-		if path == "/" || withinAny(path, []string{"/proc", "/sys", "/dev"}) && !within(path, "/dev/shm") {
+		if path == "/" || withinAny(path, []string{"/proc", "/sys", "/dev"}) && !tree.Within(path, "/dev/shm") {
 			return fmt.Errorf("%s cannot be opened to the agent; work in a folder of its own", path)
 		}
 	}
@@ -108,11 +109,11 @@ func (a access) check() error {
 	if withinAny(a.work, a.opened()) {
 		return nil
 	}
-	if within(a.userHome, a.work) {
+	if tree.Within(a.userHome, a.work) {
 		return a.overlap("your home folder", a.userHome)
 	}
 	for _, g := range a.guarded {
-		if (within(a.work, g.real) || g.touches([]string{a.work})) && !withinAny(g.real, a.opened()) {
+		if (tree.Within(a.work, g.real) || g.touches([]string{a.work})) && !withinAny(g.real, a.opened()) {
 			return a.overlap(g.what, g.real)
 		}
 	}
@@ -134,7 +135,7 @@ func (a access) shut() (hidden []string, open []guarded) {
 		if !whole {
 			hidden = append(hidden, g.real)
 		}
-		if whole || slices.ContainsFunc(a.writable(), func(path string) bool { return path != g.real && within(path, g.real) }) {
+		if whole || slices.ContainsFunc(a.writable(), func(path string) bool { return path != g.real && tree.Within(path, g.real) }) {
 			open = append(open, g)
 		}
 	}

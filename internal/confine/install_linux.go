@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"glados-agent/internal/tree"
 )
 
 // system is what any program needs to run, resolve names and verify TLS, as
@@ -62,7 +64,7 @@ func packageOf(file, userHome string) []string {
 func runtimeOf(file, userHome string) []string {
 	bin := filepath.Dir(file)
 	prefix := filepath.Dir(bin)
-	if filepath.Base(bin) != "bin" || within(filepath.Join(userHome, ".local"), prefix) {
+	if filepath.Base(bin) != "bin" || tree.Within(filepath.Join(userHome, ".local"), prefix) {
 		return nil
 	}
 	has := func(name string) bool { return exists(filepath.Join(prefix, name)) }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"glados-agent/internal/hosts"
+	"glados-agent/internal/tree"
 )
 
 // mountKind is ordered: of two mounts at one path, the later kind is on top.
@@ -25,15 +26,15 @@ type mount struct {
 	kind mountKind
 }
 
-// tree is the sandbox's file system. Everything has the path that it has outside.
-type tree struct {
+// mountTree is the sandbox's file system. Everything has the path that it has outside.
+type mountTree struct {
 	mounts []mount
 	links  []link
 }
 
 // newTree lays out the allowlist for program, an absolute path.
-func newTree(a access, g hosts.Gateway, program string) *tree {
-	t := &tree{mounts: []mount{{"/tmp", scratch}, {"/var/tmp", scratch}, {a.work, readWrite}}}
+func newTree(a access, g hosts.Gateway, program string) *mountTree {
+	t := &mountTree{mounts: []mount{{"/tmp", scratch}, {"/var/tmp", scratch}, {a.work, readWrite}}}
 	for _, r := range a.allowed {
 		t.add(r, readWrite)
 	}
@@ -69,7 +70,7 @@ func newTree(a access, g hosts.Gateway, program string) *tree {
 
 func (m mount) fromOutside() bool { return m.kind == readOnly || m.kind == readWrite }
 
-func (t *tree) add(r route, kind mountKind) {
+func (t *mountTree) add(r route, kind mountKind) {
 	t.links = append(t.links, r.links...)
 	if kind != readOnly || t.over(r.real).kind != readOnly {
 		t.mounts = append(t.mounts, mount{r.real, kind})
@@ -81,10 +82,10 @@ func byPathAndKind(a, b mount) int {
 }
 
 // over returns the mount that decides what path shows.
-func (t *tree) over(path string) mount {
+func (t *mountTree) over(path string) mount {
 	top := mount{"/", scratch}
 	for _, m := range t.mounts {
-		if within(path, m.path) && byPathAndKind(m, top) > 0 {
+		if tree.Within(path, m.path) && byPathAndKind(m, top) > 0 {
 			top = m
 		}
 	}
@@ -94,7 +95,7 @@ func (t *tree) over(path string) mount {
 // pin makes a mount point of each writable folder above a protected path.
 // Those cannot be renamed, so the agent cannot move what is protected to where
 // the next run would show it, and put its own in that place.
-func (t *tree) pin() {
+func (t *mountTree) pin() {
 	for _, m := range slices.Clone(t.mounts) {
 		if m.kind != mask && m.kind != readOnly {
 			continue
@@ -108,7 +109,7 @@ func (t *tree) pin() {
 }
 
 // args are bubblewrap's options for the tree.
-func (t *tree) args() []string {
+func (t *mountTree) args() []string {
 	args := []string{"--proc", "/proc", "--dev", "/dev"}
 	seal := []string{"--remount-ro", "/"}
 	slices.SortFunc(t.mounts, byPathAndKind)

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"glados-agent/internal/tree"
 )
 
 const maxLinks = 40 // as in the kernel
@@ -56,13 +58,8 @@ func (r route) touches(folders []string) bool {
 	return linked || withinAny(r.real, folders)
 }
 
-// within reports whether path is folder or lies under it.
-func within(path, folder string) bool {
-	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
-}
-
 func withinAny(path string, folders []string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return within(path, folder) })
+	return slices.ContainsFunc(folders, func(folder string) bool { return tree.Within(path, folder) })
 }
 
 func exists(path string) bool {

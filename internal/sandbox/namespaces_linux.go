@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"glados-agent/internal/tree"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -56,7 +58,7 @@ func furnishNamespaces(s setup) (*namespaces, error) {
 	})
 	// Python's multiprocessing needs a /dev/shm, but ours must not cover the home.
 	home, _ := filepath.EvalSymlinks(s.Home)
-	if !within(home, sharedMemory) && unix.Mount("tmpfs", sharedMemory, "tmpfs", plain, fmt.Sprint("size=", s.Limits.Memory)) == nil {
+	if !tree.Within(home, sharedMemory) && unix.Mount("tmpfs", sharedMemory, "tmpfs", plain, fmt.Sprint("size=", s.Limits.Memory)) == nil {
 		n.writable = []string{sharedMemory}
 	}
 	// This is the one hard bound on processes that binds root too.

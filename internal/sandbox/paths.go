@@ -5,7 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"glados-agent/internal/tree"
 )
 
 // systemPaths are what programs need in order to start. resolv.conf is often a link out of /etc.
@@ -25,7 +26,7 @@ func Readable(home string, paths ...string) ([]string, error) {
 	var allowed []string
 	for _, path := range slices.Concat(systemPaths, paths) {
 		resolved, err := filepath.EvalSymlinks(path)
-		covered := slices.ContainsFunc(allowed, func(dir string) bool { return within(resolved, dir) })
+		covered := slices.ContainsFunc(allowed, func(dir string) bool { return tree.Within(resolved, dir) })
 		if err == nil && filepath.IsAbs(resolved) && !covered {
 			allowed = append(allowed, without(resolved, home)...)
 		}
@@ -34,10 +35,10 @@ func Readable(home string, paths ...string) ([]string, error) {
 }
 
 func without(path, home string) []string {
-	if within(path, home) {
+	if tree.Within(path, home) {
 		return nil
 	}
-	if !within(home, path) {
+	if !tree.Within(home, path) {
 		return []string{path}
 	}
 	var rest []string
@@ -48,9 +49,4 @@ func without(path, home string) []string {
 		}
 	}
 	return rest
-}
-
-// within reports whether path is dir or lies under it.
-func within(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
