@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"math"
-	"reflect"
 	"slices"
 	"sync"
 
@@ -28,19 +27,26 @@ func newListing() *listing {
 func (l *listing) remember(rows []glados.Experiment, complete bool) (changed bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	old := l.rows
-	if complete {
-		changed = !l.hasAll || len(old) != len(rows)
-		l.rows, l.order, l.hasAll = make(map[string]glados.Experiment, len(rows)), nil, true
-	}
 	for _, row := range rows {
-		changed = changed || !reflect.DeepEqual(old[row.ID], row)
-		if was := old[row.ID]; was.ID == "" || was.Status != row.Status || was.StartedOn != row.StartedOn {
-			l.order = nil
+		if was := l.rows[row.ID]; !sameRow(was, row) {
+			if was.ID == "" || was.Status != row.Status || was.StartedOn != row.StartedOn {
+				l.order = nil
+			}
+			l.rows[row.ID], changed = row, true
 		}
-		l.rows[row.ID] = row
+	}
+	if complete && (!l.hasAll || len(l.rows) != len(rows)) {
+		l.rows, l.order, l.hasAll, changed = make(map[string]glados.Experiment, len(rows)), nil, true, true
+		for _, row := range rows {
+			l.rows[row.ID] = row
+		}
 	}
 	return changed
+}
+
+func sameRow(x, y glados.Experiment) bool {
+	return x.ID == y.ID && x.Name == y.Name && x.Status == y.Status && x.StartedOn == y.StartedOn &&
+		x.Current == y.Current && x.Total == y.Total && slices.Equal(x.Tags, y.Tags) && slices.Equal(x.Dropped, y.Dropped)
 }
 
 func (l *listing) forget(id string) {

@@ -3,6 +3,7 @@ package facade
 import (
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"glados-agent/handoff"
@@ -97,9 +98,15 @@ func artifactDeed(action string, a handoff.Artifact) deed {
 }
 
 // Given lists what an agent has, newest artifact first.
-func (o Operator) Given(agent string) (given []Given) {
+func (o Operator) Given(agent string) []Given { return o.LatestGiven(agent, math.MaxInt) }
+
+// LatestGiven is the first n of Given. It is cheap however many there are.
+func (o Operator) LatestGiven(agent string, n int) (given []Given) {
 	for a := range o.b.artifacts.Of(agent) {
 		for r := range a.Live() {
+			if len(given) == n {
+				return given
+			}
 			given = append(given, Given{a.ID, r.ID, o.b.artifactTitle(a), r.View, r.Bytes, r.Time})
 		}
 	}

@@ -19,14 +19,10 @@ type agentsTab struct {
 	c      *console
 	rows   []facade.AgentInfo
 	cursor cursor
-
-	given   []facade.Given
-	givenTo string // whose given is loaded, or empty if it is stale
 }
 
 func (a *agentsTab) refresh() tea.Cmd {
 	follow(&a.cursor, &a.rows, a.c.op.Agents(), func(row facade.AgentInfo) string { return row.Name })
-	a.givenTo = ""
 	return nil
 }
 
@@ -128,11 +124,8 @@ func (a *agentsTab) detail(row facade.AgentInfo, w, h int) []string {
 	if g := row.Grant; g.Capabilities != nil {
 		facts = append(facts, ui.Fact{Label: "Grant", Value: fmt.Sprint(g.Capabilities, " until ", clock(g.Until))})
 	}
-	if a.givenTo != row.Name {
-		a.given, a.givenTo = c.op.Given(row.Name), row.Name
-	}
-	lines := slices.Concat([]string{c.rule(row.Name, "", w)}, c.facts(w, facts...), []string{c.rule("Given", view.Count(int64(len(a.given)), "release"), w)})
-	for _, g := range a.given[:min(len(a.given), h)] {
+	lines := slices.Concat([]string{c.rule(row.Name, "", w)}, c.facts(w, facts...), []string{c.rule("Given", view.Count(int64(row.Releases), "release"), w)})
+	for _, g := range c.op.LatestGiven(row.Name, h) {
 		lines = append(lines, "  "+c.givenLine(g, w-ui.Gutter))
 	}
 	return lines

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -51,6 +52,7 @@ func (p *reviewPage) update(msg tea.Msg) tea.Cmd { return p.model.Update(msg) }
 func (p *reviewPage) close() {
 	p.model.Close()
 	p.about.Close()
+	time.AfterFunc(time.Second, debug.FreeOSMemory) // by then its cancelled work has let go of a large table
 }
 
 func (p *reviewPage) keys() ui.Keys {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -141,6 +143,7 @@ func (a *app) serve(b *facade.Broker, o consoleOptions, rules *policy.Policy, at
 		defer http.Close()
 		view.HTTP = fmt.Sprintf("http://%s/mcp", http.Addr())
 	}
+	time.AfterFunc(time.Second, debug.FreeOSMemory) // what opening a large home took
 	return attend(view)
 }
 

@@ -58,6 +58,11 @@ func (c console) settle(quiet time.Duration) {
 	c.WaitUntil("the screen to rest", func(string) bool { return time.Since(c.Drawn()) > quiet })
 }
 
+func (c console) reportIdleMemory(when string) {
+	time.Sleep(3 * time.Second)
+	reportLimit("Idle console's memory, "+when, mib(c.residentMiB()), mib(60))
+}
+
 // BenchmarkIdle has a vault of the real cost, so scrypt takes its 256 MiB.
 func BenchmarkIdle(b *testing.B) {
 	const watch = 10 * time.Second
@@ -65,9 +70,8 @@ func BenchmarkIdle(b *testing.B) {
 	s.lockAtFullCost()
 	c := s.console("--stage", addNums)
 	s.agent().upload()
-	time.Sleep(2 * time.Second)
+	c.reportIdleMemory("new home")
 	before := c.cpu()
 	time.Sleep(watch)
-	reportLimit("Idle console's memory", mib(c.residentMiB()), mib(60))
 	reportLimit("Idle console's share of a core", amount(100*(c.cpu()-before).Seconds()/watch.Seconds(), "%"), amount(1, "%"))
 }

@@ -60,6 +60,7 @@ func BenchmarkConsoleStart(b *testing.B) {
 	empty.lockAtFullCost()
 	compare(work, 7, full.timeToConsole, empty.timeToConsole, "empty home", atMost(1.5))
 	report("The same, without scrypt", took(medians[0]), took(medians[1]), "empty home", target{})
+	full.console().reportIdleMemory("that home")
 }
 
 func BenchmarkGetExperiment(b *testing.B) {

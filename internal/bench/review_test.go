@@ -116,6 +116,8 @@ func BenchmarkReviewResults(b *testing.B) {
 	// A page of a sorted table is the worst case: every row on it is another part of the file.
 	d.reportKeys(name, [3]string{"next row", "", "down"}, [3]string{"next page, sorted", "s", "pgdown"}, [3]string{"next page of the diff", "D", "pgdown"})
 	reportLimit(name+": peak memory", mib(d.peakMiB()), mib(300))
+	d.until("esc", "Audit stream")
+	d.reportIdleMemory("after that review")
 	comparePages(d.agent, d.releasedID)
 }
 
