@@ -5,6 +5,7 @@ package tui
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -202,7 +203,7 @@ func (c *console) push(page screen) tea.Cmd {
 func (c *console) pop() tea.Cmd {
 	if len(c.pages) > 0 {
 		page := c.top()
-		c.pages = c.pages[:len(c.pages)-1]
+		c.pages = slices.Delete(c.pages, len(c.pages)-1, len(c.pages)) // which lets go of it
 		page.close()
 	}
 	return c.refresh()
