@@ -28,17 +28,19 @@ func BenchmarkCalls(b *testing.B) {
 		{"stdio", s.agent(), overStdio(b, exec.Command(echo)), func() *client { return overStdio(b, supergateway(b, "--streamableHttp", echoURL)) }, 4},
 		{"HTTP", overHTTP(b, url, bearer), overHTTP(b, echoURL, ""), func() *client { return proxyOverHTTP(b, echo) }, 1.25},
 	} {
-		const rounds, hello = 15, `{"text":"hello"}`
+		const rounds = 15
 		work, ours := "list_bundles over "+transport.name, warm(transport.ours.caller(tools.ListBundles, `{}`))
-		compare(work, rounds, ours, warm(transport.bare.caller("echo", hello)), "bare go-sdk", atMost(transport.target))
+		compare(work, rounds, ours, warm(transport.bare.echo), "bare go-sdk", atMost(transport.target))
 		if *withProxy {
-			compare(work, rounds, ours, warm(transport.proxied().caller("echo", hello)), "supergateway", atMost(0.5))
+			compare(work, rounds, ours, warm(transport.proxied().echo), "supergateway", atMost(0.5))
 		}
 	}
 	if !*withProxy {
 		skip(b, "supergateway")
 	}
 }
+
+func (c *client) echo() { c.expect("hello", "echo", `{"text":"hello"}`) }
 
 // warm gives Node's compiler the calls that it needs to reach full speed.
 func warm(call func()) sample {

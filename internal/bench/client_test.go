@@ -34,19 +34,24 @@ func greet(tb testing.TB, exchange func(string) []byte) *client {
 	return &client{tb: tb, exchange: exchange}
 }
 
-// request fails the benchmark unless the reply is a success that holds want. The reply lasts until the next request.
+// request fails the benchmark unless the reply holds want. The reply lasts until the next request.
 func (c *client) request(method, params, want string) []byte {
 	c.id++
 	reply := c.exchange(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, c.id, method, params))
-	if !bytes.Contains(reply, []byte(want)) || bytes.Contains(reply, []byte(`"isError":true`)) {
+	if !bytes.Contains(reply, []byte(want)) {
 		c.tb.Fatalf("%s gave %s", params, reply)
 	}
 	return reply
 }
 
-// call calls a tool with the arguments that format gives.
+// expect calls a tool with the arguments that format gives.
+func (c *client) expect(want, tool, format string, values ...any) []byte {
+	return c.request("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, fmt.Sprintf(format, values...)), want)
+}
+
+// call is expect for a success: only that has structured content.
 func (c *client) call(tool, format string, values ...any) []byte {
-	return c.request("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, fmt.Sprintf(format, values...)), `"content"`)
+	return c.expect(`"structuredContent"`, tool, format, values...)
 }
 
 // caller is call, for later.

@@ -44,13 +44,13 @@ func (c console) until(key, pattern string) time.Duration {
 	return c.press(key, regexp.MustCompile(pattern).MatchString)
 }
 
-// keyToFrame is the time within which 95 of 100 presses of a key change the screen.
+// keyToFrame is the time within which 95% of the presses of a key change the screen.
 func (c console) keyToFrame(key string) time.Duration {
 	return sample(func() time.Duration {
 		c.settle(10 * time.Millisecond)
 		before := c.Screen()
 		return c.press(key, func(screen string) bool { return screen != before })
-	}).quantile(100, 0.95)
+	}).quantile(80, 0.95)
 }
 
 // settle waits until nothing has been drawn for a while.

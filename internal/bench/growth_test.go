@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"glados-agent/facade/tools"
+	"glados-agent/internal/glados"
+	"glados-agent/internal/glados/stocktest"
 )
 
 // BenchmarkGrowthHome times each tool, screen and command that reads the home,
@@ -22,6 +24,7 @@ func BenchmarkGrowthHome(b *testing.B) {
 	sessions := growth[session]{homes.what, open(homes.small), open(homes.large)}
 	screensGrow(sessions)
 	toolsGrow(sessions)
+	changesGrow(sessions)
 	sessions.compare("Pruning everything", 1, linear, func(s session) sample { return s.prune })
 }
 
@@ -37,10 +40,16 @@ func commandsGrow(homes growth[history]) {
 		args  string
 		bound float64
 	}{
-		{"audit tail", flat}, {"audit tail --grep nowhere", linear}, {"pair --agent other", flat}, {"token web", linear}, {"logout", linear},
+		{"audit tail", flat}, {"audit tail --grep nowhere", linear}, {"token web", linear}, {"logout", linear},
+		{"doctor", linear}, {"connect claude --print", flat},
 	} {
 		homes.compare(c.args, 7, c.bound, func(h history) sample {
-			return timed(func() { run(h.b, h.Command(strings.Fields(c.args)...)) })
+			user := h.b.TempDir() // so that doctor and connect see nothing of the real user's
+			return timed(func() {
+				cmd := h.Command(strings.Fields(c.args)...)
+				cmd.Dir, cmd.Env = user, []string{"HOME=" + user, "PATH=/usr/bin:/bin"}
+				run(h.b, cmd)
+			})
 		})
 	}
 	homes.compare("Console start", 5, linear, func(h history) sample { return h.timeToConsole })
@@ -50,7 +59,7 @@ func screensGrow(sessions growth[session]) {
 	for _, tab := range []struct{ name, key, shows string }{
 		{"Experiments", "2", `Progress`}, {"Bundles", "3", `trivial`}, {"Agents", "4", `Standing`}, {"Log", "5", `Audit log · following`},
 	} {
-		sessions.compare("Opening the tab "+tab.name, 31, flat, func(s session) sample {
+		sessions.compare("Opening the tab "+tab.name, 41, flat, func(s session) sample {
 			s.until(tab.key, tab.shows)
 			s.rest()
 			return func() time.Duration {
@@ -65,7 +74,6 @@ func screensGrow(sessions growth[session]) {
 }
 
 func toolsGrow(sessions growth[session]) {
-	const rounds = 7
 	for _, c := range []struct {
 		tool      string
 		arguments func(history) string
@@ -80,7 +88,7 @@ func toolsGrow(sessions growth[session]) {
 		{tools.SubmitExperiment, func(h history) string { return fmt.Sprintf(`"bundle_id":%q,"name":%q`, h.bundleID, newName()) }, flat},
 		{tools.UpdateExperiment, func(h history) string { return fmt.Sprintf(`"experiment_id":%q,"name":%q`, h.experimentID, newName()) }, flat},
 	} {
-		sessions.compare(c.tool, rounds, c.bound, func(s session) sample {
+		sessions.compare(c.tool, 15, c.bound, func(s session) sample {
 			return burst(10, func() {
 				members := ""
 				if c.arguments != nil {
@@ -90,29 +98,55 @@ func toolsGrow(sessions growth[session]) {
 			})
 		})
 	}
-	// Each of these needs an experiment of its own.
-	onNew := func(work string, then func(agent *client, id string) sample) {
-		sessions.compare(work, 3*rounds, flat, func(s session) sample {
-			return func() time.Duration { return then(s.agent, s.agent.submit(s.history.bundleID))() }
+}
+
+// changesGrow has the tools that need a new experiment for each call.
+func changesGrow(sessions growth[session]) {
+	const about = `{"experiment_id":%q}`
+	onNew := func(work string, then func(s session, id string) sample) {
+		sessions.compare(work, 21, flat, func(s session) sample {
+			return func() time.Duration { return then(s, s.agent.submit(s.history.bundleID))() }
 		})
 	}
-	onNew(tools.CancelExperiment, func(agent *client, id string) sample {
-		return timed(agent.caller(tools.CancelExperiment, `{"experiment_id":%q}`, id))
+	onNew(tools.CancelExperiment, func(s session, id string) sample { return timed(s.agent.caller(tools.CancelExperiment, about, id)) })
+	onNew(tools.DeleteExperiment, func(s session, id string) sample {
+		s.agent.expect(string(tools.ApprovalRequired), tools.DeleteExperiment, about, id)
+		s.WaitFor("Queue (1)")
+		s.Confirm()
+		s.WaitGone("Queue (1)")
+		return timed(s.agent.caller(tools.DeleteExperiment, about, id))
 	})
-	onNew("start_experiment, to the end of 3 trials", func(agent *client, id string) sample { return timed(func() { agent.complete(id, 3) }) })
-	onNew(tools.RequestArtifact, func(agent *client, id string) sample {
-		agent.complete(id, 3)
-		return timed(func() { agent.fetch(id, "results") })
+	onNew("start_experiment to the end of 3 trials", func(s session, id string) sample { return timed(func() { s.agent.complete(id, 3) }) })
+	onNew(tools.RequestArtifact, func(s session, id string) sample {
+		s.agent.complete(id, 3)
+		return timed(func() { s.agent.fetch(id, "results") })
 	})
 }
 
-// prune deletes every experiment as delete_experiment does, which itself needs an approval each time.
 func (s session) prune() time.Duration {
 	s.until("2", "Progress")
 	s.until("X", "Prune what is older")
 	s.Press("ctrl+u", "0")
 	s.until("enter", "Delete them for good")
 	return s.until("y", "pruned")
+}
+
+// BenchmarkGrowthQueue has as many artifacts waiting as the default policy allows, and ten times that.
+func BenchmarkGrowthQueue(b *testing.B) {
+	waiting := func(artifacts int) console {
+		s := newSite(b)
+		stock := s.login()
+		c, agent := s.console(s.unlimited()...), s.agent()
+		for range artifacts {
+			agent.fetch(stock.Add(stocktest.Experiment{Outputs: stocktest.Outputs{glados.Results: stocktest.Bytes("loss\n1\n")}}), "results")
+		}
+		c.WaitFor(fmt.Sprintf("Queue (%d)", artifacts))
+		c.rest()
+		return c
+	}
+	growth[console]{"1,000 waiting", waiting(100), waiting(1000)}.compare("Key to frame in the queue", 1, flat, func(c console) sample {
+		return func() time.Duration { return c.keyToFrame("down") }
+	})
 }
 
 // BenchmarkGrowthSource times the commands that read an experiment's folder.

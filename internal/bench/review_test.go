@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"archive/zip"
 	"fmt"
 	"io"
 	"strings"
@@ -32,6 +33,18 @@ func logOf(records, shift int) func(io.Writer) {
 				level, message = "ERROR", fmt.Sprintf("Trial#%d Encountered an Error\nTraceback (most recent call last):\nZeroDivisionError: division by zero", i)
 			}
 			fmt.Fprintf(w, "2027-01-02T07:07:%02d.453+00:00 | %s | glados.experiment | %s\n", (i+shift)%60, level, message)
+		}
+	}
+}
+
+// archiveOf is a run's zip, with a config for each trial. A shift changes them all.
+func archiveOf(members, shift int) func(io.Writer) {
+	return func(w io.Writer) {
+		z := zip.NewWriter(w)
+		defer z.Close()
+		for i := range members {
+			member, _ := z.Create(fmt.Sprintf("configFiles/%d.ini", i)) // output reports a failed write
+			fmt.Fprintf(member, "[DEFAULT]\nx = %d\n", i+shift)
 		}
 	}
 }
@@ -85,6 +98,19 @@ func (d desk) open(key, pattern string) sample {
 	}
 }
 
+// work opens the review, and times keys until the last thing that they cause is drawn.
+func (d desk) work(opened, keys string) sample {
+	return func() time.Duration {
+		d.until("enter", opened)
+		d.rest()
+		began := time.Now()
+		d.Press(strings.Fields(keys)...)
+		d.rest()
+		defer d.until("q", "Audit stream")
+		return d.Drawn().Sub(began)
+	}
+}
+
 // reportKeys times keys on an open screen. Each is a name, the keys that lead up to it, and the key.
 func (d desk) reportKeys(screen string, keys ...[3]string) {
 	for _, key := range keys {
@@ -112,6 +138,9 @@ func BenchmarkReviewResults(b *testing.B) {
 	reportLimit(name+": full diff, every row changed", took(diff[0]), took(3*time.Second))
 	report("The same", took(diff[0]), took(diff[1]), "a tenth", atMost(linear))
 	d.compareRelease(name, tenth)
+	for _, pane := range [][2]string{{"sorting", "s"}, {"statistics", "tab"}, {"plot", "tab tab"}, {"search", "/ 0 . 5 enter"}} {
+		compare(name+": "+pane[0], 3, d.work(diffed, pane[1]), tenth.work(diffed, pane[1]), "a tenth", atMost(linear))
+	}
 	d.until("enter", diffed)
 	// A page of a sorted table is the worst case: every row on it is another part of the file.
 	d.reportKeys(name, [3]string{"next row", "", "down"}, [3]string{"next page, sorted", "s", "pgdown"}, [3]string{"next page of the diff", "D", "pgdown"})
@@ -134,4 +163,11 @@ func BenchmarkReviewLogs(b *testing.B) {
 	reportLimit(audit+": first screen", took(d.until("5", `1000\d\d\d .*request_artifact`)), took(100*time.Millisecond))
 	d.reportKeys(audit, [3]string{"earlier page", "", "pgup"})
 	reportLimit("Both logs: peak memory", mib(d.peakMiB()), mib(300))
+}
+
+func BenchmarkReviewArchive(b *testing.B) {
+	const name, diffed = "10,000-member archive", `Diff ~[\d,]+`
+	d, tenth := newDesk(b, glados.Archive, 10_000, archiveOf), newDesk(b, glados.Archive, 1_000, archiveOf)
+	d.reportFirstScreen(name, `configFiles/`)
+	compare(name+": diff", 5, d.open("enter", diffed), tenth.open("enter", diffed), "a tenth", atMost(linear))
 }
