@@ -38,7 +38,7 @@ func BenchmarkEngineAddNums(b *testing.B) {
 	s.serve("--stage", addNums)
 	agent := s.agent()
 	bundleID := agent.upload()
-	compare("100 AddNums trials on the engine", 7, func() time.Duration { return agent.sweepTime(bundleID, 100) }, timed(func() {
+	compare("100 AddNums trials on the engine", 11, func() time.Duration { return agent.sweepTime(bundleID, 100) }, timed(func() {
 		xargs := exec.Command("xargs", "-n1", "-P", fmt.Sprint(runtime.NumCPU()), python, program)
 		xargs.Dir, xargs.Stdin = dir, strings.NewReader(configs)
 		run(b, xargs)

@@ -84,7 +84,7 @@ func toolsGrow(sessions growth[session]) {
 		{tools.ListActivity, nil, flat},
 		{tools.ListExperiments, nil, linear}, // GLADOS's protocol has only the whole listing
 		{tools.ReadArtifact, func(h history) string { return fmt.Sprintf(`"artifact_id":%q`, h.artifactID) }, flat},
-		{tools.UploadBundle, func(h history) string { return fmt.Sprintf(`"bundle_id":%q`, h.bundleID) }, flat},
+		{tools.UploadBundle, func(h history) string { return fmt.Sprintf(`"bundle_id":%q`, h.bundleID) }, flat}, // a replay; see GrowthSource
 		{tools.SubmitExperiment, func(h history) string { return fmt.Sprintf(`"bundle_id":%q,"name":%q`, h.bundleID, newName()) }, flat},
 		{tools.UpdateExperiment, func(h history) string { return fmt.Sprintf(`"experiment_id":%q,"name":%q`, h.experimentID, newName()) }, flat},
 	} {

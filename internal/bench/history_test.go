@@ -79,5 +79,5 @@ type growth[T any] struct {
 }
 
 func (g growth[T]) compare(work string, rounds int, bound float64, at func(T) sample) {
-	compare(fmt.Sprintf("%s, %s", work, g.what), rounds, at(g.large), at(g.small), "a tenth", atMost(bound))
+	compare(fmt.Sprintf("%s, %s", work, g.what), rounds, at(g.large), at(g.small), aTenth, atMost(bound))
 }

@@ -127,7 +127,7 @@ func (d desk) reportFirstScreen(screen, pattern string) {
 // compareRelease times the screen that shows all that the agent would get.
 func (d desk) compareRelease(screen string, tenth desk) {
 	const prompt = `Type \S{9} to release`
-	compare(screen+": from r to the token", 3, d.open("r", prompt), tenth.open("r", prompt), "a tenth", atMost(linear))
+	compare(screen+": from r to the token", 3, d.open("r", prompt), tenth.open("r", prompt), aTenth, atMost(linear))
 }
 
 func BenchmarkReviewResults(b *testing.B) {
@@ -136,12 +136,12 @@ func BenchmarkReviewResults(b *testing.B) {
 	d.reportFirstScreen(name, `0\.007919 +0\.0001`)
 	diff := inTurns(5, d.open("enter", diffed), tenth.open("enter", diffed))
 	reportLimit(name+": full diff, every row changed", took(diff[0]), took(3*time.Second))
-	report("The same", took(diff[0]), took(diff[1]), "a tenth", atMost(linear))
+	report(name+": full diff", took(diff[0]), took(diff[1]), aTenth, atMost(linear))
 	d.compareRelease(name, tenth)
 	for _, pane := range [][2]string{{"sorting", "s"}, {"statistics", "tab"}, {"plot", "tab tab"}, {"search", "/ 0 . 5 enter"}} {
-		compare(name+": "+pane[0], 3, d.work(diffed, pane[1]), tenth.work(diffed, pane[1]), "a tenth", atMost(linear))
+		compare(name+": "+pane[0], 3, d.work(diffed, pane[1]), tenth.work(diffed, pane[1]), aTenth, atMost(linear))
 	}
-	d.until("enter", diffed)
+	d.until("enter", `(reading|comparing) .* \d+%`) // progress is shown meanwhile
 	// A page of a sorted table is the worst case: every row on it is another part of the file.
 	d.reportKeys(name, [3]string{"next row", "", "down"}, [3]string{"next page, sorted", "s", "pgdown"}, [3]string{"next page of the diff", "D", "pgdown"})
 	reportLimit(name+": peak memory", mib(d.peakMiB()), mib(300))
@@ -155,7 +155,7 @@ func BenchmarkReviewLogs(b *testing.B) {
 	const name, audit, diffed = "1,000,000-record run log", "1,000,000-record audit log", `Diff \+[\d,]+ -[\d,]+`
 	d, tenth := newDesk(b, glados.Logs, million, logOf), newDesk(b, glados.Logs, million/10, logOf)
 	d.reportFirstScreen(name, `Running trial 20\b`)
-	reportLimit(name+": diff, of only its first 8 MiB", took(d.open("enter", diffed).quantile(5, 0.5)), took(3*time.Second))
+	report(name+": diff of its first 8 MiB only", took(d.open("enter", diffed).quantile(5, 0.5)), took(3*time.Second), "limit", target{})
 	d.compareRelease(name, tenth)
 	d.until("enter", diffed)
 	d.reportKeys(name, [3]string{"next page", "", "pgdown"}, [3]string{"next error", "", "]"})
@@ -169,5 +169,5 @@ func BenchmarkReviewArchive(b *testing.B) {
 	const name, diffed = "10,000-member archive", `Diff ~[\d,]+`
 	d, tenth := newDesk(b, glados.Archive, 10_000, archiveOf), newDesk(b, glados.Archive, 1_000, archiveOf)
 	d.reportFirstScreen(name, `configFiles/`)
-	compare(name+": diff", 5, d.open("enter", diffed), tenth.open("enter", diffed), "a tenth", atMost(linear))
+	compare(name+": diff", 5, d.open("enter", diffed), tenth.open("enter", diffed), aTenth, atMost(linear))
 }

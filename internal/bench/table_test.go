@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -60,7 +61,11 @@ func (t target) judge(ratio float64) (text, verdict string) {
 	return "", ""
 }
 
-type table []string
+// aTenth is the baseline of a row on growth.
+const aTenth = "at a tenth"
+
+// table lists the rows on growth last.
+type table struct{ targets, growth []string }
 
 var results table
 
@@ -68,7 +73,11 @@ var results table
 func report(work string, ours, baseline figure, against string, t target) {
 	ratio := ours.value / baseline.value
 	bound, verdict := t.judge(ratio)
-	results = append(results, strings.Join([]string{work, ours.text, baseline.text + " " + against, fmt.Sprintf("%.2f", ratio), bound, verdict}, "\t| "))
+	rows := &results.targets
+	if against == aTenth {
+		rows = &results.growth
+	}
+	*rows = append(*rows, strings.Join([]string{work, ours.text, baseline.text + " " + against, fmt.Sprintf("%.2f", ratio), bound, verdict}, "\t| "))
 }
 
 // reportLimit adds a row whose target is a fixed limit.
@@ -81,18 +90,18 @@ func skip(b *testing.B, why string) {
 }
 
 func noteSkip(b *testing.B, why string) {
-	results = append(results, b.Name()+strings.Repeat("\t| ", 5)+"not run: "+why)
+	results.targets = append(results.targets, b.Name()+strings.Repeat("\t| ", 5)+"not run: "+why)
 }
 
 // print writes the table as aligned Markdown.
 func (t table) print(w io.Writer) {
-	if len(t) == 0 {
+	if len(t.targets)+len(t.growth) == 0 {
 		return
 	}
 	fmt.Fprintf(w, "\n%s/%s, %d cores, %s\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	aligned := tabwriter.NewWriter(w, 0, 0, 1, ' ', 0)
-	heading := table{"Work\t| Measured\t| Baseline\t| Ratio\t| Target\t| Result", "---" + strings.Repeat("\t| ---", 5)}
-	for _, row := range append(heading, t...) {
+	heading := []string{"Work\t| Measured\t| Baseline\t| Ratio\t| Target\t| Result", "---" + strings.Repeat("\t| ---", 5)}
+	for _, row := range slices.Concat(heading, t.targets, t.growth) {
 		fmt.Fprintf(aligned, "| %s\t|\n", row)
 	}
 	_ = aligned.Flush()
