@@ -29,9 +29,10 @@ dist:
 test:
 	go test ./...
 
+# The linter's cache keeps absolute paths, so one shared between checkouts reports another's files.
 lint:
 	go vet -tags interop,clients ./...
-	golangci-lint run --build-tags interop,clients
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.cache/lint" golangci-lint run --build-tags interop,clients
 
 # These need npm and the network, to fetch the outside clients.
 interop:
