@@ -23,7 +23,7 @@ func byStart(x, y glados.Experiment) int {
 func (b *Broker) listExperiments(ctx context.Context, c *call) ([]byte, error) {
 	var first glados.Experiment
 	if c.args.Cursor != "" {
-		if _, err := fmt.Sscanf(c.args.Cursor, rowCursor, &first.StartedOn, &first.ID); err != nil || !tools.IsExperimentID(first.ID) {
+		if _, err := fmt.Sscanf(c.args.Cursor, rowCursor, &first.StartedOn, &first.ID); err != nil || !glados.IsID(first.ID) {
 			return nil, tools.ErrCursor
 		}
 	}

@@ -3,7 +3,6 @@ package facade
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"glados-agent/audit"
 	"glados-agent/facade/policy"
@@ -54,8 +53,6 @@ type Status struct {
 	Sandbox sandbox.Report
 }
 
-var describeSandbox = sync.OnceValue(sandbox.Describe)
-
 // Status returns the state of the server, the login and the log.
 func (o Operator) Status() Status {
 	b, be := o.b, o.b.backend.Load()
@@ -64,7 +61,7 @@ func (o Operator) Status() Status {
 		Server: be.kind(), URL: be.url, User: be.account.Name, Trouble: Explain(be.lastTrouble()),
 		RemoteAudit: health.RemoteAudit, RemoteDegraded: health.Degraded,
 		Audit: b.log.Health(), Tampered: b.log.Found().Tampered, Records: b.log.Head().Seq, Damage: b.damage(),
-		Preset: b.policy().Preset, Transfers: b.live.allTransfers(), Running: b.engine.Running(), Sandbox: describeSandbox(),
+		Preset: b.policy().Preset, Transfers: b.live.allTransfers(), Running: b.engine.Running(), Sandbox: sandbox.Describe(),
 	}
 }
 

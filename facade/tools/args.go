@@ -120,6 +120,3 @@ func isToken(s string) bool {
 	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:-"
 	return s != "" && len(s) <= maxToken && strings.Trim(s, alphabet) == ""
 }
-
-// IsExperimentID reports whether s has the form that an experiment's id has on every back end.
-func IsExperimentID(s string) bool { return len(s) == 24 && strings.Trim(s, "0123456789abcdef") == "" }

@@ -54,7 +54,7 @@ var (
 		Name: "experiment_id", Doc: "From submit_experiment or list_experiments.", Rule: "a string of 24 lower-case hex digits",
 		schema: `"type":"string","pattern":"^[0-9a-f]{24}$"`,
 		take: func(a *Args, v jsontext.Value) bool {
-			return decode(v, &a.ExperimentID) && IsExperimentID(a.ExperimentID)
+			return decode(v, &a.ExperimentID) && glados.IsID(a.ExperimentID)
 		},
 	}
 	name = Field{

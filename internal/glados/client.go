@@ -95,7 +95,7 @@ func (c *Client) User(ctx context.Context) (User, error) {
 			s, _ := text(value, maxName, request.token)
 			return s
 		}
-		if id := field(reply.ID); isID(id) {
+		if id := field(reply.ID); IsID(id) {
 			return User{ID: id, Name: field(reply.Name), Email: field(reply.Email), Role: field(reply.Role)}, nil
 		}
 		if reply.Inserted == nil {
@@ -107,7 +107,7 @@ func (c *Client) User(ctx context.Context) (User, error) {
 
 // Start has the experiment run. Stock GLADOS says yes to any id, and may run one again.
 func (c *Client) Start(ctx context.Context, id string) error {
-	if !isID(id) {
+	if !IsID(id) {
 		return errBadID
 	}
 	var reply struct {
@@ -129,7 +129,7 @@ func (c *Client) List(ctx context.Context, title string) ([]Experiment, error) {
 
 // Get returns one experiment. Our own handler first waits up to wait for its end; stock GLADOS answers at once.
 func (c *Client) Get(ctx context.Context, id string, wait time.Duration) (Experiment, error) {
-	if !isID(id) {
+	if !IsID(id) {
 		return Experiment{}, errBadID
 	}
 	// Stock's status route would be smaller, but it loses experiments that were ever shared.
@@ -178,7 +178,7 @@ func (c *Client) Delete(ctx context.Context, id string) error {
 }
 
 func (c *Client) change(ctx context.Context, route string, fields Request) error {
-	if !isID(fields.ExpID) {
+	if !IsID(fields.ExpID) {
 		return errBadID
 	}
 	_, err := c.succeed(ctx, &call{route: route, fields: fields, once: true})

@@ -15,7 +15,7 @@ var mediaTypes = map[Kind]string{Results: "text/csv", Logs: "text/plain", Archiv
 // Download opens one of the experiment's outputs; size is -1 if the server does
 // not give it. A body that is cut or stalls ends in an error, never in io.EOF.
 func (c *Client) Download(ctx context.Context, id string, kind Kind) (body io.ReadCloser, size int64, err error) {
-	if !isID(id) {
+	if !IsID(id) {
 		return nil, 0, errBadID
 	}
 	if kind.Route() == "" {

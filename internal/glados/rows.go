@@ -73,7 +73,7 @@ func (l *listing) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 
 func (l *listing) wants(id string) bool {
 	only := l.request.fields.EID
-	return id == only && only != "" || only == "" && isID(id)
+	return id == only && only != "" || only == "" && IsID(id)
 }
 
 func (l *listing) readRow(dec *jsontext.Decoder, row *Experiment) error {
@@ -156,9 +156,4 @@ func count(into *int64, value jsontext.Value) bool {
 	}
 	*into = n
 	return true
-}
-
-// isID reports whether s is the text of a MongoDB ObjectId.
-func isID(s string) bool {
-	return len(s) == 24 && !strings.ContainsFunc(s, func(r rune) bool { return (r < '0' || r > '9') && (r < 'a' || r > 'f') })
 }

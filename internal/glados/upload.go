@@ -22,7 +22,7 @@ func (c *Client) Upload(ctx context.Context, name string, content *io.SectionRea
 	switch {
 	case err != nil:
 		return File{}, err
-	case !isID(file.ID):
+	case !IsID(file.ID):
 		return File{}, because(ErrUnavailable, errUnreadable)
 	case file.Name != name:
 		return File{}, because(ErrConflict, errors.New("the server holds these bytes under another name"))
@@ -33,7 +33,7 @@ func (c *Client) Upload(ctx context.Context, name string, content *io.SectionRea
 // Submit creates an experiment that will run the uploaded file. Stock GLADOS
 // also accepts it with a bad token, and stores it where no listing shows it.
 func (c *Client) Submit(ctx context.Context, fileID string, manifest []byte) (id string, err error) {
-	if !isID(fileID) {
+	if !IsID(fileID) {
 		return "", errBadID
 	}
 	content := io.NewSectionReader(bytes.NewReader(manifest), 0, int64(len(manifest)))
@@ -41,7 +41,7 @@ func (c *Client) Submit(ctx context.Context, fileID string, manifest []byte) (id
 	if err != nil {
 		return "", err
 	}
-	if !isID(reply.ExpID) {
+	if !IsID(reply.ExpID) {
 		return "", because(ErrUnknown, errUnreadable)
 	}
 	return reply.ExpID, nil

@@ -2,6 +2,8 @@
 // that speaks it to a stock server, to glados-agent server and to the embedded engine.
 package glados
 
+import "strings"
+
 // Routes of stock GLADOS. All take POST.
 const (
 	RouteTokenAuth = "/api/cli/tokenAuth"
@@ -37,6 +39,9 @@ const MaxUpload = 200 << 20
 
 // AllTitles is the title that matches every experiment.
 const AllTitles = "*"
+
+// IsID reports whether s has the form of an experiment's or a file's id on every back end: 24 lower-case hex digits.
+func IsID(s string) bool { return len(s) == 24 && strings.Trim(s, "0123456789abcdef") == "" }
 
 // Kind is one of an experiment's three outputs.
 type Kind string

@@ -18,9 +18,8 @@ const (
 )
 
 var (
-	objectID = regexp.MustCompile(`^[0-9a-f]{24}$`)
-	logName  = regexp.MustCompile(`^[0-9a-f]{1,64}$`)
-	macText  = regexp.MustCompile(`^[\w+/=-]{1,128}$`)
+	logName = regexp.MustCompile(`^[0-9a-f]{1,64}$`)
+	macText = regexp.MustCompile(`^[\w+/=-]{1,128}$`)
 )
 
 func notLabel(s string) bool {
@@ -33,7 +32,7 @@ func checkExperiment(c *call) error {
 	switch {
 	case c.experiment == "":
 		return invalid("the experiment's id is missing")
-	case !objectID.MatchString(c.experiment):
+	case !glados.IsID(c.experiment):
 		return glados.ErrNotFound
 	}
 	return nil

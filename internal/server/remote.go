@@ -162,10 +162,10 @@ func recordOf(c *call, result remote.Result) remote.Record {
 	if agent := c.r.Header.Get(glados.HeaderAgent); keys.CheckAgentName(agent) == nil && agent != c.token {
 		r.Agent = agent
 	}
-	if objectID.MatchString(c.experiment) {
+	if glados.IsID(c.experiment) {
 		r.ExperimentID = c.experiment
 	}
-	if objectID.MatchString(c.fileID) {
+	if glados.IsID(c.fileID) {
 		r.FileID = c.fileID
 	}
 	if c.user.ID == "" {
