@@ -36,7 +36,7 @@ lint:
 
 # These need npm and the network, to fetch the outside clients.
 interop:
-	go test -tags interop -count=1 -timeout 30m -v ./internal/interop/
+	go test -tags interop -count=1 -timeout 30m -v ./internal/test/interop/
 
 clients:
 	go test -tags clients -count=1 -timeout 30m -v ./internal/hosts/
@@ -44,17 +44,17 @@ clients:
 # Needs the DejaVu fonts.
 screenshots:
 	mkdir -p screenshots
-	go test -count=1 ./internal/e2e -run TestEveryScreenInEveryLook -screenshots "$(CURDIR)/screenshots"
+	go test -count=1 ./internal/test/e2e -run TestEveryScreenInEveryLook -screenshots "$(CURDIR)/screenshots"
 
 # ROWS chooses benchmarks by name, as in: make bench ROWS='Calls|Download'
 bench:
-	cd internal/bench && go test -run '^$$' -bench '$(or $(ROWS),.)' -benchtime 1x -timeout 30m $(if $(PROXY),-proxy=$(PROXY))
+	cd internal/test/bench && go test -run '^$$' -bench '$(or $(ROWS),.)' -benchtime 1x -timeout 30m $(if $(PROXY),-proxy=$(PROXY))
 
 KILLS ?= 1000
 SEED ?= 1
 
 soak:
-	go test -count=1 -timeout 2h -v ./internal/proof -run 'KeepToTheModel$$' -kills $(KILLS) -seeds 50 -seed $(SEED)
+	go test -count=1 -timeout 2h -v ./internal/test/invariants -run 'KeepToTheModel$$' -kills $(KILLS) -seeds 50 -seed $(SEED)
 
 FUZZTIME ?= 10s
 
@@ -70,4 +70,4 @@ OLLAMA ?= http://127.0.0.1:11434
 # Needs Ollama, with a model of 8 to 16 billion parameters that can call tools.
 agent-test:
 	$(if $(MODEL),,$(error name the model: make agent-test MODEL=NAME))
-	go test -count=1 -timeout 1h -v ./internal/proof -run TestALocalModelDoesTheJob -model '$(MODEL)' -ollama '$(OLLAMA)'
+	go test -count=1 -timeout 1h -v ./internal/test/invariants -run TestALocalModelDoesTheJob -model '$(MODEL)' -ollama '$(OLLAMA)'

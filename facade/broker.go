@@ -19,7 +19,7 @@ import (
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/home"
-	"glados-agent/internal/inbox"
+	"glados-agent/internal/home/inbox"
 	"glados-agent/internal/state"
 	"glados-agent/keys"
 )

@@ -6,8 +6,8 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade/tools"
-	"glados-agent/internal/contain"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/panics"
 )
 
 // callLimit keeps every call under the 45 s that the least patient client allows.
@@ -71,7 +71,7 @@ func (a Agents) Call(ctx context.Context, who tools.Identity, tool string, argum
 	}
 	defer b.work.Done()
 	c := &call{who: who, tool: tools.Find(tool), backend: b.backend.Load()}
-	if err := contain.Run(func() error { return b.admit(c, arguments) }); err != nil {
+	if err := panics.Catch(func() error { return b.admit(c, arguments) }); err != nil {
 		return b.conclude(c, nil, err)
 	}
 	if !c.tool.ReadOnly {
@@ -83,7 +83,7 @@ func (a Agents) Call(ctx context.Context, who tools.Identity, tool string, argum
 		defer cancel()
 		defer context.AfterFunc(b.ctx, cancel)()
 	}
-	reply, err := contain.Call(func() ([]byte, error) { return reads[tool](b, ctx, c) })
+	reply, err := panics.CatchResult(func() ([]byte, error) { return reads[tool](b, ctx, c) })
 	return b.conclude(c, reply, err)
 }
 

@@ -8,7 +8,7 @@ import (
 	"glados-agent/audit"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff"
-	"glados-agent/internal/contain"
+	"glados-agent/internal/panics"
 	"glados-agent/keys"
 )
 
@@ -47,7 +47,7 @@ func (b *Broker) act(r audit.Record, d deed, do func() error) error {
 	if err := b.recordIntent(&r); err != nil && !d.restricts {
 		return errors.Join(errors.New("degraded_mode: nothing was changed"), err)
 	}
-	err := contain.Run(do)
+	err := panics.Catch(do)
 	r.Result = audit.Success
 	if err != nil {
 		r.Result, r.Error, r.Detail = audit.Failure, string(b.codeOf(err)), cmp.Or(cause(err), r.Detail)

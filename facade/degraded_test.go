@@ -12,7 +12,7 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 )
 
 // disk fails while it is full.

@@ -8,8 +8,8 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade/tools"
-	"glados-agent/internal/contain"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/panics"
 	"glados-agent/internal/state"
 	"glados-agent/keys"
 	"glados-agent/keys/github"
@@ -70,7 +70,7 @@ func (be *backend) explain(err error) *tools.Failure {
 
 // cause is what the audit log says of an error beyond its code. It is fixed text too (S-5).
 func cause(err error) string {
-	if p, ok := errors.AsType[contain.Panic](err); ok {
+	if p, ok := errors.AsType[panics.Error](err); ok {
 		return string(p)
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {

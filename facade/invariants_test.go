@@ -16,9 +16,9 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
 	"glados-agent/internal/manifest"
-	"glados-agent/internal/rig"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/stocktest"
 )
 
 func TestEveryToolAnswersInItsDeclaredShapeAndIsRecorded(t *testing.T) {

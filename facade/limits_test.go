@@ -15,9 +15,9 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
-	"glados-agent/internal/rig"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/internal/test/testkit"
 )
 
 func TestTrialsPerDayCountPerHome(t *testing.T) {

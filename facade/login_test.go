@@ -13,10 +13,10 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/githubtest"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
-	"glados-agent/keys/github/githubtest"
 )
 
 func (s *scene) loginAs(token string) facade.Account {

@@ -18,11 +18,11 @@ import (
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
-	"glados-agent/internal/rig"
-	"glados-agent/internal/sandbox"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

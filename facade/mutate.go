@@ -9,8 +9,8 @@ import (
 	"glados-agent/audit"
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
-	"glados-agent/internal/contain"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/panics"
 	"glados-agent/internal/state"
 )
 
@@ -62,7 +62,7 @@ func (b *Broker) mutate(ctx context.Context, c *call) ([]byte, *tools.Failure) {
 	done := make(chan struct{})
 	if !b.background(func() {
 		defer close(done) // even after a panic, so that the caller is not left waiting
-		reply, err := contain.Call(func() ([]byte, error) { return b.carryOut(glados.WithAgent(b.ctx, c.agent.Name), c, p) })
+		reply, err := panics.CatchResult(func() ([]byte, error) { return b.carryOut(glados.WithAgent(b.ctx, c.agent.Name), c, p) })
 		var a answer
 		a.reply, a.failure = b.conclude(c, reply, err)
 		p.meanwhile.Store(&a)

@@ -14,9 +14,9 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
-	"glados-agent/internal/rig"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/internal/test/testkit"
 )
 
 // pastInFlight is long enough for any lost request to have landed.

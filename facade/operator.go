@@ -6,7 +6,7 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade/policy"
-	"glados-agent/internal/sandbox"
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/keys"
 )
 

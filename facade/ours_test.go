@@ -16,10 +16,10 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
 	"glados-agent/internal/server"
 	"glados-agent/internal/state"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

@@ -10,8 +10,8 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
-	"glados-agent/internal/rig"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/stocktest"
 )
 
 // pages follows next_cursor to the end. The broker refuses a reply that is too large, so each page fits.

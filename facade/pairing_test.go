@@ -14,9 +14,9 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/inbox"
-	"glados-agent/internal/rig"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/home/inbox"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

@@ -12,8 +12,8 @@ import (
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/rig"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"glados-agent/handoff"
 	"glados-agent/handoff/bundle"
-	"glados-agent/internal/inbox"
+	"glados-agent/internal/home/inbox"
 	"glados-agent/keys"
 )
 

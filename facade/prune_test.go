@@ -8,7 +8,7 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 )
 
 func TestPruningDeletesOnlyWhatIsOldAndDone(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
-	"glados-agent/internal/rig"
-	"glados-agent/internal/server/servertest"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/servertest"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

@@ -17,7 +17,7 @@ import (
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
-	"glados-agent/internal/rig"
+	"glados-agent/internal/test/rig"
 )
 
 // snapshot is a copy of the home's files, by their paths within it.

@@ -12,10 +12,10 @@ import (
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
 	"glados-agent/internal/manifest"
-	"glados-agent/internal/rig"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/internal/test/testkit"
 )
 
 // Each test here is one of stock GLADOS's traps for a client.

@@ -7,7 +7,7 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade/tools"
-	"glados-agent/internal/contain"
+	"glados-agent/internal/panics"
 )
 
 // enter counts work that Close must wait for, unless Close has begun. End it with b.work.Done.
@@ -28,7 +28,7 @@ func (b *Broker) background(work func()) bool {
 	}
 	go func() {
 		defer b.work.Done()
-		if err := contain.Run(func() error { work(); return nil }); err != nil {
+		if err := panics.Catch(func() error { work(); return nil }); err != nil {
 			b.log.Note(audit.Record{Agent: brokerName, Action: "background_work", Result: audit.Failure, Error: string(tools.Internal), Detail: err.Error()})
 		}
 	}()

@@ -5,7 +5,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"glados-agent/internal/contain"
+	"glados-agent/internal/panics"
 	"glados-agent/tui/ui"
 )
 
@@ -17,7 +17,7 @@ const (
 
 // View draws the frame around the top screen.
 func (c *console) View() tea.View {
-	text, err := contain.Call(func() (string, error) { return c.draw(), nil })
+	text, err := panics.CatchResult(func() (string, error) { return c.draw(), nil })
 	if err != nil {
 		c.recover(err)
 		text = c.notice.text

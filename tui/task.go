@@ -7,7 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"glados-agent/internal/contain"
+	"glados-agent/internal/panics"
 )
 
 // resume is a message that runs on the console's goroutine, where it may change state.
@@ -49,7 +49,7 @@ func (t *task) press(key tea.KeyPressMsg) tea.Cmd {
 // async runs work off the console's goroutine, and then on it.
 func async[T any](work func() (T, error), then func(T, error) tea.Cmd) tea.Cmd {
 	return func() tea.Msg {
-		result, err := contain.Call(work)
+		result, err := panics.CatchResult(work)
 		return resume(func() tea.Cmd { return then(result, err) })
 	}
 }
@@ -103,7 +103,7 @@ func (c *console) saying(done string) resume { return func() tea.Cmd { return c.
 
 // Update routes a message. A panic closes the open pages, and leaves the console and the broker running.
 func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
-	cmd, err := contain.Call(func() (tea.Cmd, error) { return c.route(msg), nil })
+	cmd, err := panics.CatchResult(func() (tea.Cmd, error) { return c.route(msg), nil })
 	if err != nil {
 		c.recover(err)
 		if _, changed := msg.(changedMsg); changed {
@@ -115,7 +115,7 @@ func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 func (c *console) recover(err error) {
 	c.task = nil
-	err = errors.Join(err, contain.Run(func() error { c.popAll(); return nil }))
+	err = errors.Join(err, panics.Catch(func() error { c.popAll(); return nil }))
 	c.notice = notice{"internal fault, please report it: " + err.Error(), failure}
 }
 
@@ -125,7 +125,7 @@ func (c *console) guard(cmd tea.Cmd) tea.Cmd {
 		return nil
 	}
 	return func() tea.Msg {
-		msg, err := contain.Call(func() (tea.Msg, error) { return cmd(), nil })
+		msg, err := panics.CatchResult(func() (tea.Msg, error) { return cmd(), nil })
 		if err != nil {
 			return resume(func() tea.Cmd { c.recover(err); return nil })
 		}

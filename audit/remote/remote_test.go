@@ -12,9 +12,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"glados-agent/audit/remote"
-	"glados-agent/internal/mongostore"
-	"glados-agent/internal/mongotest"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/server/mongostore"
+	"glados-agent/internal/test/mongotest"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

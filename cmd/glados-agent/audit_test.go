@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"glados-agent/audit"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 )
 
 // liveAuditLog returns a locked home whose log is open and holds three records.

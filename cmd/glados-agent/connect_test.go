@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 )
 
 // hostUser runs the binary with a HOME and a PATH that are empty at first, so that no real client is touched.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"glados-agent/internal/inbox"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/home/inbox"
+	"glados-agent/internal/test/testkit"
 )
 
 // experimentFolder holds train.py and, if there are parameters, a manifest with them.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"glados-agent/internal/contain"
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/home"
-	"glados-agent/internal/sandbox"
+	"glados-agent/internal/panics"
 	"glados-agent/internal/visible"
 )
 
@@ -41,7 +41,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// A second ctrl+c ends a command that is blocked where no context reaches, such as in reading a pipe.
 	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })
-	err := contain.Run(func() error { return newRoot().ExecuteContext(ctx) })
+	err := panics.Catch(func() error { return newRoot().ExecuteContext(ctx) })
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", visible.Lines(strings.ReplaceAll(err.Error(), "\t", "  ")))

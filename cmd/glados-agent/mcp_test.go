@@ -14,7 +14,7 @@ import (
 	"glados-agent/facade/gateway"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/home"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

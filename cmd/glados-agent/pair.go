@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"glados-agent/internal/inbox"
+	"glados-agent/internal/home/inbox"
 	"glados-agent/keys"
 )
 

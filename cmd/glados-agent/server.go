@@ -14,9 +14,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"glados-agent/audit/remote"
-	"glados-agent/internal/introspect"
-	"glados-agent/internal/mongostore"
-	"glados-agent/internal/replica"
+	"glados-agent/internal/server/introspect"
+	"glados-agent/internal/server/mongostore"
+	"glados-agent/internal/server/replica"
 	"glados-agent/keys"
 )
 

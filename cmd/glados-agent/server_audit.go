@@ -15,7 +15,7 @@ import (
 
 	"glados-agent/audit/remote"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/mongostore"
+	"glados-agent/internal/server/mongostore"
 	"glados-agent/internal/visible"
 )
 

@@ -8,7 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"glados-agent/audit/remote"
-	"glados-agent/internal/mongostore"
+	"glados-agent/internal/server/mongostore"
 )
 
 func newServerInitCommand() *cobra.Command {

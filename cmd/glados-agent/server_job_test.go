@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"glados-agent/audit/remote"
-	"glados-agent/internal/glados/stocktest"
-	"glados-agent/internal/server/servertest"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/servertest"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/internal/test/testkit"
 )
 
 // The operator logs in and opens the console; an agent runs AddNums through

@@ -14,9 +14,9 @@ import (
 
 	"glados-agent/audit/remote"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/mongotest"
-	"glados-agent/internal/server/servertest"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/mongotest"
+	"glados-agent/internal/test/servertest"
+	"glados-agent/internal/test/testkit"
 )
 
 // wantServerRun runs cmd, with more environment, and checks its exit code and all that it printed.

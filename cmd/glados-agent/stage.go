@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"glados-agent/handoff/bundle"
-	"glados-agent/internal/inbox"
+	"glados-agent/internal/home/inbox"
 	"glados-agent/internal/manifest"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"glados-agent/facade/tools"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 )
 
 // marker stands for a caller's value, which no error may repeat.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"glados-agent/facade/tools"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

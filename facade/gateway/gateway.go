@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"glados-agent/facade/tools"
-	"glados-agent/internal/contain"
+	"glados-agent/internal/panics"
 )
 
 // Caller is the broker as a transport sees it.
@@ -41,7 +41,7 @@ type callFunc func(ctx context.Context, tool string, arguments []byte) ([]byte, 
 
 // contained turns a panic into a failure. The panic's value is dropped, since it may quote anything.
 func (call callFunc) contained(ctx context.Context, tool string, arguments []byte) (reply []byte, failure *tools.Failure) {
-	if contain.Run(func() error { reply, failure = call(ctx, tool, arguments); return nil }) != nil {
+	if panics.Catch(func() error { reply, failure = call(ctx, tool, arguments); return nil }) != nil {
 		return nil, tools.ErrInternal
 	}
 	return reply, failure

@@ -7,7 +7,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"glados-agent/facade/tools"
-	"glados-agent/internal/contain"
+	"glados-agent/internal/panics"
 )
 
 const serverName = "glados-agent"
@@ -49,7 +49,7 @@ func toolResult(reply []byte, failure *tools.Failure) *mcp.CallToolResult {
 // containPanics keeps a panic in the SDK's own handlers from ending the process.
 func containPanics(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
-		if contain.Run(func() error { result, err = next(ctx, method, req); return nil }) != nil {
+		if panics.Catch(func() error { result, err = next(ctx, method, req); return nil }) != nil {
 			return nil, errPanic
 		}
 		return result, err

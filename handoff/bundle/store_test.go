@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"glados-agent/internal/state"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

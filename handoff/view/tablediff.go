@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"glados-agent/internal/contain"
+	"glados-agent/internal/panics"
 )
 
 // TableDiff is the rows that differ between two tables, in the later table's
@@ -55,7 +55,7 @@ func compareTables(ctx context.Context, before, after *io.SectionReader, paramet
 	for i := range t.sides {
 		group.Go(func() error {
 			// A panic here would end the process, and print its value.
-			return contain.Run(func() error { return t.sides[i].digest(seed, t.keys, shared) })
+			return panics.Catch(func() error { return t.sides[i].digest(seed, t.keys, shared) })
 		})
 	}
 	if err := group.Wait(); err != nil {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"glados-agent/internal/examples"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 )
 
 func TestPrivateHomeLastsAndIsConnected(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 )
 
 func TestStreamsAndExitCodeWithoutATerminal(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glados-agent/internal/confine"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 )
 
 const nobody = 65534

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/home"
 	"glados-agent/internal/hosts"
-	"glados-agent/internal/sandbox"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) {

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"glados-agent/internal/confine"
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/home"
 	"glados-agent/internal/hosts"
-	"glados-agent/internal/sandbox"
 )
 
 const probeTimeout = 10 * time.Second

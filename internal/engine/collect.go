@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"glados-agent/internal/sandbox"
+	"glados-agent/internal/engine/sandbox"
 )
 
 const (

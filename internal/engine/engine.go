@@ -15,9 +15,9 @@ import (
 	"sync"
 
 	"glados-agent/internal/durable"
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/home"
-	"glados-agent/internal/sandbox"
 	"glados-agent/internal/state"
 	"glados-agent/keys"
 )

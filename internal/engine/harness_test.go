@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/home"
 	"glados-agent/internal/manifest"
-	"glados-agent/internal/sandbox"
 	"glados-agent/internal/server"
 	"glados-agent/internal/state"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"glados-agent/internal/sandbox"
+	"glados-agent/internal/engine/sandbox"
 )
 
 // probeTimeout bounds the wait for an interpreter to say where it lives.

@@ -7,9 +7,9 @@ import (
 	"io"
 	"os"
 
-	"glados-agent/internal/contain"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/manifest"
+	"glados-agent/internal/panics"
 )
 
 // outputs reads an ended experiment's spool in trial order.
@@ -37,7 +37,7 @@ func (e *Engine) Open(_ context.Context, _ glados.User, id string, kind glados.K
 	go func() {
 		defer o.close()
 		buffered := bufio.NewWriterSize(w, 64<<10)
-		err := contain.Run(func() error { return write(o, buffered) })
+		err := panics.Catch(func() error { return write(o, buffered) })
 		if err == nil {
 			err = buffered.Flush()
 		}

@@ -12,7 +12,7 @@ import (
 
 	"glados-agent/internal/glados"
 	"glados-agent/internal/manifest"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 )
 
 // recorded is a manifest that GLADOS ran.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"glados-agent/internal/sandbox"
+	"glados-agent/internal/engine/sandbox"
 )
 
 // pool shares the workers between runs. A free worker goes to the waiting run

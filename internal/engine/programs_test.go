@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/sandbox"
 )
 
 const oneRow = "Experiment Run,h,x\n0,1,1\n"

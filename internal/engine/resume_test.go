@@ -12,7 +12,7 @@ import (
 
 	"glados-agent/internal/glados"
 	"glados-agent/internal/home"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
-	"glados-agent/internal/contain"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/manifest"
+	"glados-agent/internal/panics"
 )
 
 var errCancelled = errors.New("cancelled")
@@ -65,7 +65,7 @@ func (r *run) persist() {
 	pause := backoff.NewExponentialBackOff()
 	for {
 		lastChance := r.cancelled() // a cancelled run gets one whole attempt at saving its end
-		err := contain.Run(r.attempt)
+		err := panics.Catch(r.attempt)
 		if closing := r.ctx.Err() != nil && !r.cancelled(); err == nil || lastChance || closing {
 			return
 		}
@@ -101,10 +101,10 @@ func (r *run) attempt() error {
 	}
 	r.finished.Store(finished)
 	r.passed.Store(passed)
-	err = contain.Run(func() error { return r.runTrials(spool, have) })
+	err = panics.Catch(func() error { return r.runTrials(spool, have) })
 	size, closeErr := spool.close()
 	_, isFault := errors.AsType[fault](err)
-	_, isPanic := errors.AsType[contain.Panic](err)
+	_, isPanic := errors.AsType[panics.Error](err)
 	switch {
 	case r.cancelled():
 		return r.end(size, nil)
@@ -144,7 +144,7 @@ func (r *run) runTrials(spool *spoolWriter, have []bool) (err error) {
 		}
 		group.Go(func() error {
 			defer slot.release()
-			return contain.Run(func() error { return r.runTrial(ctx, trial{work, n}, slot, spool) })
+			return panics.Catch(func() error { return r.runTrial(ctx, trial{work, n}, slot, spool) })
 		})
 	}
 	return group.Wait()

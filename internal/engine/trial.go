@@ -12,8 +12,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/manifest"
-	"glados-agent/internal/sandbox"
 )
 
 // shutdownGrace is the wait before a trial that something else killed counts as

@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"slices"
 
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/manifest"
-	"glados-agent/internal/sandbox"
 )
 
 const (

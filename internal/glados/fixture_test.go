@@ -13,7 +13,7 @@ import (
 	"testing/fstest"
 
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
+	"glados-agent/internal/test/stocktest"
 	"glados-agent/keys"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
+	"glados-agent/internal/test/stocktest"
 )
 
 func TestAHostileServerGetsNoWordThrough(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
+	"glados-agent/internal/test/stocktest"
 	"glados-agent/keys"
 	"glados-agent/keys/trust"
 )

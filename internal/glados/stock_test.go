@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
+	"glados-agent/internal/test/stocktest"
 )
 
 func TestTheMainJobRunsOnStock(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"glados-agent/internal/interop/scratch"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/interop/scratch"
+	"glados-agent/internal/test/testkit"
 )
 
 var platform = "linux-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)

@@ -9,8 +9,8 @@ import (
 
 	"glados-agent/audit/remote"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/server/servertest"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/servertest"
+	"glados-agent/internal/test/testkit"
 )
 
 func degraded(c *glados.Client) bool { return must(c.Health(context.Background())).Degraded }

@@ -6,8 +6,8 @@ import (
 	"path"
 	"strings"
 
-	"glados-agent/internal/contain"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/panics"
 )
 
 // gate is what differs between the embedded engine and a deployment: who is
@@ -51,7 +51,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) serve(ctx context.Context, c *call) {
-	reply, err := contain.Call(func() (reply, error) { return h.run(ctx, c) })
+	reply, err := panics.CatchResult(func() (reply, error) { return h.run(ctx, c) })
 	if err != nil {
 		err = withProblem(err, c.acted && c.route.mutates)
 	}

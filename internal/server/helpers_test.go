@@ -18,8 +18,8 @@ import (
 
 	"glados-agent/audit/remote"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/server/servertest"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/servertest"
+	"glados-agent/internal/test/testkit"
 )
 
 const program = `#!/usr/bin/env python3

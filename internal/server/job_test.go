@@ -14,9 +14,9 @@ import (
 
 	"glados-agent/audit/remote"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/glados/stocktest"
-	"glados-agent/internal/server/servertest"
-	"glados-agent/internal/testkit"
+	"glados-agent/internal/test/servertest"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/internal/test/testkit"
 )
 
 const squares = "Experiment Run,square,x\n0,1,1\n1,4,2\n2,9,3\n"

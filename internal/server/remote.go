@@ -12,7 +12,7 @@ import (
 
 	"glados-agent/audit/remote"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/introspect"
+	"glados-agent/internal/server/introspect"
 	"glados-agent/keys"
 )
 

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"glados-agent/internal/test/githubtest"
 	"glados-agent/keys/github"
-	"glados-agent/keys/github/githubtest"
 	"glados-agent/keys/trust"
 )
 

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"glados-agent/internal/test/githubtest"
 	"glados-agent/keys"
 	"glados-agent/keys/github"
-	"glados-agent/keys/github/githubtest"
 )
 
 func expired(t github.Token) github.Token {

@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	"archive/zip"
+	"bytes"
+	"strings"
+	"testing"
+
+	"glados-agent/internal/glados"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/internal/test/testkit"
+)
+
+func zipOf(t *testing.T, name string, content []byte) string {
+	var data bytes.Buffer
+	w := zip.NewWriter(&data)
+	member, err := w.Create(name)
+	must(t, err)
+	_, err = member.Write(content)
+	must(t, err)
+	must(t, w.Close())
+	return data.String()
+}
+
+func TestBadArtifactsAreReviewedOrRefusedWithTheCause(t *testing.T) {
+	t.Parallel()
+	stock, h := stocktest.Start(t), testkit.NewHome(t)
+	login := h.Command("login", stock.URL, "--with-token", "--ca", stock.CAFile)
+	login.Stdin = strings.NewReader(stocktest.Token)
+	run(t, login, true)
+	d := desk{Home: h, Terminal: h.Console("--stage", rig.Source(t, rig.Manifest, rig.Program)), agent: h.Agent("claude")}
+
+	for _, c := range []struct {
+		name       string
+		kind       glados.Kind
+		data       string
+		shown      string // in the review
+		releasable bool
+	}{
+		{"ragged", glados.Results, "a,x\n1\n2,2,2\n3,3\n", "ragged", true},
+		{"latin-1", glados.Results, "caf\xe9,x\n1,1\n", "cannot be released: line 1 of this view is not UTF-8", false},
+		{"long", glados.Results, "a\n" + strings.Repeat("y", 10<<20), "a row is longer than 1 MiB", true},
+		{"wide", glados.Results, strings.Repeat("c,", 1999) + "x\n" + strings.Repeat("1,", 1999) + "1\n", "row 1/1", true},
+		{"empty", glados.Results, "", "It is empty", true},
+		{"bomb", glados.Archive, zipOf(t, "zeros", make([]byte, 100<<20)), "zip bomb?", true},
+		{"escaping", glados.Archive, zipOf(t, "../\x1b[2J", nil), "unsafe name: ../␛[2J", true},
+		{"no zip", glados.Archive, "text", "cannot be released: not readable as an archive", false},
+	} {
+		stock.Supply(stocktest.Outputs{c.kind: stocktest.Bytes(c.data)})
+		job := d.agent.Start(`"name":"` + c.name + `"`)
+		stock.Settle()
+		d.agent.Must("get_experiment", `{"experiment_id":"`+job.ExperimentID+`"}`, nil)
+		id := d.agent.Request(job.ExperimentID, string(c.kind), "")
+		d.WaitMatch(`▸ artifact .* ! warning: `)
+		d.WaitGone("unchecked")
+		d.Press("enter")
+		d.WaitFor("r releases")
+		d.WaitFor(c.shown)
+		if c.releasable {
+			d.Confirm()
+		} else {
+			d.Press("r")
+			d.WaitMatch(`(?m)^✗ `)
+			if state := d.agent.Read(id).State; state != "held" {
+				t.Errorf("%s is %s", c.name, state)
+			}
+			d.Type("d\r")
+		}
+		d.WaitFor("Nothing waits")
+	}
+}

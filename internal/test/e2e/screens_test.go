@@ -1,0 +1,128 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"glados-agent/internal/test/testkit"
+)
+
+var (
+	screenshots = flag.String("screenshots", "", "write the manual's screenshots to this folder")
+	allShots    = flag.Bool("all", false, "with -screenshots, write every screen in every look")
+)
+
+type look struct {
+	name       string
+	cols, rows int
+	background testkit.Background
+	noColor    bool
+}
+
+// manualLook is the one that the manual shows.
+var manualLook = look{"80x24-dark", 80, 24, testkit.Dark, false}
+
+var looks = []look{manualLook, {"120x40-light", 120, 40, testkit.Light, false}, {"60x20-plain", 60, 20, testkit.Dark, true}}
+
+// stop is one screen of the tour: the keys that lead to it, and a pattern of what it must show at any size.
+type stop struct {
+	name, keys, shows string
+	inManual          bool
+}
+
+var tour = []stop{
+	{"queue", "", `(?s)Waiting for you.*results of finer sweep.*logs of.*approval.*agent says.*Audit stream`, true},
+	{"review", "enter", `(?s)finer sweep.*agent says.*loss.*row 1/\d+.*r releases`, false},
+	{"review-view", "s t", `loss`, false},
+	{"review-best", "ctrl+u 5 enter", `(?s)loss.*r releases.*first 5`, true},
+	{"release", "r", `(?s)Type \S{9} to release.*Exactly what the agent will get.*loss`, true},
+	{"review-stats", "esc tab", `\[Stats\]`, false},
+	{"review-plot", "tab", `\[Plot\]`, true},
+	{"review-diff", "tab", `(?s)\[Diff.*8 rows added`, true},
+	{"review-keys", "?", `(?s)Keys.*release`, false},
+	{"review-log", "esc q down enter", `(?s)logs of finer sweep.*INFO`, false},
+	{"review-archive", "q down enter", `(?s)archive of finer sweep.*configFiles`, false},
+	{"approval", "q down enter", `(?s)Approve this call.*declared range.*Cost +\d+ trials`, true},
+	{"deny", "d", `(?s)Deny.*a note for the agent`, false},
+	{"experiments", "esc esc 2", `(?s)finer sweep +✓ completed.*coarse sweep.*Parameters`, true},
+	{"bundles", "3", `(?s)optimiser.*uploaded.*What the agent is told.*learning_rate`, true},
+	{"agents", "4", `(?s)claude.*unpaired.*Given.*results of coarse`, true},
+	{"grant", "F", `(?s)Full grant for claude.*delete an experiment.*Passphrase`, false},
+	{"policy", "esc P", `(?s)Preset.*controlled.*Pairing.*always`, false},
+	{"limits", "enter enter", `(?s)Tool calls a second +> 50.*all cores`, false},
+	{"login", "esc L", `(?s)Server.*CA file.*client id`, false},
+	{"log", "esc 5", `(?s)chain holds.*request_artifact`, true},
+	{"status", "S", `(?s)Trial sandbox.*Audit log`, false},
+}
+
+func TestEveryScreenInEveryLook(t *testing.T) {
+	t.Parallel()
+	h := testkit.NewHome(t)
+	console, agent := h.Console("--stage", example(t, "optimiser")), h.Agent("claude")
+	sweep := `"name":"%s sweep","parameters":[{"name":"learning_rate","max":"%s","step":"%s"},{"name":"momentum","min":"0.6"},{"name":"batch_size","max":"4"}]`
+	agent.Request(agent.Run(fmt.Sprintf(sweep, "coarse", "0.151", "0.05")).ExperimentID, "results", "")
+	console.WaitFor("results of coarse")
+	console.Confirm()
+	job := agent.Run(fmt.Sprintf(sweep, "finer", "0.051", "0.01"))
+	for _, kind := range []string{"results", "logs", "archive"} {
+		agent.Request(job.ExperimentID, kind, "I need the best trials, to choose the next range.")
+	}
+	agent.Call("submit_experiment", fmt.Sprintf(`{"bundle_id":%q,"name":"wider sweep","parameters":[{"name":"learning_rate","max":"0.5"}]}`, job.BundleID))
+	quit(t, console)
+
+	for _, l := range looks {
+		t.Run(l.name, func(t *testing.T) {
+			console := l.open(t, h)
+			for _, s := range tour {
+				console.Press(strings.Fields(s.keys)...)
+				l.check(t, console, s)
+			}
+			l.leave(t, console)
+
+			console = l.open(t, testkit.NewHome(t))
+			for i, next := range []string{"glados-agent stage PATH", "Ask your agent", "Press s", "glados-agent connect", "create_state"} {
+				console.Press(fmt.Sprint(i + 1))
+				l.check(t, console, stop{name: fmt.Sprint("empty-", i+1), shows: strings.ReplaceAll(next, " ", `\s+`)})
+			}
+			l.leave(t, console)
+		})
+	}
+}
+
+func (l look) open(t *testing.T, h testkit.Home) *testkit.Terminal {
+	cmd := h.Command("--listen", "127.0.0.1:0")
+	if l.noColor {
+		cmd.Env = append(os.Environ(), "NO_COLOR=1")
+	}
+	console := testkit.StartTerminal(t, cmd, l.cols, l.rows, l.background)
+	console.WaitFor("Audit stream")
+	return console
+}
+
+func (l look) check(t *testing.T, console *testkit.Terminal, s stop) {
+	t.Helper()
+	// The frame is whole: tabs on the first line, and the status on the last but one.
+	console.WaitMatch(fmt.Sprintf(`\A.Queue.*Log.*(\n.*){%d}\n─ ● embedded engine.*audit ok ─\n\S`, l.rows-3))
+	console.WaitMatch(s.shows)
+	switch {
+	case *screenshots == "":
+	case *allShots:
+		writePicture(t, console, filepath.Join(*screenshots, l.name+"-"+s.name+".png"), l.background)
+	case s.inManual && l == manualLook:
+		writePicture(t, console, filepath.Join(*screenshots, s.name+".png"), l.background)
+	}
+}
+
+var colorCode = regexp.MustCompile(`\x1b\[(\d+;)*([349][0-8]|10[0-7])(;\d+)*m`)
+
+func (l look) leave(t *testing.T, console *testkit.Terminal) {
+	quit(t, console)
+	if colored := colorCode.Match(console.Raw()); colored == l.noColor {
+		t.Errorf("colour is used: %v", colored)
+	}
+}

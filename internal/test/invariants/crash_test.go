@@ -1,0 +1,172 @@
+package invariants
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"glados-agent/facade"
+	"glados-agent/facade/policy"
+	"glados-agent/handoff"
+	"glados-agent/handoff/bundle"
+	"glados-agent/handoff/view"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/stocktest"
+	"glados-agent/keys"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first seed of the random runs")
+	seeds     = flag.Int("seeds", 2, "how many random runs to make on each back end")
+)
+
+// crashBackEnds are the server that has no guard of its own against a repeat, and the one that dies with the broker.
+var crashBackEnds = []facade.ServerKind{facade.Stock, facade.Embedded}
+
+func modelSource(t *testing.T) string {
+	source := t.TempDir()
+	writeFile(t, filepath.Join(source, "manifest.yml"), modelManifest)
+	writeFile(t, filepath.Join(source, "run.sh"), modelProgram)
+	return source
+}
+
+func TestRandomCallsActsFaultsAndRestartsKeepToTheModel(t *testing.T) {
+	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind facade.ServerKind) {
+		contents := 0
+		for n := range *seeds {
+			seed := *firstSeed + uint64(n)
+			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { contents += randomRun(t, kind, seed) })
+		}
+		if contents == 0 {
+			t.Error("no run got as far as reading a release")
+		}
+	})
+}
+
+// randomRun returns how many replies had released content.
+func randomRun(t *testing.T, kind facade.ServerKind, seed uint64) (contents int) {
+	const steps = 500
+	r, b := rig.New(t), newBackEnd(t, kind, nil)
+	m := newModel(t, r.Home, b, seed)
+	m.takeUp(r)
+	m.verify()
+	for range steps {
+		switch dice := m.random.IntN(100); {
+		case dice < 2:
+			m.note("restart")
+			r.Restart()
+			m.verify()
+		case dice < 12:
+			m.note("network fault")
+			m.setFaults(append(make([]networkFault, m.random.IntN(3)), pick(m, networkFaults))...)
+		case dice < 30:
+			m.randomAct(r)
+		default:
+			m.randomCall()
+		}
+	}
+	m.verify()
+	m.checkRuns()
+	return m.contents
+}
+
+// takeUp sets up a broker in this process for the model's calls.
+func (m *model) takeUp(r *rig.Rig) {
+	if m.kind == facade.Stock {
+		_, err := r.Op.LoginWithToken(r.Context(), facade.Server{URL: m.URL, CA: m.CA}, keys.NewSecret(string(m.token)))
+		r.Must(err)
+	}
+	r.Policy(func(p *policy.Policy) { p.Limits.ServerCallsPerHour, p.Limits.RunningExperiments = 100_000, 100 })
+	_, _, err := r.Op.Stage(modelSource(m.t), bundle.Access{})
+	r.Must(err)
+	agent := r.Agent("claude")
+	m.call = func(tool, arguments string) (string, bool) {
+		reply, failure := agent.Try(tool, "%s", arguments)
+		if failure != nil {
+			return failure.Error(), true
+		}
+		return string(reply.JSON), false
+	}
+}
+
+// randomAct is one act of the operator.
+func (m *model) randomAct(r *rig.Rig) {
+	m.t.Helper()
+	switch dice, queue, given := m.random.IntN(20), r.Op.Queue(), r.Op.Given("claude"); {
+	case dice == 0:
+		m.note("two minutes pass")
+		r.Advance(2 * time.Minute)
+	case dice == 1 || dice < 7 && r.Op.Policy().Preset == policy.Controlled:
+		preset := pick(m, []policy.Preset{policy.Scoped, policy.Controlled})
+		m.note("the preset becomes %s", preset)
+		r.Policy(func(p *policy.Policy) { p.Preset = preset })
+	case dice == 2 && given != nil:
+		g := pick(m, given)
+		m.note("revoke %s", g.ArtifactID)
+		r.Must(r.Op.Revoke(g.ArtifactID, g.ReleaseID))
+		m.decide(g.ArtifactID, handoff.Denied, "")
+	case queue != nil:
+		m.answer(r, pick(m, queue))
+	}
+}
+
+func (m *model) answer(r *rig.Rig, item facade.Item) {
+	m.t.Helper()
+	dice := m.random.IntN(4)
+	m.note("answer %d to %s %s", dice, item.ID, item.Title)
+	switch {
+	case item.Kind == facade.UnsettledItem:
+		m.settle(r, item)
+	case dice == 0 || item.Stalled:
+		r.Must(r.Op.Deny([]string{item.ID}, ""))
+		if item.Kind == facade.ArtifactItem {
+			m.decide(item.ID, handoff.Denied, "")
+		}
+	case item.Kind == facade.ApprovalItem:
+		r.Confirm(r.Op.Open(item.ID))
+	default:
+		m.release(r, item, dice == 1)
+	}
+}
+
+// settle has the broker ask the server, and tells it the truth where that does not help.
+func (m *model) settle(r *rig.Rig, item facade.Item) {
+	err := r.Op.Settle(r.Context(), item.ID, facade.AskServer)
+	if err == nil || errors.Is(err, facade.ErrGone) || m.kind != facade.Stock {
+		return
+	}
+	if !slices.ContainsFunc(m.stock.Experiments(), func(e stocktest.Experiment) bool {
+		return strings.HasSuffix(item.Title, " "+e.Name) && (!item.Start || e.Starts > 0)
+	}) {
+		_ = r.Op.Settle(r.Context(), item.ID, facade.NeverHappened) // the broker may have settled it meanwhile
+	}
+}
+
+// release goes as far as the token, and then types it or a wrong one.
+func (m *model) release(r *rig.Rig, item facade.Item, mistype bool) {
+	m.t.Helper()
+	c, err := r.Op.Release(r.Context(), item.ID, view.Spec{})
+	r.Must(err)
+	defer c.Close()
+	shown, err := io.ReadAll(c.Text)
+	r.Must(err)
+	if mistype {
+		if c.Confirm("no", facade.Attention{}) == nil {
+			m.t.Fatal("a wrong token released it")
+		}
+		return
+	}
+	r.Must(c.Confirm(c.Token(), facade.Attention{}))
+	m.decide(item.ID, handoff.Released, string(shown))
+	for request, id := range m.submitted {
+		if item.Title == "results of "+request && !m.disturbed[id] && string(shown) != modelResults {
+			m.t.Fatalf("the %s are not whole: %q", item.Title, shown)
+		}
+	}
+}

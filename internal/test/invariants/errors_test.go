@@ -1,0 +1,131 @@
+package invariants
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"glados-agent/facade"
+	"glados-agent/facade/tools"
+	"glados-agent/internal/glados"
+	"glados-agent/internal/test/testkit"
+)
+
+// serverErrors are answers that hold the marker and the request's token wherever HTTP has room.
+func serverErrors() (all []http.HandlerFunc) {
+	quoting := func(status int, body string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			words := wordsFor(r)
+			for _, name := range []string{glados.HeaderError, "Retry-After", "Www-Authenticate", "Content-Disposition"} {
+				w.Header().Set(name, words)
+			}
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(status)
+			fmt.Fprint(w, strings.ReplaceAll(body, "WORDS", words))
+		}
+	}
+	const refusal = `{"success":false,"error":"WORDS","response":"WORDS","message":"WORDS"}`
+	for _, status := range []int{200, 400, 401, 403, 404, 409, 429, 500, 503} {
+		all = append(all, quoting(status, refusal))
+	}
+	return append(all,
+		quoting(http.StatusOK, "WORDS"),
+		quoting(http.StatusOK, `{"success":true,"_id":"WORDS","fileId":"WORDS","expId":"WORDS","matches":[{"id":"WORDS"}]}`),
+		malformed("WORDS\r\n\r\n"),
+		malformed("HTTP/1.1 200 OK\r\nWORDS\r\n\r\n"),
+		malformed("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nWORDS\r\n\r\n"))
+}
+
+// malformed is an answer that net/http refuses, with an error that quotes it.
+func malformed(answer string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			fmt.Fprint(conn, strings.ReplaceAll(answer, "WORDS", wordsFor(r)))
+			conn.Close()
+		}
+	}
+}
+
+func wordsFor(r *http.Request) string {
+	return string(inErrors) + strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+}
+
+func TestServerErrorsLeakNothing(t *testing.T) {
+	onEachBackEnd(t, []facade.ServerKind{facade.Stock, facade.Extended}, func(t *testing.T, kind facade.ServerKind) {
+		d := newDesk(t, newBackEnd(t, kind, nil))
+		// Once an upload has passed, its repeats make no request. So it meets the errors first.
+		upload := newJob(t, "upload")
+		upload.step(d.agent.Call, tools.ListBundles)
+		for _, answer := range serverErrors() {
+			d.failOnly(tools.UploadBundle, answer)
+			upload.step(d.agent.Call, tools.UploadBundle)
+		}
+		d.Set(nil)
+		j := d.hold(d.agent.Call)
+		for i, answer := range serverErrors() {
+			d.callAllAgainst(j.values, fmt.Sprint("try", i), answer)
+		}
+		if kind == facade.Extended {
+			d.failBehindTheServer()
+		}
+		absent(t, "the replies", d.agent.Transcript(), d.markers()...)
+		d.finish()
+	})
+}
+
+// isRouteOf reports whether the request is the one that the catalog says the tool makes.
+func isRouteOf(tool tools.Tool, r *http.Request) bool {
+	words := strings.Fields(strings.ReplaceAll(tool.Route, ",", ""))
+	return slices.ContainsFunc(strings.Split(r.URL.Path, "/"), func(part string) bool { return slices.Contains(words, part) })
+}
+
+// failOnly has the answer serve for the tool's own route, so that the broker's checks before it pass.
+func (b *backEnd) failOnly(tool string, answer http.HandlerFunc) {
+	b.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if isRouteOf(*tools.Find(tool), r) {
+			server = answer
+		}
+		server.ServeHTTP(w, r)
+	})
+}
+
+// callAllAgainst calls each tool with the answer on its own route, and then with it on all routes.
+// The experiment and its name are new, so that no call is a replay.
+func (d *desk) callAllAgainst(v values, name string, answer http.HandlerFunc) {
+	d.t.Helper()
+	d.Set(nil)
+	var fresh reply
+	d.agent.Must(tools.SubmitExperiment, v.named(name).arguments(d.t, tools.SubmitExperiment), &fresh)
+	v = v.named(name+"-again").with("experiment_id", fresh.ExperimentID)
+	for _, tool := range tools.Catalog {
+		d.failOnly(tool.Name, answer)
+		d.agent.Call(tool.Name, v.arguments(d.t, tool.Name))
+	}
+	d.Answer(answer)
+	v.callAll(d.t, d.agent.Call)
+	d.Set(nil)
+}
+
+// failBehindTheServer has GLADOS's backend, and then GitHub, give glados-agent server each error.
+func (d *desk) failBehindTheServer() {
+	for i, answer := range serverErrors() {
+		d.deployment.Backend.Intercept(answer)
+		j := newJob(d.t, fmt.Sprint("behind", i))
+		j.started = func(string) { j.values["wait_seconds"] = "" }
+		j.walk(d.agent.Call)
+
+		// A token that the server has not seen is not in its cache.
+		d.deployment.Issuer.Intercept(answer)
+		login := d.command("--home", string(testkit.NewHome(d.t).Dir), "login", d.URL, "--ca", d.CAFile, "--with-token")
+		login.Stdin = strings.NewReader(fmt.Sprint(d.token, i))
+		if login.Run() == nil {
+			d.t.Errorf("a login passed although GitHub gave error %d", i)
+		}
+		d.deployment.Issuer.Intercept(nil)
+	}
+}

@@ -1,0 +1,165 @@
+package invariants
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"glados-agent/facade"
+	"glados-agent/facade/tools"
+	"glados-agent/internal/glados"
+	"glados-agent/internal/test/testkit"
+)
+
+// caller makes a tool call, as testkit.Agent's Call does.
+type caller func(tool, arguments string) (text string, isError bool)
+
+// reply holds the fields of any tool's reply that these tests read.
+type reply struct {
+	testkit.Page
+	ExperimentID string         `json:"experiment_id"`
+	Status       glados.Status  `json:"status"`
+	Bundles      []tools.Bundle `json:"bundles"`
+}
+
+func decode[T any](t *testing.T, text string) (out T) {
+	t.Helper()
+	must(t, json.Unmarshal([]byte(text), &out))
+	return out
+}
+
+// values holds each argument's JSON by its name. An empty one is left out.
+type values map[string]string
+
+// defaultValues has every argument of the catalog.
+func defaultValues(name string) values {
+	return values{
+		"bundle_id": `"none"`, "experiment_id": strconv.Quote(strings.Repeat("0", 24)), "artifact_id": `"none"`,
+		"name": strconv.Quote(name), "request_id": strconv.Quote(name), "tags": `["proof"]`, "parameters": `[{"name":"x","max":"2"}]`,
+		"kind": `"results"`, "reason": `"to see"`, "cursor": "", "wait_seconds": "",
+	}
+}
+
+// with is a copy of v in which one argument is the given string.
+func (v values) with(name, text string) values {
+	v = maps.Clone(v)
+	v[name] = strconv.Quote(text)
+	return v
+}
+
+// named is a copy of v for another experiment.
+func (v values) named(name string) values { return v.with("name", name).with("request_id", name) }
+
+// text is an argument that is a plain string.
+func (v values) text(name string) string { return strings.Trim(v[name], `"`) }
+
+// arguments gives a call every argument that its tool takes.
+func (v values) arguments(t *testing.T, name string) string {
+	t.Helper()
+	tool := tools.Find(name)
+	var members []string
+	for _, f := range slices.Concat(tool.Required, tool.Optional) {
+		value, known := v[f.Name]
+		if !known {
+			t.Fatalf("%s takes %s, which is new: give it a value in defaultValues", tool.Name, f.Name)
+		}
+		if value != "" {
+			members = append(members, fmt.Sprintf("%q:%s", f.Name, value))
+		}
+	}
+	return "{" + strings.Join(members, ",") + "}"
+}
+
+// job is one walk through the catalog, whose order is that of the main job: each
+// tool is called with the ids that the earlier ones gave. A call may fail, and the walk goes on.
+type job struct {
+	t      *testing.T
+	name   string
+	values values
+	// started, if set, is called between a start and the next call.
+	started func(experimentID string)
+
+	completed bool
+	artifacts map[glados.Kind]string
+}
+
+func newJob(t *testing.T, name string) *job {
+	return &job{t: t, name: name, values: defaultValues(name), artifacts: map[glados.Kind]string{}}
+}
+
+// everyKind ends with the results, which so become the newest item in the console.
+var everyKind = []glados.Kind{glados.Archive, glados.Logs, glados.Results}
+
+// walk reports whether the experiment ran, and its outputs are now held.
+func (j *job) walk(call caller) bool {
+	j.t.Helper()
+	for _, tool := range tools.Catalog {
+		if tool.Name != tools.RequestArtifact {
+			j.step(call, tool.Name)
+			continue
+		}
+		for _, kind := range everyKind {
+			j.values = j.values.with("kind", string(kind))
+			if id := j.step(call, tool.Name).ArtifactID; id != "" {
+				j.artifacts[kind] = id
+			}
+		}
+	}
+	return j.completed && len(j.artifacts) == len(everyKind)
+}
+
+func (j *job) step(call caller, tool string) (r reply) {
+	j.t.Helper()
+	text, isError := call(tool, j.values.arguments(j.t, tool))
+	if isError {
+		return r
+	}
+	r = decode[reply](j.t, text)
+	j.learn(tool, r)
+	return r
+}
+
+func (j *job) learn(tool string, r reply) {
+	switch tool {
+	case tools.ListBundles:
+		j.values = j.values.with("bundle_id", r.Bundles[0].ID)
+	case tools.SubmitExperiment:
+		j.values = j.values.with("experiment_id", r.ExperimentID)
+	case tools.StartExperiment:
+		if j.values["wait_seconds"] = "40"; j.started != nil {
+			j.started(r.ExperimentID)
+		}
+	case tools.GetExperiment:
+		j.completed = r.Status == glados.Completed
+	case tools.RequestArtifact:
+		j.values = j.values.with("artifact_id", r.ArtifactID)
+		j.values["wait_seconds"] = ""
+	}
+}
+
+// callAll calls every tool once with these values, whatever comes of it.
+func (v values) callAll(t *testing.T, call caller) {
+	t.Helper()
+	for _, tool := range tools.Catalog {
+		call(tool.Name, v.arguments(t, tool.Name))
+	}
+}
+
+// newJob is a job that waits out of the agent's sight for its run to end, so that no reply depends on timing.
+func (s *site) newJob(name string) *job {
+	j := newJob(s.t, name)
+	switch {
+	case s.deployment != nil:
+		j.started = func(id string) {
+			testkit.Eventually(s.t, "the run to end", func() bool { return !s.deployment.Backend.HasJob(id) })
+		}
+	case s.kind == facade.Stock:
+		j.started = func(string) { s.stock.Settle() }
+	}
+	return j
+}

@@ -1,0 +1,90 @@
+package invariants
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"glados-agent/audit"
+	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/home"
+	"glados-agent/internal/test/invariants/hooked"
+	"glados-agent/internal/test/testkit"
+)
+
+// root is the module's folder.
+var root, _ = filepath.Abs("../../..")
+
+var buildDir string
+
+func TestMain(m *testing.M) {
+	sandbox.Main()
+	m.Run()
+	_ = os.RemoveAll(buildDir)
+}
+
+var buildHooked = sync.OnceValues(func() (_ string, err error) {
+	points := slices.Concat(killPoints, releasePoints)
+	for _, s := range stages {
+		points = append(points, s.point)
+	}
+	if buildDir, err = os.MkdirTemp("", "hooked"); err != nil {
+		return "", err
+	}
+	return hooked.Build(root, buildDir, points)
+})
+
+func newOrders(t *testing.T) hooked.Orders {
+	t.Helper()
+	testkit.Binary(t) // which also tells go test that the result depends on the sources
+	binary, err := buildHooked()
+	must(t, err)
+	return hooked.NewOrders(t, binary)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	must(t, err)
+	return string(data)
+}
+
+func writeFile(t *testing.T, path, text string) string {
+	t.Helper()
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func logPath(dir home.Dir) string { return filepath.Join(string(dir), audit.FileName) }
+
+// records returns the whole lines of a home's audit log. Any goroutine may call it.
+func records(t *testing.T, dir home.Dir) (all []audit.Record) {
+	data, err := os.ReadFile(logPath(dir))
+	if err != nil {
+		t.Error(err)
+	}
+	for line := range bytes.Lines(data) {
+		var r audit.Record
+		if json.Unmarshal(line, &r) == nil {
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+// recorded picks the records of an action that have a result.
+func recorded(log []audit.Record, action string, result audit.Result) []audit.Record {
+	return slices.DeleteFunc(slices.Clone(log), func(r audit.Record) bool { return r.Action != action || r.Result != result })
+}
