@@ -48,7 +48,7 @@ func (s *Store) sweep() error {
 			needed[id] = true
 		}
 	}
-	return s.blobs.Sweep(func(id string) bool { return needed[id] })
+	return s.blobs.RemoveOrphans(func(id string) bool { return needed[id] })
 }
 
 // Get returns one artifact.

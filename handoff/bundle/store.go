@@ -33,7 +33,7 @@ func Open(db *state.DB, blobs *state.Blobs, changed func()) (*Store, error) {
 	s := &Store{db: db, table: table, blobs: blobs, changed: changed}
 	s.publish("")
 	if db.Damage() == nil {
-		if err := blobs.Sweep(func(id string) bool {
+		if err := blobs.RemoveOrphans(func(id string) bool {
 			return slices.ContainsFunc(s.List(), func(b Bundle) bool { return b.Blob == id })
 		}); err != nil {
 			return nil, fmt.Errorf("clearing unused bundles: %w", err)

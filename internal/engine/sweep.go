@@ -25,7 +25,7 @@ func (e *Engine) sweep() {
 	if old := e.oldPrograms(needed); len(old) > 0 {
 		_ = e.config.DB.Commit(old...)
 	}
-	_ = e.programs.Sweep(func(id string) bool {
+	_ = e.programs.RemoveOrphans(func(id string) bool {
 		_, named := e.files.Get(id)
 		return named || needed[id] // its row may have been lost before a repair
 	})

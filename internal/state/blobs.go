@@ -23,7 +23,7 @@ func NewID(prefix string) string { return prefix + "_" + strings.ToLower(rand.Te
 type Blobs struct {
 	dir   string
 	box   keys.Box
-	found []string // the files that were there at the start, until Sweep
+	found []string // the files that were there at the start, until RemoveOrphans
 }
 
 // OpenBlobs creates the folder if need be, and clears what a crash left half
@@ -103,9 +103,9 @@ func (b *Blobs) Remove(id string) error {
 	return nil
 }
 
-// Sweep deletes the blobs that OpenBlobs found and keep does not claim, such as one whose
+// RemoveOrphans deletes the blobs that OpenBlobs found and keep does not claim, such as one whose
 // row a crash kept from being committed. Call it once, at start-up, on an undamaged state.
-func (b *Blobs) Sweep(keep func(id string) bool) error {
+func (b *Blobs) RemoveOrphans(keep func(id string) bool) error {
 	defer func() { b.found = nil }()
 	return b.removeFound(func(file string) bool {
 		id, isBlob := strings.CutSuffix(file, blobSuffix)

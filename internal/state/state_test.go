@@ -194,7 +194,7 @@ func TestBlobs(t *testing.T) {
 	f.must(errors.Join(write("kept", nil), os.WriteFile(filepath.Join(blobs.dir, ".partial-1"), nil, 0o600)))
 	blobs, err = OpenBlobs(filepath.Dir(blobs.dir), "things", f.vault)
 	f.must(err)
-	f.must(blobs.Sweep(func(id string) bool { return id == "kept" }))
+	f.must(blobs.RemoveOrphans(func(id string) bool { return id == "kept" }))
 	if entries, _ := os.ReadDir(blobs.dir); len(entries) != 1 || entries[0].Name() != "kept.age" {
 		t.Errorf("after a sweep: %v", entries)
 	}
