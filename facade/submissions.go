@@ -1,6 +1,7 @@
 package facade
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -19,6 +20,7 @@ type Submission struct {
 	BundleName string              `json:"bundle_name"`
 	Revision   int                 `json:"revision"`
 	Access     bundle.Access       `json:"access"`
+	Source     string              `json:"source,omitzero"` // the path that the bundle was staged from
 	Name       string              `json:"name"`
 	Tags       []string            `json:"tags"`
 	RequestID  string              `json:"request_id"`
@@ -94,5 +96,6 @@ func (b *Broker) countSubmissions() {
 // trialAccess tells the engine what the operator allowed when staging the experiment's bundle.
 func (b *Broker) trialAccess(experimentID string) engine.Access {
 	s, _ := b.submission(localScope, experimentID)
-	return engine.Access(s.Access)
+	staged, _ := b.bundles.Get(s.BundleID) // a submission stored by version 1 has no Source
+	return engine.Access{Network: s.Access.Network, Data: s.Access.Data, Source: cmp.Or(s.Source, staged.Source)}
 }

@@ -41,7 +41,8 @@ func (b *Broker) planSubmit(ctx context.Context, c *call, p *plan) error {
 	}
 	e.Submission = Submission{
 		Scope: c.backend.scope, Agent: c.agent.Name, BundleID: bu.ID, BundleName: bu.Name, Revision: bu.Revision, Access: bu.Access,
-		Name: m.Name, Tags: m.Tags, RequestID: c.args.RequestID, Parameters: c.args.Parameters, Columns: m.Columns(), Trials: p.trials,
+		Source: bu.Source,
+		Name:   m.Name, Tags: m.Tags, RequestID: c.args.RequestID, Parameters: c.args.Parameters, Columns: m.Columns(), Trials: p.trials,
 	}
 	p.check = func() (err error) {
 		e.Before, err = b.checkSubmit(ctx, c)

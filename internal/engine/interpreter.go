@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/home"
 )
 
 // probeTimeout bounds the wait for an interpreter to say where it lives.
@@ -46,6 +47,24 @@ func interpreterName(executable string) string {
 func CheckRuntime(executable string) error {
 	_, err := onPath(interpreterName(executable))
 	return err
+}
+
+// RuntimePaths lists the files and folders that trials and the broker run or read for
+// the Python and the Java on PATH: the commands, their installations, their packages
+// and the targets of editable installs. Some may not exist yet. One that does not run
+// is reported in the error, beside the paths that are known all the same.
+func RuntimePaths(ctx context.Context, dir home.Dir) (paths []string, err error) {
+	for _, name := range []string{python, java} {
+		command, missing := onPath(name)
+		if missing != nil {
+			continue
+		}
+		found, failed := new(interpreters).resolve(ctx, name)
+		if paths, err = append(paths, command), errors.Join(err, failed); failed == nil {
+			paths = append(append(paths, found.Path), found.Read...)
+		}
+	}
+	return paths, err
 }
 
 func onPath(name string) (string, error) {

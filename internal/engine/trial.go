@@ -29,6 +29,9 @@ const (
 	statusTimedOut trialStatus = "timed out"
 )
 
+// causeExit begins the cause of a trial that exited with an error by itself.
+const causeExit = "it exited with code "
+
 // record is what is kept of a trial: a stored format. Times are in Unix milliseconds.
 type record struct {
 	Trial    int64       `json:"trial"`
@@ -124,7 +127,7 @@ func (t trial) explain(o sandbox.Outcome) string {
 	size := func(n int64) string { return humanize.IBytes(uint64(n)) }
 	switch o.Ending {
 	case sandbox.Exited:
-		return fmt.Sprint("it exited with code ", o.Code)
+		return fmt.Sprint(causeExit, o.Code)
 	case sandbox.Signalled:
 		return fmt.Sprintf("it was ended by signal %d (%v)", o.Code, syscall.Signal(o.Code))
 	case sandbox.NotStarted:

@@ -16,6 +16,7 @@ import (
 type Access struct {
 	Network bool
 	Data    []string // folders that they may read
+	Source  string   // the path that the bundle was staged from; trials get the frozen files in its place
 }
 
 // Limits bound one trial, all of its processes together.
