@@ -93,7 +93,7 @@ type textBlock struct {
 
 // answer makes the call, and returns the JSON-RPC response.
 func (c *plainCall) answer(ctx context.Context, serverVersion string, call callFunc) []byte {
-	reply, failure := call.contained(ctx, c.tool, c.arguments)
+	reply, failure := call.recovering(ctx, c.tool, c.arguments)
 	result := plainResult{Content: [1]textBlock{{"text", string(reply)}}, Structured: reply}
 	if failure != nil {
 		result = plainResult{Content: [1]textBlock{{"text", failure.Error()}}, IsError: true}

@@ -34,7 +34,7 @@ func fault(code int64, message string) *jsonrpc.Error {
 func fixedError(err error) *jsonrpc.Error {
 	var given *jsonrpc.Error
 	switch {
-	case !errors.As(err, &given) || given.Code == 0: // how the SDK reports a request out of turn
+	case !errors.As(err, &given) || given.Code == 0: // how the SDK reports a request out of order
 		return errOutOfOrder
 	case given.Message == errUnknownTool.Message:
 		return errUnknownTool

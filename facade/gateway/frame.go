@@ -17,6 +17,7 @@ import (
 //
 // Integers are big-endian. The broker sends a challenge, the gateway a hello,
 // and the broker a welcome or a failure. Then calls and their answers overlap freely.
+// In place of a hello that it refuses, a sandbox's proxy sends a failure labelled with the sandbox's name.
 const (
 	protocolVersion = 1
 	headerSize      = 10

@@ -39,8 +39,8 @@ var errTooMany = tools.Fail(tools.RateLimited, "too many calls are in flight; wa
 // callFunc runs one tool for a caller that is already known.
 type callFunc func(ctx context.Context, tool string, arguments []byte) ([]byte, *tools.Failure)
 
-// contained turns a panic into a failure. The panic's value is dropped, since it may quote anything.
-func (call callFunc) contained(ctx context.Context, tool string, arguments []byte) (reply []byte, failure *tools.Failure) {
+// recovering turns a panic into a failure. The panic's value is dropped, since it may quote anything.
+func (call callFunc) recovering(ctx context.Context, tool string, arguments []byte) (reply []byte, failure *tools.Failure) {
 	if panics.Catch(func() error { reply, failure = call(ctx, tool, arguments); return nil }) != nil {
 		return nil, tools.ErrInternal
 	}

@@ -19,6 +19,7 @@ var (
 	errOtherVersion = tools.Fail(tools.Unsupported, "the console and the gateway are different versions of glados-agent; ask the operator to restart both")
 	errBadName      = tools.Fail(tools.Denied, "the agent's name is not valid")
 	errBadSignature = tools.Fail(tools.Denied, "the signature does not answer this connection's challenge")
+	errOtherName    = tools.Fail(tools.Denied, "a confined agent tried to call under another name")
 	errNoHello      = tools.Fail(tools.Denied, "the connection did not begin with a hello")
 	// errHungUp is no refusal to record: the peer only looked whether a console runs.
 	errHungUp = tools.Fail(tools.Denied, "the connection closed before its hello")
@@ -50,6 +51,8 @@ func (w *wire) challenge() (who tools.Identity, refusal *tools.Failure) {
 	switch {
 	case errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET):
 		return who, errHungUp
+	case err == nil && hello.kind == kindFailure && keys.CheckAgentName(hello.label) == nil:
+		return tools.Identity{Name: hello.label}, errOtherName
 	case err != nil || hello.kind != kindHello:
 		return who, errNoHello
 	case hello.number != protocolVersion:

@@ -37,11 +37,11 @@ type HTTP struct {
 	listener net.Listener
 	server   *http.Server
 	endpoint *endpoint
-	room     *room
-	seats    sync.Map // net.Conn to *seat
+	limiter  *connLimiter
+	conns    sync.Map // net.Conn to *trackedConn
 }
 
-type seatKey struct{}
+type connKey struct{}
 
 // CheckListen accepts only a loopback address with a port.
 func CheckListen(addr string) error {
@@ -71,9 +71,9 @@ func ServeHTTP(addr, version string, c Caller) (*HTTP, error) {
 	if err != nil {
 		return nil, fmt.Errorf("serving MCP over HTTP: %w", err)
 	}
-	h := &HTTP{caller: c, listener: listener, endpoint: newEndpoint(version), room: newRoom()}
+	h := &HTTP{caller: c, listener: listener, endpoint: newEndpoint(version), limiter: newConnLimiter()}
 	h.server = &http.Server{
-		Handler: http.HandlerFunc(h.serve), ConnContext: h.seat, ConnState: h.unseat, DisableGeneralOptionsHandler: true,
+		Handler: http.HandlerFunc(h.serve), ConnContext: h.track, ConnState: h.untrack, DisableGeneralOptionsHandler: true,
 		ReadTimeout: peerTimeout, WriteTimeout: callTimeout + 2*peerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: log.New(io.Discard, "", 0), // stderr is the console's screen, and the text may quote a request
 	}
@@ -91,21 +91,21 @@ func (h *HTTP) Close() error {
 	return err
 }
 
-func (h *HTTP) seat(ctx context.Context, conn net.Conn) context.Context {
-	s := h.room.enter(conn)
+func (h *HTTP) track(ctx context.Context, conn net.Conn) context.Context {
+	s := h.limiter.add(conn)
 	if s == nil {
 		h.caller.Refuse("", reasonFull) // conn is closed, so it brings no request
 	}
-	h.seats.Store(conn, s)
-	return context.WithValue(ctx, seatKey{}, s)
+	h.conns.Store(conn, s)
+	return context.WithValue(ctx, connKey{}, s)
 }
 
-func (h *HTTP) unseat(conn net.Conn, state http.ConnState) {
+func (h *HTTP) untrack(conn net.Conn, state http.ConnState) {
 	if state != http.StateClosed {
 		return
 	}
-	if s, ok := h.seats.LoadAndDelete(conn); ok {
-		h.room.leave(s.(*seat))
+	if s, ok := h.conns.LoadAndDelete(conn); ok {
+		h.limiter.remove(s.(*trackedConn))
 	}
 }
 
@@ -114,8 +114,8 @@ func (h *HTTP) serve(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	s := r.Context().Value(seatKey{}).(*seat)
-	h.room.identify(s, who)
+	s := r.Context().Value(connKey{}).(*trackedConn)
+	h.limiter.identify(s, who)
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		h.caller.Refuse("", reasonTooLarge)
@@ -128,7 +128,7 @@ func (h *HTTP) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	// The SDK does not tell a handler when an older client disconnects, so calls run under the request's own context.
 	h.endpoint.serve(w, r, body, func(_ context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
-		end := h.room.begin(s)
+		end := h.limiter.begin(s)
 		if end == nil {
 			h.caller.Refuse("", reasonBusy)
 			return nil, errTooMany

@@ -20,12 +20,12 @@ var (
 // relay passes the stdio gateway's calls to the broker, connecting when it must.
 type relay struct {
 	Options
-	turn    chan struct{} // a lock on the rest, which a caller can give up waiting for
+	lock    chan struct{} // a lock on the rest, which a caller can give up waiting for
 	link    *link
 	keyFile fs.FileInfo // as it was when link was made; nil if absent
 }
 
-func newRelay(o Options) *relay { return &relay{Options: o, turn: make(chan struct{}, 1)} }
+func newRelay(o Options) *relay { return &relay{Options: o, lock: make(chan struct{}, 1)} }
 
 // call sends a call again only if the broker cannot have received it.
 func (r *relay) call(ctx context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
@@ -59,10 +59,10 @@ func unanswered(tool string) *tools.Failure {
 
 // connected returns a link that was made with the key as it is now.
 func (r *relay) connected(ctx context.Context) (*link, *tools.Failure) {
-	if ctx.Err() != nil || !send(r.turn, struct{}{}, ctx.Done()) {
+	if ctx.Err() != nil || !send(r.lock, struct{}{}, ctx.Done()) {
 		return nil, errNoConsole
 	}
-	defer func() { <-r.turn }()
+	defer func() { <-r.lock }()
 	keyFile, _ := os.Stat(r.KeyFile) // dial reports a file that cannot be read
 	if r.link != nil && r.link.usable() && sameVersion(keyFile, r.keyFile) {
 		return r.link, nil
@@ -113,8 +113,8 @@ func (r *relay) key() (ed25519.PrivateKey, *tools.Failure) {
 }
 
 func (r *relay) close() {
-	r.turn <- struct{}{}
-	defer func() { <-r.turn }()
+	r.lock <- struct{}{}
+	defer func() { <-r.lock }()
 	if r.link != nil {
 		r.link.retire()
 	}

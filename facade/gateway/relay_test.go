@@ -105,7 +105,7 @@ func TestAConsoleThatCannotBeUsed(t *testing.T) {
 		"silent":          {nil, errNoConsole},
 	} {
 		o := newOptions(t)
-		listener, err := listenUnix(o.Socket)
+		listener, err := ListenUnix(o.Socket)
 		must(t, err)
 		context.AfterFunc(t.Context(), func() { _ = listener.Close() })
 		go func() {

@@ -20,7 +20,7 @@ func newServer(version string, call callFunc) *mcp.Server {
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
 	handle := func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return toolResult(call.contained(ctx, req.Params.Name, req.Params.Arguments)), nil
+		return toolResult(call.recovering(ctx, req.Params.Name, req.Params.Arguments)), nil
 	}
 	for _, t := range tools.Catalog {
 		server.AddTool(declare(t), handle)

@@ -118,7 +118,7 @@ func TestAWaitBlocksNothingAndCanBeCancelled(t *testing.T) {
 	})
 }
 
-func TestPanicInTheSDKIsContained(t *testing.T) {
+func TestPanicInTheSDKIsRecovered(t *testing.T) {
 	handler := containPanics(func(context.Context, string, mcp.Request) (mcp.Result, error) { panic(marker) })
 	if _, err := handler(t.Context(), "ping", nil); !errors.Is(err, errPanic) {
 		t.Fatalf("got %v", err)

@@ -27,7 +27,7 @@ const (
 type socketServer struct {
 	caller   Caller
 	listener *net.UnixListener
-	room     *room
+	limiter  *connLimiter
 	work     sync.WaitGroup
 }
 
@@ -38,41 +38,47 @@ func (f closerFunc) Close() error { return f() }
 // ServeSocket serves gateways of the same user at path. The caller holds the
 // home's lock. Closing cancels the calls in flight, and waits for them.
 func ServeSocket(path string, c Caller) (io.Closer, error) {
-	listener, err := listenUnix(path)
+	listener, err := ListenUnix(path)
 	if err != nil {
 		return nil, fmt.Errorf("opening the agents' socket %s: %w", path, err)
 	}
-	s := &socketServer{caller: c, listener: listener, room: newRoom()}
+	s := &socketServer{caller: c, listener: listener, limiter: newConnLimiter()}
 	s.work.Go(s.accept)
 	return closerFunc(sync.OnceValue(func() error {
 		_ = os.Remove(path) // a socket left behind only refuses connections
 		err := listener.Close()
-		s.room.close()
+		s.limiter.close()
 		s.work.Wait()
 		return err
 	})), nil
 }
 
 func (s *socketServer) accept() {
-	for {
-		conn, err := s.listener.AcceptUnix()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			time.Sleep(acceptPause)
-			continue
-		}
-		if seat := s.room.enter(conn); seat != nil {
-			s.work.Go(func() { s.serve(newWire(conn), seat) })
+	acceptAll(s.listener, func(conn *net.UnixConn) {
+		if tracked := s.limiter.add(conn); tracked != nil {
+			s.work.Go(func() { s.serve(newWire(conn), tracked) })
 		} else {
 			s.caller.Refuse("", reasonFull)
+		}
+	})
+}
+
+// acceptAll hands over each connection, until the listener is closed.
+func acceptAll(listener *net.UnixListener, handle func(*net.UnixConn)) {
+	for {
+		switch conn, err := listener.AcceptUnix(); {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(acceptPause)
+		default:
+			handle(conn)
 		}
 	}
 }
 
-func (s *socketServer) serve(w *wire, seat *seat) {
-	defer s.room.leave(seat)
+func (s *socketServer) serve(w *wire, tracked *trackedConn) {
+	defer s.limiter.remove(tracked)
 	defer w.Close()
 	who, refusal := w.challenge()
 	if refusal != nil {
@@ -82,11 +88,11 @@ func (s *socketServer) serve(w *wire, seat *seat) {
 		_ = w.send(failureFrame(0, refusal))
 		return
 	}
-	s.room.identify(seat, who)
+	s.limiter.identify(tracked, who)
 	if w.send(frame{kind: kindWelcome}) != nil {
 		return
 	}
-	p := &peer{socketServer: s, wire: w, seat: seat, who: who}
+	p := &peer{socketServer: s, wire: w, tracked: tracked, who: who}
 	if errors.Is(p.takeCalls(), errBadFrame) {
 		s.caller.Refuse(who.Name, reasonBadFrame)
 	}
@@ -96,7 +102,7 @@ func (s *socketServer) serve(w *wire, seat *seat) {
 type peer struct {
 	*socketServer
 	wire    *wire
-	seat    *seat
+	tracked *trackedConn
 	who     tools.Identity
 	cancels sync.Map // a running call's number to its context.CancelFunc
 }
@@ -124,7 +130,7 @@ func (p *peer) takeCalls() error {
 
 // start runs one call beside the others. A failed send closes the connection, which ends takeCalls.
 func (p *peer) start(ctx context.Context, call frame) {
-	end := p.room.begin(p.seat)
+	end := p.limiter.begin(p.tracked)
 	if end == nil {
 		p.caller.Refuse(p.who.Name, reasonBusy)
 		_ = p.wire.send(failureFrame(call.number, errTooMany))
@@ -135,7 +141,7 @@ func (p *peer) start(ctx context.Context, call frame) {
 	p.work.Go(func() {
 		defer end()
 		defer cancel()
-		reply, failure := callAs(p.caller, p.who).contained(ctx, call.label, call.body)
+		reply, failure := callAs(p.caller, p.who).recovering(ctx, call.label, call.body)
 		p.cancels.Delete(call.number)
 		answer := frame{kind: kindReply, number: call.number, body: reply}
 		if failure != nil {

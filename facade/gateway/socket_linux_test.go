@@ -45,7 +45,7 @@ func TestAnotherUserIsRefusedAtBothEnds(t *testing.T) {
 
 	o.Socket = filepath.Join(filepath.Dir(o.Socket), "other", "agent.sock")
 	var listener *net.UnixListener
-	asNobody(t, func() (err error) { listener, err = listenUnix(o.Socket); return err })
+	asNobody(t, func() (err error) { listener, err = ListenUnix(o.Socket); return err })
 	defer listener.Close()
 	if _, got := newRelay(o).call(t.Context(), tools.GetAccess, nil); got != errOtherUser {
 		t.Fatalf("calling the other user's console gave %v", got)

@@ -52,8 +52,8 @@ func wantClosed(t *testing.T, w *wire) {
 func TestSocketIsPrivateAndKeepsItsFolder(t *testing.T) {
 	o := newOptions(t)
 	folder := filepath.Dir(o.Socket)
-	must(t, os.Mkdir(folder, 0o755))
-	must(t, os.WriteFile(o.Socket, nil, 0o666)) // as after a crash
+	stale, err := ListenUnix(o.Socket) // as after a crash
+	must(t, errors.Join(err, stale.Close(), os.Chmod(folder, 0o755)))
 	before, _ := os.Stat(folder)
 	server := serveSocket(t, o, newBroker())
 	socket, _ := os.Stat(o.Socket)
@@ -64,7 +64,7 @@ func TestSocketIsPrivateAndKeepsItsFolder(t *testing.T) {
 	}
 	must(t, os.Remove(folder)) // so it is empty
 	must(t, os.Symlink(t.TempDir(), folder))
-	_, err := ServeSocket(o.Socket, newBroker())
+	_, err = ServeSocket(o.Socket, newBroker())
 	wantText(t, fmt.Sprint(err), "not a link")
 }
 
@@ -194,10 +194,10 @@ func TestOneAgentCannotTakeEveryConnection(t *testing.T) {
 }
 
 func TestManyNamesCannotTakeEveryCall(t *testing.T) {
-	r := newRoom()
+	r := newConnLimiter()
 	begin := func(name string) func() {
-		s := r.enter(io.NopCloser(nil))
-		defer r.leave(s)
+		s := r.add(io.NopCloser(nil))
+		defer r.remove(s)
 		r.identify(s, tools.Identity{Name: name})
 		return r.begin(s)
 	}

@@ -23,11 +23,14 @@ func dialUnix(path string) (*net.UnixConn, error) {
 	return atPath(path, func(addr *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, addr) })
 }
 
-// listenUnix replaces whatever an earlier run left at path. It keeps the
-// folder, which a running sandbox may have mounted. The caller removes the socket.
-func listenUnix(path string) (*net.UnixListener, error) {
+// ListenUnix listens at path, which may be long, in place of a socket that an
+// earlier run left there. The caller removes the socket.
+func ListenUnix(path string) (*net.UnixListener, error) {
 	if err := makePrivate(filepath.Dir(path)); err != nil {
 		return nil, err
+	}
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSocket {
+		return nil, errors.New("a file that is not a socket has that name; move it away")
 	}
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
