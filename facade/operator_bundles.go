@@ -8,6 +8,7 @@ import (
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/engine"
+	"glados-agent/internal/home"
 	"glados-agent/internal/manifest"
 	"glados-agent/internal/state"
 	"glados-agent/internal/tree"
@@ -82,11 +83,11 @@ func (b *Broker) commitBundle(d *bundle.Draft) error {
 
 // publishSources tells confine, which has no passphrase, which folders to keep agents out of.
 func (b *Broker) publishSources() error {
-	var sources []string
+	var sources, data []string
 	for _, bu := range b.bundles.List() {
-		sources = append(sources, bu.Source)
+		sources, data = append(sources, bu.Source), append(data, bu.Access.Data...)
 	}
-	return b.opts.Home.WriteStaged(sources)
+	return b.opts.Home.WriteStaged(sources, data...)
 }
 
 // prepare freezes a source, and checks it against the back end in use.
@@ -111,6 +112,9 @@ func (b *Broker) checkBundle(bu bundle.Bundle) (warnings []view.Warning, err err
 	}
 	for _, text := range bu.Warnings {
 		warn("manifest", text)
+	}
+	if err := b.opts.Home.CheckSandboxes(home.Protected{Data: bu.Access.Data}); err != nil {
+		return nil, err
 	}
 	for _, folder := range b.opts.Home.ConfinedFolders() {
 		if tree.Within(folder, bu.Source) || tree.Within(bu.Source, folder) {

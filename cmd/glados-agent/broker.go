@@ -10,6 +10,9 @@ import (
 
 // withHome runs work while this process owns the home. If a console has it, the error says ifBusy.
 func (a *app) withHome(ifBusy string, work func() error) error {
+	if err := a.checkHome(); err != nil {
+		return err
+	}
 	lock, err := a.home.Lock()
 	if errors.Is(err, home.ErrBusy) {
 		return hint(err, ifBusy)

@@ -27,6 +27,9 @@ func newConfineCommand(a *app) *cobra.Command {
 			if len(args) == 0 {
 				return hint(errors.New("no command to confine"), `name one, as in "glados-agent confine -- claude"`)
 			}
+			if err := a.checkHome(); err != nil {
+				return err
+			}
 			if o.Gateway, err = a.gatewayFor(agent); err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -31,7 +32,7 @@ func newConnectCommand(a *app) *cobra.Command {
 				return err
 			}
 			gateway, err := a.gatewayFor(agent)
-			if err != nil {
+			if err = errors.Join(err, a.checkHome()); err != nil {
 				return err
 			}
 			if !printOnly {
@@ -64,7 +65,7 @@ func connectClient(cmd *cobra.Command, client hosts.Client, gateway hosts.Gatewa
 	installed := client.Installed()
 	outcome, err := client.Connect(cmd.Context(), gateway)
 	if err != nil {
-		return hint(err, fmt.Sprintf(`mend that and try again, or see "glados-agent connect %s --print"`, client.Name))
+		return hint(err, fmt.Sprintf(`fix that and try again, or see "glados-agent connect %s --print"`, client.Name))
 	}
 	say := func(format string, args ...any) {
 		fmt.Fprintln(cmd.ErrOrStderr(), visible.Text(fmt.Sprintf(format, args...)))

@@ -15,7 +15,7 @@ import (
 func newDoctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
-		Short: "Check this machine's setup, and say how to mend it",
+		Short: "Check this machine's setup, and say how to fix it",
 		Long: "Checks the home, the console, login and TLS, each client, both sandboxes, Python and stray\n" +
 			"tokens. It asks for the passphrase to check the login. Only a fault makes it exit non-zero.",
 		Example: "  glados-agent doctor",
@@ -26,7 +26,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 				return err
 			}
 			findings := doctor.Examine(cmd.Context(), doctor.Setup{
-				Gateway: gateway, Login: a.checkLogin,
+				Gateway: gateway, Login: a.checkLogin, PassphraseFile: a.passphraseFile,
 				Unattended: a.passphraseFile == "" && !term.IsTerminal(int(os.Stdin.Fd())),
 			})
 			width, _, _ := term.GetSize(int(os.Stdout.Fd())) // none if piped

@@ -21,7 +21,7 @@ code to type there. The agent's gateway then signs each connection with that key
 		Example: "  glados-agent pair --agent claude",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := keys.CheckAgentName(name); err != nil {
+			if err := errors.Join(keys.CheckAgentName(name), a.checkHome()); err != nil {
 				return err
 			}
 			key, err := agentKey(a.home.AgentKey(name), keyFile)

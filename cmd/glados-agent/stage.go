@@ -30,6 +30,9 @@ func newStageCommand(a *app) *cobra.Command {
 }
 
 func (a *app) proposeSource(path string, access bundle.Access, stdout, stderr io.Writer) error {
+	if err := a.checkHome(); err != nil {
+		return err
+	}
 	source, err := inspectSource(path)
 	if err != nil {
 		return err

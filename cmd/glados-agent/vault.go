@@ -68,6 +68,9 @@ func newPassphrase(ctx context.Context, file, description string) (keys.Secret, 
 	return keys.NewSecret(first), err
 }
 
+// checkHome refuses a folder that is not ours to write in.
+func (a *app) checkHome() error { return a.home.Check(a.passphraseFile) }
+
 // unlock opens the home's vault, and changes nothing.
 func (a *app) unlock() (*keys.Vault, error) {
 	if err := protectMemory(); err != nil {
@@ -99,9 +102,6 @@ func (a *app) unlock() (*keys.Vault, error) {
 func (a *app) unlockOrCreate() (*keys.Vault, error) {
 	if _, err := os.Stat(a.home.Vault()); !errors.Is(err, fs.ErrNotExist) {
 		return a.unlock()
-	}
-	if _, err := os.Stat(a.home.State()); err == nil {
-		return nil, hint(fmt.Errorf("%s has stored data but no vault", a.home), "restore vault.age from a backup, or choose another --home")
 	}
 	if err := protectMemory(); err != nil {
 		return nil, err

@@ -17,6 +17,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"glados-agent/internal/home"
 )
 
 // Run runs the command in the sandbox and returns its exit code. It never runs it outside.
@@ -40,7 +42,7 @@ func Run(o Options) (int, error) {
 	}
 	// The record comes before the list of staged sources is read, so that either
 	// confine or the console notices a folder that is being staged just now.
-	held, err := o.Gateway.Home.HoldFolders(a.writable())
+	held, err := o.Gateway.Home.RecordSandbox(func() (home.Sandbox, error) { return home.Sandbox{Writable: a.writable()}, nil })
 	if err != nil {
 		return 0, fmt.Errorf("recording the sandbox: %w", err)
 	}

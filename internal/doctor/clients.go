@@ -22,7 +22,7 @@ func checkClient(c hosts.Client, want hosts.Gateway) Finding {
 	config, _ := c.Config() // Entry has reported any error
 	switch {
 	case err != nil:
-		return found(Fault, err.Error(), "mend the file, then run "+connect(want.Agent))
+		return found(Fault, err.Error(), "fix the file, then run "+connect(want.Agent))
 	case entry == nil && c.InTerminal:
 		return found(Note, "not connected, which confine does not need", "to use it unconfined: "+connect(want.Agent))
 	case entry == nil:

@@ -37,6 +37,8 @@ type Setup struct {
 	Gateway hosts.Gateway
 	// Login tries the stored login. An error's next step follows "\nhint: ".
 	Login func(context.Context) (summary string, err error)
+	// PassphraseFile may lie in a home that has no vault yet.
+	PassphraseFile string
 	// Unattended means that there is no way to get the passphrase.
 	Unattended bool
 }
@@ -44,7 +46,7 @@ type Setup struct {
 // Examine runs every check.
 func Examine(ctx context.Context, s Setup) []Finding {
 	dir := s.Gateway.Home
-	findings := []Finding{checkHome(dir), checkConsole(dir), checkLogin(ctx, s)}
+	findings := []Finding{checkHome(dir, s.PassphraseFile), checkConsole(dir), checkLogin(ctx, s)}
 	for _, client := range hosts.Clients {
 		findings = append(findings, checkClient(client, s.Gateway))
 	}

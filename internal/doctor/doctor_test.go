@@ -97,7 +97,7 @@ func TestLogin(t *testing.T) {
 	s := bareMachine(t)
 	s.Login = func(context.Context) (string, error) { return "", errors.New("unknown CA\x1b\nhint: pass --ca") }
 	expect(t, s, 1, "fault login and TLS unknown CA␛ → pass --ca")
-	expect(t, Setup{s.Gateway, s.Login, true}, 0, "note login and TLS", "--passphrase-file")
+	expect(t, Setup{s.Gateway, s.Login, "", true}, 0, "note login and TLS", "--passphrase-file")
 	s.Login = func(context.Context) (string, error) { return "", fmt.Errorf("%w (here)", home.ErrBusy) }
 	expect(t, s, 0, "note login and TLS", "status line")
 }
@@ -117,7 +117,7 @@ func TestClients(t *testing.T) {
 		{`"glados": {}`, "fault cursor its entry", "connect cursor", 1},
 		{`"glados": {"url": "u", "headers": {"authorization": "Bearer SECRET"}}`, "fault cursor a bearer", "revoke", 1},
 		{`"glados": {"url": "u", "headers": {"Authorization": "Bearer ${env:T}"}}`, "ok cursor connected over HTTP", "", 0},
-		{`"glados": SECRET`, "fault cursor reading", "mend", 1},
+		{`"glados": SECRET`, "fault cursor reading", "fix", 1},
 	} {
 		s := bareMachine(t)
 		write(t, `{"mcpServers": {`+strings.ReplaceAll(tc.entry, "HOME", string(s.Gateway.Home))+`}}`, os.Getenv("HOME"), ".cursor", "mcp.json")

@@ -20,10 +20,11 @@ import (
 
 const probeTimeout = 10 * time.Second
 
-func checkHome(dir home.Dir) Finding {
+func checkHome(dir home.Dir, passphraseFile string) Finding {
 	const subject = "home"
 	path := string(dir)
 	info, err := os.Stat(path)
+	refusal := dir.Check(passphraseFile)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Finding{Note, subject, path + " does not exist yet", `run "glados-agent" to create it`}
@@ -33,6 +34,8 @@ func checkHome(dir home.Dir) Finding {
 		return Finding{Fault, subject, path + " is not a folder", "choose another --home"}
 	case int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid():
 		return Finding{Fault, subject, path + " belongs to another user", "run as that user, or choose another --home"}
+	case refusal != nil:
+		return faultOf(subject, refusal)
 	case info.Mode().Perm() != 0o700:
 		return Finding{Fault, subject, fmt.Sprintf("%s has mode %o, and should be yours alone", path, info.Mode().Perm()), hosts.ShellLine("chmod", "700", path)}
 	}
@@ -63,10 +66,14 @@ func checkLogin(ctx context.Context, s Setup) Finding {
 	case errors.Is(err, home.ErrBusy):
 		return Finding{Note, subject, "not checked while a console runs", "see the console's status line"}
 	case err != nil:
-		cause, remedy, _ := strings.Cut(err.Error(), "\nhint: ")
-		return Finding{Fault, subject, cause, remedy}
+		return faultOf(subject, err)
 	}
 	return Finding{OK, subject, summary, ""}
+}
+
+func faultOf(subject string, err error) Finding {
+	cause, remedy, _ := strings.Cut(err.Error(), "\nhint: ")
+	return Finding{Fault, subject, cause, remedy}
 }
 
 func checkConfine() Finding {

@@ -6,10 +6,16 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
-// TempPattern matches the files that a crash can leave behind in a folder.
-const TempPattern = ".partial-*"
+const tempPrefix = ".partial-"
+
+// IsTemp reports whether a name is that of a file which a crash left uncommitted.
+func IsTemp(name string) bool {
+	number, ok := strings.CutPrefix(name, tempPrefix)
+	return ok && number != "" && strings.Trim(number, "0123456789") == ""
+}
 
 // File is a private file that takes its final name only when committed.
 type File struct {
@@ -19,7 +25,7 @@ type File struct {
 
 // Create starts a file that will replace path.
 func Create(path string) (*File, error) {
-	f, err := os.CreateTemp(filepath.Dir(path), TempPattern)
+	f, err := os.CreateTemp(filepath.Dir(path), tempPrefix+"*")
 	if err != nil {
 		return nil, err
 	}

@@ -49,10 +49,11 @@ func (d Dir) Sealed() string { return d.join("sealed") }
 // Inbox is the folder where stage and pair leave proposals.
 func (d Dir) Inbox() string { return d.join("inbox") }
 
-// Work is the folder where trials run, in plaintext.
-func (d Dir) Work() string { return d.join("work") }
+// Work is the folder where trials run, in plaintext. The engine wipes it, so
+// it has a name that no folder of the user's would have.
+func (d Dir) Work() string { return d.join("glados_work") }
 
-// Socket is the agents' socket. Its folder holds nothing else, so a sandbox can mount it.
+// Socket is the agents' socket.
 func (d Dir) Socket() string { return d.join("run", "agent.sock") }
 
 // AgentKey is where the gateway looks for the named agent's private key.
@@ -77,6 +78,11 @@ func (d Dir) Lock() (io.Closer, error) {
 			return nil, fmt.Errorf("%w (%s)", ErrBusy, d)
 		}
 		return nil, fmt.Errorf("locking the home: %w", err)
+	}
+	if _, err := os.Stat(d.Vault()); err == nil {
+		if err := d.collectOldRuns(); err != nil {
+			return nil, errors.Join(err, f.Close())
+		}
 	}
 	return f, nil
 }

@@ -1,137 +1,92 @@
 package home
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
-
-	"github.com/go-json-experiment/json"
-
-	"glados-agent/internal/durable"
 )
 
-// The console and confine tell each other which folders they hold through
-// plain lists, because confine runs without the passphrase. The lists grant
-// nothing, and lie where no confined agent can write.
-
-const (
-	pathListVersion = 1
-	maxPathList     = 8 << 20
-)
-
-type pathList struct {
-	Version int      `json:"version"`
-	Paths   []string `json:"paths"` // percent-encoded, since a path need not be UTF-8
+// Protected is what trials and the broker run or read, which no confined agent may change.
+type Protected struct {
+	// Code is programs, their packages and settings. An agent may read it.
+	Code Paths `json:"code,omitempty"`
+	// Data is the staged bundles' data folders. An agent needs --allow to read them.
+	Data Paths `json:"data,omitempty"`
+	// Secrets is the passphrase file, if there is one.
+	Secrets Paths `json:"secrets,omitempty"`
 }
 
-func (d Dir) stagedList() string { return d.join("staged.json") }
-func (d Dir) sandboxes() string  { return d.join("sandboxes") }
+type staged struct {
+	Sources Paths `json:"paths"`
+}
 
-// WriteStaged records the absolute paths of the staged sources, which confine keeps out of its sandbox.
-func (d Dir) WriteStaged(sources []string) error {
-	data, err := encodePaths(sources)
+func (d Dir) stagedList() string    { return d.join("staged.json") }
+func (d Dir) protectedList() string { return d.join("glados_protected.json") }
+
+// Staged returns the sources that WriteStaged last recorded; nothing if it never ran.
+func (d Dir) Staged() ([]string, error) {
+	s, err := readList[staged](d.stagedList())
+	return s.Sources, err
+}
+
+// Protected returns what is protected now.
+func (d Dir) Protected() (Protected, error) { return readList[Protected](d.protectedList()) }
+
+// WriteStaged records the absolute paths of the staged sources and of their
+// data folders, which confine keeps out of its sandbox. It fails if a running agent has a data folder open.
+func (d Dir) WriteStaged(sources []string, data ...string) error {
+	if err := writeList(d.stagedList(), staged{sources}); err != nil {
+		return err
+	}
+	return d.protect(Protected{Data: data}, func(p *Protected) { p.Data = data })
+}
+
+// ProtectConsole records what a starting console depends on, in place of what
+// the last one did. It fails if a running agent can change any of it.
+func (d Dir) ProtectConsole(code, secrets []string) error {
+	return d.protect(Protected{Code: code, Secrets: secrets}, func(p *Protected) { p.Code, p.Secrets = code, secrets })
+}
+
+// ProtectCode keeps confined agents from changing more paths, until the next
+// console starts. It fails if a running agent can change one of them.
+func (d Dir) ProtectCode(paths []string) error {
+	return d.protect(Protected{Code: paths}, func(p *Protected) {
+		p.Code = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Code, paths))))
+	})
+}
+
+// protect edits the list, so that later sandboxes obey it, and checks the running ones against added.
+func (d Dir) protect(added Protected, edit func(*Protected)) error {
+	lock, err := d.lockLists()
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(d.stagedList(), data)
+	defer lock.Close()
+	old, damage := d.Protected() // a damaged list is written anew
+	p := old
+	edit(&p)
+	if damage != nil || !slices.Equal(p.Code, old.Code) || !slices.Equal(p.Data, old.Data) || !slices.Equal(p.Secrets, old.Secrets) {
+		if err := writeList(d.protectedList(), p); err != nil {
+			return err
+		}
+	}
+	return d.CheckSandboxes(added)
 }
 
-// Staged returns what WriteStaged last recorded; nothing if it never ran.
-func (d Dir) Staged() ([]string, error) {
-	f, err := os.Open(d.stagedList())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the list of staged sources: %w", err)
-	}
-	defer f.Close()
-	return decodePaths(f)
-}
-
-// HoldFolders records that a confined agent has these folders open, until the
-// result is closed or this process ends.
-func (d Dir) HoldFolders(folders []string) (io.Closer, error) {
-	data, err := encodePaths(folders)
-	if err != nil {
-		return nil, err
-	}
+// lockLists keeps a sandbox from starting while the console changes what is protected.
+func (d Dir) lockLists() (*os.File, error) {
 	if err := os.MkdirAll(d.sandboxes(), 0o700); err != nil {
 		return nil, err
 	}
-	f, err := os.CreateTemp(d.sandboxes(), "*.json")
+	f, err := os.OpenFile(filepath.Join(d.sandboxes(), listsLock), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	// The lock comes before the content: a record that is unlocked and not empty is stale.
-	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX); err == nil {
-		_, err = f.Write(data)
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); err != nil {
+		_ = f.Close()
+		return nil, fmt.Errorf("locking %s: %w", f.Name(), err)
 	}
-	if err != nil {
-		return nil, errors.Join(err, heldFolders{f}.Close())
-	}
-	return heldFolders{f}, nil
-}
-
-type heldFolders struct{ record *os.File }
-
-func (h heldFolders) Close() error { return errors.Join(os.Remove(h.record.Name()), h.record.Close()) }
-
-// ConfinedFolders lists the paths, with links resolved, that running confined
-// agents can read and write. It removes the records of those that were killed.
-func (d Dir) ConfinedFolders() []string {
-	records, _ := os.ReadDir(d.sandboxes()) // no folder: nothing was ever confined
-	var folders []string
-	for _, record := range records {
-		folders = append(folders, stillHeld(filepath.Join(d.sandboxes(), record.Name()))...)
-	}
-	return folders
-}
-
-func stillHeld(record string) []string {
-	f, err := os.Open(record)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	folders, err := decodePaths(f)
-	if err != nil {
-		return nil
-	}
-	if syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil {
-		_ = os.Remove(record) // if it stays, it is only skipped again
-		return nil
-	}
-	return folders
-}
-
-func encodePaths(paths []string) ([]byte, error) {
-	list := pathList{Version: pathListVersion}
-	for _, path := range paths {
-		list.Paths = append(list.Paths, (&url.URL{Path: path}).EscapedPath())
-	}
-	return json.Marshal(list)
-}
-
-func decodePaths(f *os.File) ([]string, error) {
-	var list pathList
-	if err := json.UnmarshalRead(io.LimitReader(f, maxPathList), &list); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", f.Name(), err)
-	}
-	if list.Version != pathListVersion {
-		return nil, fmt.Errorf("%s has version %d, and this program reads %d", f.Name(), list.Version, pathListVersion)
-	}
-	for i, escaped := range list.Paths {
-		path, err := url.PathUnescape(escaped)
-		if err != nil || !filepath.IsAbs(path) {
-			return nil, fmt.Errorf("%s is damaged: entry %d is not an absolute path", f.Name(), i+1)
-		}
-		list.Paths[i] = path
-	}
-	return list.Paths, nil
+	return f, nil
 }

@@ -31,7 +31,7 @@ func TestStagedSourcesRoundTrip(t *testing.T) {
 
 func TestHeldFoldersAreListedUntilClosed(t *testing.T) {
 	d := Dir(t.TempDir())
-	held, err := d.HoldFolders([]string{"/work"})
+	held, err := d.RecordSandbox(func() (Sandbox, error) { return Sandbox{Writable: Paths{"/work"}}, nil })
 	if got := d.ConfinedFolders(); err != nil || !slices.Equal(got, []string{"/work"}) {
 		t.Fatalf("while held: %q, %v", got, err)
 	}

@@ -39,10 +39,7 @@ func OpenBlobs(root, name string, vault *keys.Vault) (*Blobs, error) {
 	}
 	defer dir.Close()
 	b.found, err = dir.Readdirnames(0) // unlike os.ReadDir, it does not sort
-	return b, errors.Join(err, durable.SyncDir(root), b.removeFound(func(file string) bool {
-		partial, _ := filepath.Match(durable.TempPattern, file)
-		return partial
-	}))
+	return b, errors.Join(err, durable.SyncDir(root), b.removeFound(durable.IsTemp))
 }
 
 const blobSuffix = ".age"
@@ -109,7 +106,11 @@ func (b *Blobs) RemoveOrphans(keep func(id string) bool) error {
 	defer func() { b.found = nil }()
 	return b.removeFound(func(file string) bool {
 		id, isBlob := strings.CutSuffix(file, blobSuffix)
-		return isBlob && !keep(id)
+		if !isBlob || keep(id) {
+			return false
+		}
+		blob, err := b.Open(id) // a file that this vault did not seal is not ours to delete
+		return err == nil && blob.Close() == nil
 	})
 }
 

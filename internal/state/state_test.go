@@ -191,14 +191,14 @@ func TestBlobs(t *testing.T) {
 	if _, err := blobs.Open("a"); !errors.Is(err, keys.ErrForged) {
 		t.Errorf("a swapped file: %v", err)
 	}
-	f.must(errors.Join(write("kept", nil), os.WriteFile(filepath.Join(blobs.dir, ".partial-1"), nil, 0o600)))
+	f.must(errors.Join(write("kept", nil), write("orphan", nil), os.WriteFile(filepath.Join(blobs.dir, ".partial-1"), nil, 0o600)))
 	blobs, err = OpenBlobs(filepath.Dir(blobs.dir), "things", f.vault)
 	f.must(err)
 	f.must(blobs.RemoveOrphans(func(id string) bool { return id == "kept" }))
-	if entries, _ := os.ReadDir(blobs.dir); len(entries) != 1 || entries[0].Name() != "kept.age" {
+	if entries, _ := os.ReadDir(blobs.dir); len(entries) != 2 || entries[0].Name() != "a.age" || entries[1].Name() != "kept.age" {
 		t.Errorf("after a sweep: %v", entries)
 	}
-	if _, err := blobs.Open("a"); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := blobs.Open("orphan"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a swept file: %v", err)
 	}
 }
