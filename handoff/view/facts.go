@@ -70,7 +70,7 @@ func inspectArchive(ctx context.Context, src Source) (Facts, error) {
 	if unreadable != nil {
 		return Facts{Kind: Archive, Bytes: src.Data.Size(), Unreadable: unreadable.Error()}, ctx.Err()
 	}
-	f, err := Measure(ctx, z.listing(), Spec{})
+	f, err := src.Measure(ctx, z.listing(), Spec{})
 	f.Kind, f.Bytes, f.Rows = Archive, src.Data.Size(), int64(len(z.Members))
 	for _, m := range z.Members {
 		f.Unpacked = min(f.Unpacked+m.Size, unlimited)
@@ -82,10 +82,10 @@ func inspectArchive(ctx context.Context, src Source) (Facts, error) {
 	return f, err
 }
 
-// Measure returns the facts of a view cut from text, which Source.Text gave,
+// Measure returns the facts of a view cut from text, which s.Text gave,
 // or the error that Render would return. Rows counts its lines.
-func Measure(ctx context.Context, text *io.SectionReader, spec Spec) (Facts, error) {
+func (s Source) Measure(ctx context.Context, text *io.SectionReader, spec Spec) (Facts, error) {
 	var scan scanner
-	err := renderText(ctx, &scan, text, spec)
+	err := s.render(ctx, &scan, text, spec)
 	return scan.finish(), err
 }

@@ -2,8 +2,10 @@ package view
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 )
 
 // query is a Spec bound to the columns of one table. The screen and the release
@@ -25,6 +27,17 @@ func newQuery(ctx context.Context, text *io.SectionReader, spec Spec) (*query, e
 	q := &query{rowReader: rows, spec: spec}
 	if q.chosen, err = rows.findAll(spec.Columns); err != nil {
 		return nil, err
+	}
+	private, err := PrivateColumns(ctx, text, spec.Withheld)
+	if err != nil {
+		return nil, err
+	}
+	q.chosen = slices.DeleteFunc(q.chosen, func(i int) bool {
+		_, withheld := private[rows.columns[i]]
+		return withheld
+	})
+	if len(q.chosen) == 0 {
+		return nil, errors.New("every column of this view is private")
 	}
 	for _, f := range spec.Filters {
 		i, err := rows.find(f.Column)

@@ -21,10 +21,10 @@ func Render(ctx context.Context, w io.Writer, src Source, spec Spec) error {
 	if err != nil {
 		return err
 	}
-	return renderText(ctx, w, text, spec)
+	return src.render(ctx, w, text, spec)
 }
 
-func renderText(ctx context.Context, w io.Writer, text *io.SectionReader, spec Spec) error {
+func (s Source) render(ctx context.Context, w io.Writer, text *io.SectionReader, spec Spec) error {
 	if err := spec.check(); err != nil {
 		return err
 	}
@@ -32,6 +32,9 @@ func renderText(ctx context.Context, w io.Writer, text *io.SectionReader, spec S
 	valid := transform.NewWriter(counted, encoding.UTF8Validator)
 	out := bufio.NewWriterSize(valid, 64<<10)
 	err := cut(ctx, out, text, spec)
+	if err == nil && spec.Errors {
+		err = s.writeErrors(ctx, out, text, spec.Withheld)
+	}
 	if err == nil {
 		err = out.Flush()
 	}

@@ -2,6 +2,7 @@ package view
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/csv"
 	"errors"
@@ -107,10 +108,7 @@ func nameColumns(header []string) []Column {
 	columns := make([]Column, len(header))
 	uses := map[string]int{}
 	for i, cell := range header {
-		name := visible.Text(strings.TrimSpace(cell))
-		if name == "" {
-			name = "(unnamed)"
-		}
+		name := columnName(cell)
 		uses[name]++
 		columns[i] = Column{name, uses[name]}
 	}
@@ -120,6 +118,10 @@ func nameColumns(header []string) []Column {
 		}
 	}
 	return columns
+}
+
+func columnName(cell string) string {
+	return cmp.Or(visible.Text(strings.TrimSpace(cell)), "(unnamed)")
 }
 
 // each calls visit for every row, until it returns an error. errEnough is a clean stop.

@@ -25,8 +25,13 @@ type Source struct {
 	Kind       Kind
 	Data       *io.SectionReader
 	Parameters []string // the parameter columns, if known
-	Trials     int64    // 0 if unknown
-	Secrets    []string // masked before the text is cut in any way
+	// Private names the parameter columns that the agent was never told. Set it
+	// for every kind: logs and archives can hold the same values.
+	Private []string
+	// Log is the run's log. It is set only beside results, and only if some trial failed.
+	Log     *io.SectionReader
+	Trials  int64    // 0 if unknown
+	Secrets []string // masked before the text is cut in any way
 }
 
 // Text returns the masked text that views are cut from: the artifact itself,

@@ -30,6 +30,8 @@ type Spec struct {
 	// For Table and Statistics.
 	Columns []Column `json:"columns,omitempty"` // none means all
 	Filters []Filter `json:"filters,omitempty"` // a row must pass each
+	// Withheld names the private parameters that are left out, even if Columns has them.
+	Withheld []string `json:"withheld,omitempty"`
 	// SkipRagged leaves out rows with more or fewer cells than the header. Their
 	// cells may stand under the wrong column, so without it they are an error.
 	SkipRagged bool `json:"skip_ragged,omitzero"`
@@ -37,6 +39,9 @@ type Spec struct {
 	// For Table.
 	Sort  Sort `json:"sort,omitzero"`
 	Limit int  `json:"limit,omitzero"`
+
+	// Errors adds the failed trials' error lines, from Source.Log, after the rest.
+	Errors bool `json:"errors,omitzero"`
 
 	// For Lines: counted from 1, both included.
 	From int64 `json:"from,omitzero"`
@@ -74,6 +79,8 @@ func (s Spec) check() error {
 	switch {
 	case !slices.Contains([]Form{Whole, Table, Statistics, Lines, Failures}, s.Form):
 		return fmt.Errorf("unknown form of view %q", s.Form)
+	case len(s.Withheld) > 0 && s.Form != Table && s.Form != Statistics:
+		return errors.New("whole lines hold the private columns too: add those, or choose a table view")
 	case picks && s.Form != Table && s.Form != Statistics:
 		return errors.New("columns and filters need a table or statistics view")
 	case ranks && s.Form != Table:
@@ -115,16 +122,18 @@ func (s Spec) describe(full bool) string {
 	case Failures:
 		text = "the failing trials' lines (every ERROR record)"
 	default:
-		if s.Member == "" {
-			return "the whole artifact"
+		if text = "all"; s.Member == "" {
+			text = "the whole artifact"
 		}
-		text = "all"
 	}
 	if s.SkipRagged {
 		text += ", ragged rows left out"
 	}
 	if s.Member != "" {
 		text += " of member " + shorten(s.Member)
+	}
+	if s.Errors {
+		text += ", and the failed trials' error lines"
 	}
 	return text
 }
@@ -138,7 +147,7 @@ func (s Spec) describeRows(full bool) string {
 	}
 	if !s.Sort.IsZero() {
 		name, direction := shorten(s.Sort.Column.String()), "lowest"
-		if !full && len(s.Columns) > 0 && !slices.Contains(s.Columns, s.Sort.Column) {
+		if !full && s.mayLeaveOut(s.Sort.Column) {
 			name = "a withheld column"
 		}
 		if s.Sort.Descending {
@@ -155,14 +164,23 @@ func (s Spec) describeRows(full bool) string {
 	return text + ", filtered by the operator"
 }
 
+func (s Spec) mayLeaveOut(c Column) bool {
+	return len(s.Columns) > 0 && !slices.Contains(s.Columns, c) ||
+		slices.ContainsFunc(s.Withheld, func(name string) bool { return strings.EqualFold(columnName(name), c.Name) })
+}
+
 func (s Spec) describeColumns(full bool) string {
 	switch {
-	case len(s.Columns) == 0:
-		return "all columns"
-	case full && len(s.Columns) <= 6:
+	case len(s.Columns) > 0 && full && len(s.Columns) <= 6:
 		return "only " + join(s.Columns, ", ")
+	case len(s.Columns) > 0:
+		return Count(int64(len(s.Columns)), "chosen column")
+	case len(s.Withheld) == 0:
+		return "all columns"
+	case full:
+		return "all columns but the private " + listNames(s.Withheld)
 	}
-	return Count(int64(len(s.Columns)), "chosen column")
+	return "all columns but the private ones"
 }
 
 func join[T fmt.Stringer](items []T, separator string) string {

@@ -16,13 +16,7 @@ type iniLayout struct {
 
 func newINILayout(t template, r *report) *iniLayout {
 	l := &iniLayout{template: t}
-	// In the probe a varying key stands for itself, so that one reading speaks for every trial.
-	probe := make([]value, len(t.keys))
-	for i, k := range t.keys {
-		if probe[i] = stringValue(placeholder(k.name)); k.axis < 0 {
-			probe[i] = k.at(0)
-		}
-	}
+	probe := l.probe()
 	l.reopen = readINI(l.write(probe)).last != defaultSection
 	before := r.failures
 	appended := l.chooseAppended(r)
@@ -37,6 +31,17 @@ func newINILayout(t template, r *report) *iniLayout {
 		l.checkRefills(r)
 	}
 	return l
+}
+
+// probe is a row in which each varying key has its placeholder as its value, so that one config represents every trial.
+func (t template) probe() []value {
+	probe := make([]value, len(t.keys))
+	for i, k := range t.keys {
+		if probe[i] = stringValue(placeholder(k.name)); k.axis < 0 {
+			probe[i] = k.at(0)
+		}
+	}
+	return probe
 }
 
 // chooseAppended also returns the chosen keys, by their names as they are read back.

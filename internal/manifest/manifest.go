@@ -41,15 +41,17 @@ type Manifest struct {
 	templateLine int
 	params       []param
 
-	stock  Faults // found while reading; CheckGLADOS adds the rest
-	sweep  *sweep
-	layout layout
+	stock   Faults // found while reading; CheckGLADOS adds the rest
+	sweep   *sweep
+	layout  layout
+	private []string // see PrivateColumns
 }
 
 // layout turns a trial's values, in the order of the sweep's keys, into its config and its CSV cells.
 type layout interface {
 	config(row []value) []byte
 	columns() []string
+	privateColumns() []string
 	cells(row []value) []string
 }
 

@@ -59,7 +59,7 @@ func Parse(data []byte) (*Manifest, error) {
 	if r.failures > 0 {
 		return nil, r.faults.sorted()
 	}
-	m.Warnings, m.stock = r.warnings.sorted(), r.stock
+	m.Warnings, m.stock, m.private = r.warnings.sorted(), r.stock, m.layout.privateColumns()
 	return m, nil
 }
 

@@ -27,7 +27,7 @@ func (p *aboutPane) render(w, h int) (lines []string, detail, position string) {
 		{Label: "View", Value: p.describe(p.Spec())},
 	})
 	if in.LastSpec != nil {
-		facts = append(facts, ui.Fact{Label: "Last view", Value: p.describe(*in.LastSpec)})
+		facts = append(facts, ui.Fact{Label: "Last view", Value: p.describe(p.lastSpec())})
 	}
 	lines = t.Facts(facts, w)
 	section := func(title string) { lines = append(lines, "", t.Strong.Render(title)) }

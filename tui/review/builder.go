@@ -52,19 +52,19 @@ func (m *Model) recall(spec view.Spec) {
 }
 
 // offersLast reports whether the last release's view is another than the present one.
-func (m *Model) offersLast() bool { return m.in.LastSpec != nil && !same(*m.in.LastSpec, m.spec) }
+func (m *Model) offersLast() bool { return m.in.LastSpec != nil && !same(m.lastSpec(), m.spec) }
 
 // viewKeys change the view from any pane.
 func (m *Model) viewKeys() ui.Keys {
 	var keys ui.Keys
 	if m.offersLast() {
-		keys = append(keys, ui.Act(".", "last view", func() { m.recall(*m.in.LastSpec) }))
+		keys = append(keys, ui.Act(".", "last view", func() { m.recall(m.lastSpec()) }))
 	}
 	if m.doc.table != nil {
 		keys = append(keys, ui.Act("S", "statistics only", m.toggleStatistics))
 	}
-	if m.spec.Form != view.Whole {
-		keys = append(keys, ui.Act("a", "all of it", func() { m.choose(view.Spec{Member: m.spec.Member}) }))
+	if all := m.allRows(); !same(all, m.spec) {
+		keys = append(keys, ui.Act("a", "all of it", func() { m.choose(all) }))
 	}
 	if last := len(m.history) - 1; last >= 0 {
 		keys = append(keys, ui.Act("u", "undo", func() {
@@ -77,19 +77,32 @@ func (m *Model) viewKeys() ui.Keys {
 
 // edit changes the table or statistics view. From another form it starts with the whole table.
 func (m *Model) edit(change func(*view.Spec)) {
-	spec, untouched := m.spec, view.Spec{Member: m.spec.Member, Form: view.Table}
+	spec := m.spec
 	if !isTabular(spec) {
-		spec = untouched
+		spec = m.reshaped(view.Table)
 	}
 	change(&spec)
 	if spec.Form == view.Statistics && (spec.Limit > 0 || !spec.Sort.IsZero()) {
 		m.notice = "statistics have no order or limit: press S to release rows"
 		return
 	}
-	if same(spec, untouched) {
+	m.choose(simplest(spec))
+}
+
+// reshaped starts a view of another form. It keeps the member, the withheld columns and the error lines.
+func (m *Model) reshaped(form view.Form) view.Spec {
+	return view.Spec{Member: m.spec.Member, Form: form, Withheld: m.spec.Withheld, Errors: m.spec.Errors}
+}
+
+// allRows is the view with no choice of rows or columns, other than the private columns left out.
+func (m *Model) allRows() view.Spec { return simplest(m.reshaped(view.Table)) }
+
+// simplest turns a table view that leaves nothing out into the whole artifact.
+func simplest(spec view.Spec) view.Spec {
+	if same(spec, view.Spec{Member: spec.Member, Form: view.Table, Errors: spec.Errors}) {
 		spec.Form = view.Whole
 	}
-	m.choose(spec)
+	return spec
 }
 
 func (m *Model) toggleStatistics() {
@@ -104,18 +117,26 @@ func (m *Model) toggleStatistics() {
 
 // releases reports whether a column is in the view.
 func (m *Model) releases(c view.Column) bool {
-	return len(m.spec.Columns) == 0 || slices.Contains(m.spec.Columns, c)
+	return !m.isWithheld(c) && (len(m.spec.Columns) == 0 || slices.Contains(m.spec.Columns, c))
 }
 
 // columnKeys change the view by the column under a pane's cursor.
 func (m *Model) columnKeys(c view.Column) ui.Keys {
+	toggle := "withhold column"
+	if !m.releases(c) {
+		toggle = "add column"
+	}
 	return ui.Keys{
 		ui.Act("space", "pick", func() { m.setColumn(c, len(m.spec.Columns) == 0 || !m.releases(c), m.spec.Columns) }),
 		ui.Act("f", "filter", func() { m.askFilter(c) }),
-		ui.Act("x", "withhold column", func() {
+		ui.Act("x", toggle, func() {
 			from := m.spec.Columns
+			if len(from) == 0 && m.privateName(c) != "" {
+				m.edit(func(s *view.Spec) { s.Withheld = m.withheldAfter(c, !m.releases(c)) })
+				return
+			}
 			if len(from) == 0 {
-				from = m.doc.whole().Columns
+				from = slices.DeleteFunc(slices.Clone(m.doc.whole().Columns), m.isWithheld)
 			}
 			m.setColumn(c, !m.releases(c), from)
 		}),
@@ -134,7 +155,7 @@ func (m *Model) setColumn(c view.Column, in bool, from []view.Column) {
 		m.notice = "a view needs one column at least: pick another, or press a for all"
 		return
 	}
-	m.edit(func(s *view.Spec) { s.Columns = columns })
+	m.edit(func(s *view.Spec) { s.Columns, s.Withheld = columns, m.withheldAfter(c, in) })
 }
 
 // cycleSort goes from lowest first to highest first to the table's own order.

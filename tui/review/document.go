@@ -16,10 +16,11 @@ const firstRows = 200
 // the artifact, a member of the archive, or the archive's list of members.
 type document struct {
 	*Model
-	member string
-	text   job[*io.SectionReader]
-	head   job[*view.Grid] // the first rows, at once
-	all    job[*view.Grid]
+	member  string
+	text    job[*io.SectionReader]
+	head    job[*view.Grid] // the first rows, at once
+	all     job[*view.Grid]
+	private job[map[view.Column]string]
 
 	table *tablePane // with stats and plot, nil unless the text is meant to be a table
 	stats *statsPane
@@ -69,6 +70,10 @@ func (d *document) load() {
 		}
 	}
 	if d.head.ok() {
+		names := d.defaultSpec().Withheld
+		scan(d.Model, &d.private, nil, "", func(ctx context.Context, text *io.SectionReader) (map[view.Column]string, error) {
+			return view.PrivateColumns(ctx, text, names)
+		})
 		scan(d.Model, &d.all, nil, "reading", func(ctx context.Context, text *io.SectionReader) (*view.Grid, error) {
 			return view.Select(ctx, text, view.Spec{})
 		})

@@ -134,6 +134,11 @@ func (m *Model) releaseLines(w int) []string {
 	} else {
 		lines = append(lines, m.sizeLine(w))
 	}
+	if m.in.Agent != "" {
+		for _, warning := range m.in.Source.PrivateWarnings(m.spec) {
+			lines = append(lines, wrapStyled("! "+warning.Long, t.Warning, w, 2)...)
+		}
+	}
 	for i := range lines {
 		lines[i], label = label+lines[i], indent
 	}
@@ -157,9 +162,12 @@ func (m *Model) sizeLine(w int) string {
 			line += t.Warning.Render("  ! " + shortWarnings(warnings))
 		}
 	}
-	if room := w - ui.Width(line) - 3; m.offersLast() && room >= len(". last view") {
-		line = ui.Spread(line, ui.Clip(m.hint(".", "last view: "+ui.Safe(m.describe(*m.in.LastSpec), w)), room), w)
-	} else if hint := m.hint("S", "statistics only"); m.doc.table != nil && m.spec.Form == view.Whole && room >= ui.Width(hint) {
+	room := w - ui.Width(line) - 3
+	if hint := m.hint("E", "add error lines"); m.in.Source.Log != nil && !m.spec.Errors && room >= ui.Width(hint) {
+		line = ui.Spread(line, hint, w)
+	} else if m.offersLast() && room >= len(". last view") {
+		line = ui.Spread(line, ui.Clip(m.hint(".", "last view: "+ui.Safe(m.describe(m.lastSpec()), w)), room), w)
+	} else if hint := m.hint("S", "statistics only"); m.doc.table != nil && same(m.spec, m.allRows()) && room >= ui.Width(hint) {
 		line = ui.Spread(line, hint, w)
 	}
 	return line

@@ -64,6 +64,7 @@ func New(in Input, theme *ui.Theme) (*Model, tea.Cmd) {
 	if in.Source.Kind == view.Archive {
 		m.files = &filesPane{Model: m}
 	}
+	m.spec = m.defaultSpec()
 	m.open("")
 	return m, m.Update(nil)
 }
@@ -108,12 +109,12 @@ func (m *Model) load() {
 	if d.diff.load(); d.table != nil {
 		d.table.load() // also out of sight: it finds a sort that cannot be done
 	}
-	spec := m.Spec()
+	spec, src := m.Spec(), m.in.Source
 	if spec.Limit == 0 {
 		spec.Sort = view.Sort{} // the order changes no size
 	}
 	scan(m, &m.size, spec, "", func(ctx context.Context, text *io.SectionReader) (view.Facts, error) {
-		return view.Measure(ctx, text, spec)
+		return src.Measure(ctx, text, spec)
 	})
 }
 
@@ -155,7 +156,7 @@ func (m *Model) keys() ui.Keys {
 		ui.Act("tab", "panes", func() { m.turn(1) }),
 		ui.Act("shift+tab", "", func() { m.turn(-1) }),
 	}
-	keys = slices.Concat(keys, m.active.keys(), m.viewKeys())
+	keys = slices.Concat(keys, m.active.keys(), m.extraKeys(), m.viewKeys())
 	if m.doc.member != "" {
 		keys = append(keys, ui.Act("esc", "close member", func() { m.choose(view.Spec{}) }))
 	}

@@ -146,7 +146,9 @@ func (p *tablePane) detail(w int) string {
 		return t.Warning.Render(fmt.Sprintf("! ragged: %s for %d columns", view.Count(int64(len(values)), "cell"), len(g.Columns)))
 	}
 	name := ui.Safe(g.Columns[i].String(), w/3)
-	if p.doc.isParameter(i) {
+	if p.isWithheld(g.Columns[i]) {
+		name = "private, withheld: " + name
+	} else if p.doc.isParameter(i) {
 		name = "parameter " + name
 	}
 	return t.Faint.Render(name+" = ") + ui.Safe(values[i], w)

@@ -77,7 +77,7 @@ func (p *textPane) outlineKeys() (keys ui.Keys) {
 		}
 	}
 	if o.ErrorRecords > 0 && p.spec.Form != view.Failures {
-		keys = append(keys, ui.Act("F", "failures only", func() { p.recall(view.Spec{Member: p.spec.Member, Form: view.Failures}) }))
+		keys = append(keys, ui.Act("F", "failures only", func() { p.recall(p.reshaped(view.Failures)) }))
 	}
 	if len(o.Errors) > 0 {
 		keys = append(keys,
@@ -106,7 +106,9 @@ func (p *textPane) askLines(label, hint string, take func(from, to int64)) {
 
 func (p *textPane) chooseLines(from, to int64) {
 	p.anchor = 0
-	p.choose(view.Spec{Member: p.spec.Member, Form: view.Lines, From: from, To: to})
+	spec := p.reshaped(view.Lines)
+	spec.From, spec.To = from, to
+	p.choose(spec)
 }
 
 // marked is the range between the anchor and the cursor.
