@@ -3,10 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"glados-agent/facade/gateway"
 	"glados-agent/internal/confine"
 	"glados-agent/internal/visible"
 	"glados-agent/keys"
@@ -33,7 +35,11 @@ func newConfineCommand(a *app) *cobra.Command {
 			if o.Gateway, err = a.gatewayFor(agent); err != nil {
 				return err
 			}
+			if o.Code, err = a.runtimePaths(searchPaths()); err != nil {
+				return err
+			}
 			o.Command = args
+			o.Proxy = func(l *net.UnixListener) { gateway.ProxyAs(agent, l, a.home.Socket()) }
 			o.Remark = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), visible.Text(line)) }
 			code, err := confine.Run(o)
 			if unavailable, ok := errors.AsType[*confine.Unavailable](err); ok {
@@ -43,7 +49,7 @@ func newConfineCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().SetInterspersed(false) // what follows the command is the command's
-	cmd.Flags().StringVar(&agent, "agent", keys.DefaultAgent, "the agent's `name`, which picks its key and its private home")
+	cmd.Flags().StringVar(&agent, "agent", keys.DefaultAgent, "the agent's `name`, the only one under which the sandbox can call")
 	cmd.Flags().StringArrayVar(&o.Allow, "allow", nil, "also let the agent read and write this `path` (repeatable)")
 	cmd.Flags().StringArrayVar(&o.Env, "env", nil, "pass in the variable of this `name` (repeatable)")
 	return cmd
@@ -54,7 +60,7 @@ func newConfinedCommand(*app) *cobra.Command {
 		Use:    confine.InsideCommand,
 		Short:  "The first process in confine's sandbox",
 		Hidden: true,
-		RunE:   func(*cobra.Command, []string) error { return exitAs(confine.Inside()) },
+		RunE:   func(*cobra.Command, []string) error { return exitAs(confine.Inside(gateway.ListenUnix)) },
 	}
 }
 

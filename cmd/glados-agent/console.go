@@ -124,6 +124,9 @@ func (a *app) runConsole(ctx context.Context, o consoleOptions, stderr io.Writer
 
 // serve applies the options, and serves agents for as long as attend runs.
 func (a *app) serve(b *facade.Broker, o consoleOptions, rules *policy.Policy, attend func(tui.Options) error) error {
+	if err := a.protectFromAgents(o.policyFile); err != nil {
+		return err
+	}
 	notices, err := o.apply(b.Operator(), rules)
 	if err != nil {
 		return err

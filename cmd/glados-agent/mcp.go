@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 
@@ -8,6 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"glados-agent/facade/gateway"
+	"glados-agent/internal/confine"
 	"glados-agent/keys"
 )
 
@@ -31,6 +33,6 @@ lists the tools, answers console_not_running, and reconnects by itself.`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&agent, "agent", keys.DefaultAgent, "the agent's `name`; its key is used if pair has made one")
+	cmd.Flags().StringVar(&agent, "agent", cmp.Or(os.Getenv(confine.AgentEnvVar), keys.DefaultAgent), "the agent's `name`; its key is used if pair has made one")
 	return cmd
 }

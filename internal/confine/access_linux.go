@@ -15,22 +15,24 @@ import (
 	"glados-agent/internal/tree"
 )
 
-// access is what the operator opens to the agent, and what must stay shut. No path has a link in it.
+// access is what the operator opens to the agent, and what must be kept from it. No path has a link in it.
 type access struct {
-	work     string
-	allowed  []route
-	userHome string
-	guarded  []guarded
+	work      string
+	allowed   []tree.Route
+	userHome  string
+	guarded   []guarded
+	secrets   []string     // always hidden
+	protected []tree.Route // never writable
 }
 
 // guarded is a path that a working folder may overlap only with --allow.
 type guarded struct {
-	route
+	tree.Route
 	what string
-	// named paths stay hidden under an allowed folder: to open one, --allow must name it.
-	named bool
-	// always marks the home, of which --allow opens only parts that it names.
-	always bool
+	// exact paths stay hidden under an allowed folder: to open one, --allow must name it.
+	exact bool
+	// isHome marks the glados-agent home, which --allow never opens as a whole.
+	isHome bool
 }
 
 func newAccess(o Options) (access, error) {
@@ -42,7 +44,7 @@ func newAccess(o Options) (access, error) {
 	if err != nil {
 		return access{}, err
 	}
-	a := access{work: trace(work).real, userHome: trace(userHome).real}
+	a := access{work: tree.Trace(work).Real, userHome: tree.Trace(userHome).Real}
 	for _, path := range o.Allow {
 		if _, err := os.Stat(path); err != nil {
 			return a, fmt.Errorf("--allow %s: %w", path, errors.Unwrap(err))
@@ -50,7 +52,7 @@ func newAccess(o Options) (access, error) {
 		if !filepath.IsAbs(path) {
 			path = a.work + "/" + path
 		}
-		a.allowed = append(a.allowed, trace(path))
+		a.allowed = append(a.allowed, tree.Trace(path))
 	}
 	return a, nil
 }
@@ -59,27 +61,40 @@ func newAccess(o Options) (access, error) {
 func (a access) opened() []string {
 	var paths []string
 	for _, r := range a.allowed {
-		paths = append(paths, r.real)
+		paths = append(paths, r.Real)
 	}
 	return paths
 }
 
 func (a access) writable() []string { return append(a.opened(), a.work) }
 
-// guard learns what must stay shut.
-func (a *access) guard(dir home.Dir) error {
-	staged, err := dir.Staged()
-	if err != nil {
+// load finds out what must be kept from the agent.
+func (a *access) load(o Options) error {
+	dir := o.Gateway.Home
+	staged, stagedErr := dir.Staged()
+	p, err := dir.Protected()
+	if err = errors.Join(stagedErr, err); err != nil {
 		return fmt.Errorf("%w; start the console, which writes it anew", err)
 	}
-	add := func(path, what string, named bool) {
+	for _, path := range slices.Concat(p.Code, p.Data, o.Code, []string{o.Gateway.Binary}) {
+		a.protected = append(a.protected, tree.Trace(path))
+	}
+	// A folder is protected before its content, which then needs no mount of its own.
+	slices.SortFunc(a.protected, func(a, b tree.Route) int { return cmp.Compare(a.Real, b.Real) })
+	for _, path := range p.Secrets {
+		a.secrets = append(a.secrets, tree.Trace(path).Real)
+	}
+	add := func(path, what string, exact bool) {
 		if filepath.IsAbs(path) {
-			a.guarded = append(a.guarded, guarded{route: trace(path), what: what, named: named})
+			a.guarded = append(a.guarded, guarded{Route: tree.Trace(path), what: what, exact: exact})
 		}
 	}
-	a.guarded = []guarded{{route: trace(string(dir)), what: "glados-agent's home", named: true, always: true}}
+	a.guarded = []guarded{{Route: tree.Trace(string(dir)), what: "glados-agent's home", exact: true, isHome: true}}
 	for _, source := range staged {
 		add(source, "the staged source", false)
+	}
+	for _, folder := range p.Data {
+		add(folder, "the data folder", false)
 	}
 	configDir := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(a.userHome, ".config"))
 	add(cmp.Or(os.Getenv("GH_CONFIG_DIR"), filepath.Join(configDir, "gh")), "the GitHub login in", true)
@@ -94,27 +109,41 @@ func (a *access) guard(dir home.Dir) error {
 	return nil
 }
 
-// check refuses what the operator may not have meant to open.
-func (a access) check() error {
+// checkOpenable refuses what is never opened to an agent.
+func (a access) checkOpenable(dir home.Dir) error {
 	for _, path := range a.writable() {
-		if path == "/" || withinAny(path, []string{"/proc", "/sys", "/dev"}) && !tree.Within(path, "/dev/shm") {
+		if path == "/" || tree.WithinAny(path, []string{"/proc", "/sys", "/dev"}) && !tree.Within(path, "/dev/shm") {
 			return fmt.Errorf("%s cannot be opened to the agent; work in a folder of its own", path)
+		}
+		if tree.WithinAny(path, home.Dir(tree.Trace(string(dir)).Real).Internals()) {
+			return fmt.Errorf("%s is the console's own, and cannot be opened to the agent", path)
 		}
 	}
 	for _, r := range a.allowed {
-		if l, ok := r.linkIn(a.writable()); ok {
-			return fmt.Errorf("--allow leads through the link %s, which the agent could have made; if you mean %s, name that", l.path, r.real)
+		if l, ok := r.LinkIn(a.writable()); ok {
+			return fmt.Errorf("--allow leads through the link %s, which the agent could have made; if you mean %s, name that", l.Path, r.Real)
 		}
 	}
-	if withinAny(a.work, a.opened()) {
+	return nil
+}
+
+// checkOverlap refuses a working folder that opens more than the operator may have meant.
+func (a access) checkOverlap() error {
+	if tree.WithinAny(a.work, a.opened()) {
 		return nil
 	}
 	if tree.Within(a.userHome, a.work) {
 		return a.overlap("your home folder", a.userHome)
 	}
 	for _, g := range a.guarded {
-		if (tree.Within(a.work, g.real) || g.touches([]string{a.work})) && !withinAny(g.real, a.opened()) {
-			return a.overlap(g.what, g.real)
+		if (tree.Within(a.work, g.Real) || g.Touches([]string{a.work})) && !tree.WithinAny(g.Real, a.opened()) {
+			return a.overlap(g.what, g.Real)
+		}
+	}
+	for _, r := range a.protected {
+		if tree.Within(a.work, r.Real) {
+			return fmt.Errorf("the agent could not write in %s, because trials or the console run what is in %s; start in another folder, or open this one read-only with --allow %s",
+				a.work, r.Real, hosts.ShellLine(a.work))
 		}
 	}
 	return nil
@@ -125,17 +154,18 @@ func (a access) overlap(what, path string) error {
 		a.work, what, path, hosts.ShellLine(a.work))
 }
 
-// shut splits the guarded paths into those to hide, and those that --allow has opened, in whole or part.
-func (a access) shut() (hidden []string, open []guarded) {
+// partition splits the guarded paths into those to hide, and those that --allow has opened, in whole or part.
+func (a access) partition() (hidden []string, open []guarded) {
+	hidden = slices.Clone(a.secrets)
 	for _, g := range a.guarded {
-		whole := withinAny(g.real, a.opened())
-		if g.named {
-			whole = slices.Contains(a.opened(), g.real) && !g.always
+		whole := tree.WithinAny(g.Real, a.opened())
+		if g.exact {
+			whole = slices.Contains(a.opened(), g.Real) && !g.isHome
 		}
 		if !whole {
-			hidden = append(hidden, g.real)
+			hidden = append(hidden, g.Real)
 		}
-		if whole || slices.ContainsFunc(a.writable(), func(path string) bool { return path != g.real && tree.Within(path, g.real) }) {
+		if whole || slices.ContainsFunc(a.writable(), func(path string) bool { return path != g.Real && tree.Within(path, g.Real) }) {
 			open = append(open, g)
 		}
 	}

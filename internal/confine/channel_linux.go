@@ -15,21 +15,22 @@ import (
 // Run and Inside talk over a socket that the command does not inherit:
 //
 //	Run:    job
-//	Inside: one byte once the walls are proved, with the pty's master if there is one
+//	Inside: one byte once the isolation is verified, with the agents' listener and the pty's master, if any
 //	Run:    orders, of which the first starts the command
 //	Inside: one byte each time the command is suspended
 //
-// So Run parses nothing that comes out of the sandbox.
+// So Run parses nothing that comes over it.
 
 const channelFD = 3
 
 type job struct {
-	Gateway   hosts.Gateway
-	Program   string // absolute
-	Args      []string
-	Env       map[string]string
-	Terminals [3]bool // which of the standard streams are to be the pty
-	Walls     walls
+	Gateway    hosts.Gateway
+	Program    string // absolute
+	Args       []string
+	Env        map[string]string
+	Terminals  [3]bool // which of the standard streams are to be the pty
+	Outside    outside
+	Restricted []string // see mountTree.restricted
 }
 
 // order is a signal for the command or, with none, the agent's key file as it now is.
@@ -72,30 +73,40 @@ func send[T job | order](c *channel, message T) {
 	_ = c.encoder.Encode(message)
 }
 
-// sayReady takes a nil master if there is no pty.
-func (c *channel) sayReady(master *os.File) error {
-	var rights []byte
+// sendReady passes the listener and the master out, and closes them here. The master is nil if there is no pty.
+func (c *channel) sendReady(listener *net.UnixListener, master *os.File) error {
+	defer listener.Close()
+	socket, err := listener.File()
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+	fds := []int{int(socket.Fd())}
 	if master != nil {
 		defer master.Close()
-		rights = syscall.UnixRights(int(master.Fd()))
+		fds = append(fds, int(master.Fd()))
 	}
-	_, _, err := c.WriteMsgUnix([]byte{0}, rights, nil)
+	_, _, err = c.WriteMsgUnix([]byte{0}, syscall.UnixRights(fds...), nil)
 	return err
 }
 
-func (c *channel) awaitReady() (master *os.File, err error) {
-	rights := make([]byte, syscall.CmsgSpace(4))
-	n, size, _, _, err := c.ReadMsgUnix(make([]byte, 1), rights)
-	if n <= 0 {
-		return nil, errors.Join(err, io.ErrUnexpectedEOF)
-	}
-	messages, err := syscall.ParseSocketControlMessage(rights[:size])
+func (c *channel) awaitReady() (listener *net.UnixListener, master *os.File, err error) {
+	rights := make([]byte, syscall.CmsgSpace(2*4))
+	_, size, _, _, err := c.ReadMsgUnix(make([]byte, 1), rights)
+	messages, _ := syscall.ParseSocketControlMessage(rights[:max(size, 0)])
 	if len(messages) == 0 {
-		return nil, err
+		return nil, nil, errors.Join(err, io.ErrUnexpectedEOF)
 	}
 	fds, err := syscall.ParseUnixRights(&messages[0])
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return os.NewFile(uintptr(fds[0]), "pty"), nil
+	if len(fds) > 1 {
+		master = os.NewFile(uintptr(fds[1]), "pty")
+	}
+	socket := os.NewFile(uintptr(fds[0]), "listener")
+	defer socket.Close()
+	l, err := net.FileListener(socket)
+	listener, _ = l.(*net.UnixListener)
+	return listener, master, err
 }

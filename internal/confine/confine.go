@@ -1,13 +1,14 @@
 // Package confine runs an agent's host in a bubblewrap sandbox that holds only
 // what is listed for it.
 //
-// Run stays outside. It lays out the mounts, and relays the terminal, signals
-// and the agent's key. Inside is the sandbox's first process. It proves the
-// walls, then starts the command. Only Inside touches what the agent has written.
+// Run stays outside. It lays out the mounts, and relays the terminal, signals, the
+// agent's key and its calls. Inside is the sandbox's first process. It verifies the
+// isolation, then starts the command. Only Inside touches what the agent has written.
 package confine
 
 import (
 	"fmt"
+	"net"
 
 	"glados-agent/internal/hosts"
 )
@@ -24,9 +25,20 @@ type Options struct {
 	Command []string
 	Allow   []string // further paths to read and write
 	Env     []string // names of further variables to pass in
+	// Code is what a console would run if it were started here. The agent can
+	// change none of it, nor what the last console recorded.
+	Code []string
+	// Proxy serves the socket that the sandbox has in place of the console's, until the listener is closed.
+	Proxy func(*net.UnixListener)
 	// Remark receives each line that the operator should read before the command starts.
 	Remark func(string)
 }
+
+// ListenFunc makes the agents' socket at a path.
+type ListenFunc func(path string) (*net.UnixListener, error)
+
+// AgentEnvVar holds, in the sandbox, the only name under which it can call.
+const AgentEnvVar = "GLADOS_AGENT_NAME"
 
 // Unconfined says what is at stake without the sandbox.
 const Unconfined = "An unconfined agent can read the console's screen and type into it, and can read " +

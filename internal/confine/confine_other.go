@@ -14,4 +14,4 @@ func Check() error {
 func Run(Options) (int, error) { return 0, Check() }
 
 // Inside refuses.
-func Inside() (int, error) { return 0, Check() }
+func Inside(ListenFunc) (int, error) { return 0, Check() }

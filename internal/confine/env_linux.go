@@ -23,6 +23,7 @@ func (o Options) environment() (map[string]string, error) {
 	env := map[string]string{
 		"HOME":      o.Gateway.Home.Confined(o.Gateway.Agent),
 		"PATH":      strings.Join(append(path, "/usr/bin", "/bin", filepath.Dir(o.Gateway.Binary)), ":"),
+		AgentEnvVar: o.Gateway.Agent,
 		home.EnvVar: string(o.Gateway.Home),
 	}
 	for _, name := range slices.Concat(passedOn, o.Env) {

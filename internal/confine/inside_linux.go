@@ -21,7 +21,7 @@ import (
 
 // Inside is the sandbox's first process. It returns the command's exit code;
 // when it exits, the kernel ends whatever the command left running.
-func Inside() (int, error) {
+func Inside(listen ListenFunc) (int, error) {
 	runtime.LockOSThread() // a keyring belongs to a thread, and the command inherits this one's
 	c, err := openChannel(os.NewFile(channelFD, "channel"))
 	if err != nil {
@@ -35,10 +35,18 @@ func Inside() (int, error) {
 	if err := restrict(); err != nil {
 		return 0, err
 	}
-	if err := j.Walls.prove(); err != nil {
-		return 0, fmt.Errorf("the sandbox's walls do not hold:\n%w", err)
+	if err := j.Outside.verify(); err != nil {
+		return 0, fmt.Errorf("the sandbox is not isolated:\n%w", err)
 	}
-	if err := j.settle(); err != nil {
+	replaced, err := watchReplaced(j.Restricted)
+	if err != nil {
+		return 0, fmt.Errorf("watching the protected paths: %w", err)
+	}
+	listener, err := listen(j.Gateway.Home.Socket())
+	if err != nil {
+		return 0, fmt.Errorf("making the sandbox's socket: %w", err)
+	}
+	if err := j.setUpHome(); err != nil {
 		return 0, err
 	}
 	attr, master, err := j.streams()
@@ -46,7 +54,7 @@ func Inside() (int, error) {
 		return 0, fmt.Errorf("making the sandbox's terminal: %w", err)
 	}
 	var first order
-	if err := errors.Join(c.sayReady(master), orders.Decode(&first)); err != nil {
+	if err := errors.Join(c.sendReady(listener, master), orders.Decode(&first)); err != nil {
 		return 0, err
 	}
 	j.putKey(first.Key)
@@ -56,8 +64,18 @@ func Inside() (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("starting %s in the sandbox: %w; if it needs files outside its own install, add them with --allow", j.Program, err)
 	}
-	go j.obey(orders, pid)
-	return reap(pid, c)
+	go j.handleOrders(orders, pid)
+	stopped := make(chan error, 1)
+	go func() {
+		stopped <- fmt.Errorf("the agent was stopped: %w; start it again", <-replaced)
+		_ = syscall.Kill(-1, syscall.SIGKILL) // every other process in the sandbox
+	}()
+	code, err := reap(pid, c)
+	select {
+	case err = <-stopped:
+	default:
+	}
+	return code, err
 }
 
 // restrict adds what mounts and namespaces leave open.
@@ -74,9 +92,9 @@ func restrict() error {
 	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // the command cannot take over this process or its channel
 }
 
-// settle sets the environment, and connects every terminal client in the
+// setUpHome sets the environment, and connects every terminal client in the
 // private home, so that it does not matter how the command starts one.
-func (j job) settle() error {
+func (j job) setUpHome() error {
 	for name, value := range j.Env {
 		if err := os.Setenv(name, value); err != nil {
 			return err
@@ -121,7 +139,7 @@ func (j job) streams() (attr *syscall.ProcAttr, master *os.File, err error) {
 	return attr, master, unix.IoctlSetInt(fd, unix.TIOCSCTTY, 0)
 }
 
-func (j job) obey(orders *gob.Decoder, pid int) {
+func (j job) handleOrders(orders *gob.Decoder, pid int) {
 	for {
 		var o order
 		switch err := orders.Decode(&o); {
@@ -155,7 +173,7 @@ func reap(command int, c *channel) (int, error) {
 			return 0, err
 		case pid != command:
 		case status.Stopped():
-			_, _ = c.Write([]byte{0}) // if Run is gone, obey ends the command
+			_, _ = c.Write([]byte{0}) // if Run is gone, handleOrders ends the command
 		default:
 			return exitCode(status), nil
 		}

@@ -36,14 +36,14 @@ const (
 func install(program, userHome string, writable []string) []string {
 	var paths []string
 	for range maxInterpreters {
-		r := trace(program)
-		if program == "" || r.touches(writable) {
+		r := tree.Trace(program)
+		if program == "" || r.Touches(writable) {
 			break
 		}
 		paths = append(paths, program)
-		paths = append(paths, packageOf(r.real, userHome)...)
+		paths = append(paths, packageOf(r.Real, userHome)...)
 		paths = append(paths, runtimeOf(program, userHome)...) // a virtual environment's python is a link out of it
-		program = interpreter(r.real)
+		program = interpreter(r.Real)
 	}
 	return paths
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"glados-agent/internal/home"
 	"glados-agent/internal/hosts"
 	"glados-agent/internal/tree"
 )
@@ -14,11 +15,12 @@ import (
 type mountKind int
 
 const (
-	scratch   mountKind = iota // empty, writable, and gone at the end
-	readOnly                   // the same path outside
-	readWrite                  // the same path outside
-	mask                       // empty and read-only, over what a wider mount would show
-	own                        // a scratch that no --allow can replace
+	scratch        mountKind = iota // empty, writable, and gone at the end
+	readOnly                        // the same path outside
+	readWrite                       // the same path outside
+	protected                       // read-only, over what would be writable
+	mask                            // empty and read-only, over what a wider mount would show
+	privateScratch                  // a scratch that no --allow can replace
 )
 
 type mount struct {
@@ -28,13 +30,14 @@ type mount struct {
 
 // mountTree is the sandbox's file system. Everything has the path that it has outside.
 type mountTree struct {
-	mounts []mount
-	links  []link
+	mounts       []mount
+	links        []tree.Link
+	placeholders []string // empty folders made only to be mounted on
 }
 
-// newTree lays out the allowlist for program, an absolute path.
-func newTree(a access, g hosts.Gateway, program string) *mountTree {
-	t := &mountTree{mounts: []mount{{"/tmp", scratch}, {"/var/tmp", scratch}, {a.work, readWrite}}}
+// layOut fills in the allowlist for program, an absolute path.
+func (t *mountTree) layOut(a access, g hosts.Gateway, program string) error {
+	t.mounts = []mount{{"/tmp", scratch}, {"/var/tmp", scratch}, {a.work, readWrite}}
 	for _, r := range a.allowed {
 		t.add(r, readWrite)
 	}
@@ -43,37 +46,51 @@ func newTree(a access, g hosts.Gateway, program string) *mountTree {
 		matches, _ := filepath.Glob(pattern) // the patterns are well formed
 		shared = append(shared, matches...)
 	}
-	private := trace(g.Home.Confined(g.Agent))
-	agents := append(a.writable(), filepath.Dir(private.real))
+	private := tree.Trace(g.Home.Confined(g.Agent))
+	agents := append(a.writable(), filepath.Dir(private.Real))
 	for _, path := range append(shared, install(program, a.userHome, agents)...) {
-		if r := trace(path); exists(path) && !r.touches(agents) {
+		if r := tree.Trace(path); exists(path) && !r.Touches(agents) {
 			t.add(r, readOnly)
 		}
 	}
-	// The operator gives this program the passphrase, so the agent must never replace it.
-	t.add(trace(g.Binary), readOnly)
+	t.add(tree.Trace(g.Binary), readOnly)
 
-	t.add(trace(string(g.Home)), mask)
-	t.add(trace(filepath.Dir(g.Home.Socket())), readOnly)
-	t.add(trace(filepath.Dir(g.Home.AgentKey(g.Agent))), own)
+	t.add(tree.Trace(string(g.Home)), mask)
+	t.add(tree.Trace(filepath.Dir(g.Home.Socket())), privateScratch)
+	t.add(tree.Trace(filepath.Dir(g.Home.AgentKey(g.Agent))), privateScratch)
 	t.add(private, readWrite)
-	hidden, _ := a.shut()
+	hidden, _ := a.partition()
 	slices.Sort(hidden) // a folder before its content
 	for _, path := range hidden {
 		if exists(path) && t.over(path).fromOutside() {
 			t.mounts = append(t.mounts, mount{path, mask})
 		}
 	}
-	t.pin()
-	return t
+	return t.protect(a.protected, private.Real)
 }
 
-func (m mount) fromOutside() bool { return m.kind == readOnly || m.kind == readWrite }
+func (m mount) fromOutside() bool {
+	return m.kind == readOnly || m.kind == readWrite || m.kind == protected
+}
 
-func (t *mountTree) add(r route, kind mountKind) {
-	t.links = append(t.links, r.links...)
-	if kind != readOnly || t.over(r.real).kind != readOnly {
-		t.mounts = append(t.mounts, mount{r.real, kind})
+func (m mount) restricts() bool { return m.kind == readOnly || m.kind == protected || m.kind == mask }
+
+// describe is the tree as the console needs to know it.
+func (t *mountTree) describe() (s home.Sandbox) {
+	lists := map[mountKind]*home.Paths{readOnly: &s.Readable, readWrite: &s.Writable, protected: &s.ReadOnly, mask: &s.Hidden}
+	slices.SortFunc(t.mounts, byPathAndKind)
+	for _, m := range slices.Compact(slices.Clone(t.mounts)) {
+		if list := lists[m.kind]; list != nil {
+			*list = append(*list, m.path)
+		}
+	}
+	return s
+}
+
+func (t *mountTree) add(r tree.Route, kind mountKind) {
+	t.links = append(t.links, r.Links...)
+	if kind != readOnly || t.over(r.Real).kind != readOnly {
+		t.mounts = append(t.mounts, mount{r.Real, kind})
 	}
 }
 
@@ -97,7 +114,7 @@ func (t *mountTree) over(path string) mount {
 // the next run would show it, and put its own in that place.
 func (t *mountTree) pin() {
 	for _, m := range slices.Clone(t.mounts) {
-		if m.kind != mask && m.kind != readOnly {
+		if !m.restricts() {
 			continue
 		}
 		for dir := filepath.Dir(m.path); dir != "/"; dir = filepath.Dir(dir) {
@@ -115,7 +132,7 @@ func (t *mountTree) args() []string {
 	slices.SortFunc(t.mounts, byPathAndKind)
 	for _, m := range slices.Compact(slices.Clone(t.mounts)) {
 		switch {
-		case m.kind == readOnly:
+		case m.kind == readOnly || m.kind == protected:
 			args = append(args, "--ro-bind", m.path, m.path)
 		case m.kind == readWrite:
 			args = append(args, "--bind", m.path, m.path)
@@ -130,9 +147,9 @@ func (t *mountTree) args() []string {
 	}
 	made := map[string]bool{}
 	for _, l := range t.links {
-		if !made[l.path] && !t.over(l.path).fromOutside() {
-			made[l.path] = true
-			args = append(args, "--symlink", l.target, l.path)
+		if !made[l.Path] && !t.over(l.Path).fromOutside() {
+			made[l.Path] = true
+			args = append(args, "--symlink", l.Target, l.Path)
 		}
 	}
 	return append(args, seal...)
@@ -141,4 +158,9 @@ func (t *mountTree) args() []string {
 func isFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

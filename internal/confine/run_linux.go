@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glados-agent/internal/home"
+	"glados-agent/internal/tree"
 )
 
 // Run runs the command in the sandbox and returns its exit code. It never runs it outside.
@@ -40,66 +42,93 @@ func Run(o Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	// The record comes before the list of staged sources is read, so that either
-	// confine or the console notices a folder that is being staged just now.
-	held, err := o.Gateway.Home.RecordSandbox(func() (home.Sandbox, error) { return home.Sandbox{Writable: a.writable()}, nil })
-	if err != nil {
-		return 0, fmt.Errorf("recording the sandbox: %w", err)
+	if err := a.checkOpenable(o.Gateway.Home); err != nil {
+		return 0, err
 	}
-	defer held.Close()
-	bwrap, err := o.prepare(&a)
+	bwrap, err := o.prepare(a)
 	if err != nil {
 		return 0, err
 	}
+	dir := o.Gateway.Home
+	var t mountTree
+	defer func() {
+		if len(dir.ConfinedFolders()) == 0 { // another sandbox may have them mounted
+			t.removePlaceholders()
+		}
+	}()
+	record, err := dir.RecordSandbox(func() (home.Sandbox, error) {
+		err := a.load(o)
+		if err == nil {
+			err = a.checkOverlap()
+		}
+		if err == nil {
+			err = t.layOut(a, o.Gateway, program)
+		}
+		return t.describe(), err
+	})
+	if err != nil {
+		return 0, err
+	}
+	defer record.Close()
 	canary, err := net.Listen("unix", "@glados-agent-"+rand.Text())
 	if err != nil {
 		return 0, err
 	}
 	defer canary.Close()
 
-	hidden, open := a.shut()
-	for _, g := range open {
-		o.Remark(fmt.Sprintf("warning: --allow lets the agent into %s %s", g.what, g.real))
+	hidden, open := a.partition()
+	o.announce(a, open, t.describe().ReadOnly)
+	t.pin()
+	restricted, args := t.restricted(), t.args()
+	if len(restricted) > 0 {
+		// A mount point can be renamed from a mount namespace that lacks the mount, so the agent must not make one.
+		args = append(args, "--disable-userns")
+		o.Remark("Its folders hold protected paths, so it cannot start a sandbox of its own inside this one.")
 	}
-	o.Remark(fmt.Sprintf("Confining %s as %q. It can write in %s.", o.Command[0], o.Gateway.Agent,
-		strings.Join(slices.Compact(slices.Sorted(slices.Values(a.writable()))), ", ")))
-	args := slices.Concat(isolation, newTree(a, o.Gateway, program).args(),
-		[]string{"--chdir", a.work, "--", o.Gateway.Binary, InsideCommand, "--home", string(o.Gateway.Home)})
-	return launch(exec.Command(bwrap, args...), signals, job{
-		Gateway: o.Gateway, Program: program, Args: o.Command, Env: env,
-		Terminals: terminals(), Walls: survey(hidden, canary.Addr().String()),
+	args = slices.Concat(isolation, args, []string{"--chdir", a.work, "--", o.Gateway.Binary, InsideCommand, "--home", string(dir)})
+	return launch(exec.Command(bwrap, args...), signals, o.Proxy, job{
+		Gateway: o.Gateway, Program: program, Args: o.Command, Env: env, Terminals: terminals(), Restricted: restricted,
+		Outside: snapshotOutside(append(hidden, filepath.Dir(dir.Socket())), canary.Addr().String()),
 	})
 }
 
-// prepare checks the request and the machine, makes the home's folders that are mounted, and returns bubblewrap's path.
-func (o Options) prepare(a *access) (string, error) {
+// announce tells the operator what the agent gets.
+func (o Options) announce(a access, open []guarded, readOnly []string) {
+	for _, g := range open {
+		o.Remark(fmt.Sprintf("warning: --allow lets the agent into %s %s", g.what, g.Real))
+	}
+	writable := slices.DeleteFunc(a.writable(), func(path string) bool { return slices.Contains(readOnly, path) })
+	slices.Sort(writable)
+	o.Remark(fmt.Sprintf("Confining %s as %q. It can write in %s.", o.Command[0], o.Gateway.Agent,
+		cmp.Or(strings.Join(slices.Compact(writable), ", "), "its private home")))
+	if len(readOnly) > 0 {
+		o.Remark(fmt.Sprintf("Read-only, because trials or the console use them: %s.", strings.Join(readOnly, ", ")))
+	}
+}
+
+// prepare checks the machine, makes the home's folders that are mounted, and returns bubblewrap's path.
+func (o Options) prepare(a access) (string, error) {
 	dir, agent := o.Gateway.Home, o.Gateway.Agent
-	if err := a.guard(dir); err != nil {
-		return "", err
-	}
-	if err := a.check(); err != nil {
-		return "", err
-	}
 	bwrap, err := findBubblewrap()
 	if err != nil {
 		return "", err
 	}
-	if trace(bwrap).touches(a.writable()) {
+	if tree.Trace(bwrap).Touches(a.writable()) {
 		return "", fmt.Errorf("the agent could replace %s, which runs outside the sandbox; put the system's bubblewrap first on PATH", bwrap)
 	}
 	for _, folder := range []string{dir.Confined(agent), filepath.Dir(dir.Socket()), filepath.Dir(dir.AgentKey(agent))} {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return "", err
 		}
-		if l, ok := trace(folder).linkIn([]string{trace(string(dir)).real}); ok {
-			return "", fmt.Errorf("%s is a link, and must be a folder; remove it", l.path)
+		if l, ok := tree.Trace(folder).LinkIn([]string{tree.Trace(string(dir)).Real}); ok {
+			return "", fmt.Errorf("%s is a link, and must be a folder; remove it", l.Path)
 		}
 	}
 	return bwrap, checkKernel(bwrap)
 }
 
 // launch starts bubblewrap, hands Inside its job, and relays until the command ends.
-func launch(bwrap *exec.Cmd, signals <-chan os.Signal, j job) (int, error) {
+func launch(bwrap *exec.Cmd, signals <-chan os.Signal, proxy func(*net.UnixListener), j job) (int, error) {
 	runtime.LockOSThread() // bubblewrap dies with the thread that started it
 	defer runtime.UnlockOSThread()
 	c, input, err := start(bwrap)
@@ -108,11 +137,13 @@ func launch(bwrap *exec.Cmd, signals <-chan os.Signal, j job) (int, error) {
 	}
 	defer c.Close()
 	send(c, j)
-	master, err := c.awaitReady()
+	listener, master, err := c.awaitReady()
 	if err != nil {
 		_ = bwrap.Wait() // it has said why on stderr
 		return 0, errors.New("the sandbox could not be built, so the command was not started")
 	}
+	defer listener.Close()
+	go proxy(listener)
 	finish, err := relay(c, j, signals, master, input)
 	if err != nil {
 		_ = bwrap.Process.Kill()

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/term"
 )
 
-// lastWords is the time given to what a command prints as it is suspended, which resets the screen's modes.
-const lastWords = 50 * time.Millisecond
+// suspendDelay is the time given to what a command prints as it is suspended, which resets the screen's modes.
+const suspendDelay = 50 * time.Millisecond
 
 // terminal joins the operator's terminal to the sandbox's pty. Only bytes and
 // the size cross, so the command can never type into the operator's shell.
@@ -104,7 +104,7 @@ func (t *terminal) suspend() {
 	if t == nil {
 		return
 	}
-	time.Sleep(lastWords)
+	time.Sleep(suspendDelay)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.releaseKeyboard()

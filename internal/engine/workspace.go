@@ -45,6 +45,10 @@ func (e *Engine) newWorkspace(row experiment, m *manifest.Manifest) (*workspace,
 	if e.config.Access != nil {
 		access = e.config.Access(row.ID)
 	}
+	// The run pauses while a confined agent can change what its trials read.
+	if err := e.config.Home.ProtectCode(slices.Concat(row.Interpreter.Read, access.Data)); err != nil {
+		return nil, err
+	}
 	if _, err := os.Stat(row.Interpreter.Path); err != nil && row.Interpreter.Path != "" {
 		return nil, fmt.Errorf("the interpreter that the run began with has gone: %w", err)
 	}

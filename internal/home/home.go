@@ -62,6 +62,14 @@ func (d Dir) AgentKey(name string) string { return d.join("agents", name+".key")
 // Confined is the lasting private home of the named agent's sandbox.
 func (d Dir) Confined(name string) string { return d.join("confined", name) }
 
+// Internals lists what only the console and the operator's commands may touch: all that they make in the home but the sandboxes' homes.
+func (d Dir) Internals() []string {
+	return []string{
+		d.Vault(), d.State(), d.State() + "-wal", d.Sealed(), d.join("glados_audit.log"), d.join("glados_audit.head"),
+		d.Inbox(), d.Work(), d.join("run"), d.join("agents"), d.sandboxes(), d.stagedList(), d.protectedList(),
+	}
+}
+
 // Lock creates the home if need be and takes it for this process until the
 // result is closed. It locks the folder itself, since a lock file can be deleted.
 func (d Dir) Lock() (io.Closer, error) {

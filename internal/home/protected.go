@@ -46,6 +46,11 @@ func (d Dir) WriteStaged(sources []string, data ...string) error {
 // ProtectConsole records what a starting console depends on, in place of what
 // the last one did. It fails if a running agent can change any of it.
 func (d Dir) ProtectConsole(code, secrets []string) error {
+	if _, err := d.Protected(); err != nil { // a damaged list is written anew, and WriteStaged adds the data
+		if err := writeList(d.protectedList(), Protected{}); err != nil {
+			return err
+		}
+	}
 	return d.protect(Protected{Code: code, Secrets: secrets}, func(p *Protected) { p.Code, p.Secrets = code, secrets })
 }
 
@@ -64,10 +69,13 @@ func (d Dir) protect(added Protected, edit func(*Protected)) error {
 		return err
 	}
 	defer lock.Close()
-	old, damage := d.Protected() // a damaged list is written anew
+	old, err := d.Protected()
+	if err != nil {
+		return fmt.Errorf("%w; restart the console, which writes it anew", err)
+	}
 	p := old
 	edit(&p)
-	if damage != nil || !slices.Equal(p.Code, old.Code) || !slices.Equal(p.Data, old.Data) || !slices.Equal(p.Secrets, old.Secrets) {
+	if !slices.Equal(p.Code, old.Code) || !slices.Equal(p.Data, old.Data) || !slices.Equal(p.Secrets, old.Secrets) {
 		if err := writeList(d.protectedList(), p); err != nil {
 			return err
 		}

@@ -39,3 +39,36 @@ func TestHeldFoldersAreListedUntilClosed(t *testing.T) {
 		t.Fatalf("after Close: %q, %v", d.ConfinedFolders(), err)
 	}
 }
+
+func TestARunningSandboxMayReadAllowedDataButNoSecret(t *testing.T) {
+	d := Dir(t.TempDir())
+	record, err := d.RecordSandbox(func() (Sandbox, error) {
+		return Sandbox{Writable: Paths{"/w"}, ReadOnly: Paths{"/w/data"}, Hidden: Paths{"/w/secret"}}, nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer record.Close()
+	if err := d.CheckSandboxes(Protected{Data: Paths{"/w/data"}, Secrets: Paths{"/w/secret"}}); err != nil {
+		t.Error(err)
+	}
+	if d.CheckSandboxes(Protected{Secrets: Paths{"/w/data/secret"}}) == nil {
+		t.Error("a readable secret was accepted")
+	}
+}
+
+func TestOnlyAStartingConsoleReplacesADamagedList(t *testing.T) {
+	d := Dir(t.TempDir())
+	if err := os.WriteFile(d.protectedList(), []byte("{"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if d.ProtectCode([]string{"/a"}) == nil {
+		t.Error("a run dropped what the list held")
+	}
+	if err := d.ProtectConsole([]string{"/b"}, nil); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := d.Protected(); err != nil || !slices.Equal(got.Code, Paths{"/b"}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}

@@ -78,7 +78,8 @@ func (d Dir) CheckSandboxes(p Protected) error {
 			}
 		}
 		for _, path := range slices.Concat(p.Data, p.Secrets) {
-			if s.permission(tree.Trace(path).Real) == readable {
+			// Data may be read-only because --allow opened it. A secret is never opened.
+			if got := s.permission(tree.Trace(path).Real); got == readable || got == readOnly && slices.Contains(p.Secrets, path) {
 				return fmt.Errorf("a confined agent can read %s; %s", path, remedy)
 			}
 		}

@@ -6,17 +6,17 @@ import (
 	"testing"
 )
 
-func TestProofFailsOutsideTheSandbox(t *testing.T) {
+func TestVerifyFailsOutsideTheSandbox(t *testing.T) {
 	secret := t.TempDir()
 	canary, err := net.Listen("unix", "@"+secret)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer canary.Close()
-	err = survey([]string{secret}, canary.Addr().String()).prove()
-	for _, breach := range []string{secret, "ns/pid", "ns/user", "abstract sockets"} {
-		if err == nil || !strings.Contains(err.Error(), breach) {
-			t.Errorf("%s is not among the breaches: %v", breach, err)
+	err = snapshotOutside([]string{secret}, canary.Addr().String()).verify()
+	for _, failure := range []string{secret, "ns/pid", "ns/user", "abstract sockets"} {
+		if err == nil || !strings.Contains(err.Error(), failure) {
+			t.Errorf("%s is not among the failures: %v", failure, err)
 		}
 	}
 }

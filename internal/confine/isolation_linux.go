@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// walls is what Run sees outside, and Inside must not.
-type walls struct {
+// outside is what Run sees, and Inside must not.
+type outside struct {
 	Hidden   map[string]fileID
 	Abstract string // a socket on which Run listens
 }
@@ -25,43 +25,43 @@ func identify(path string) (fileID, bool) {
 	return fileID{s.Dev, s.Ino}, err == nil
 }
 
-// survey notes what is at the hidden paths, and this process's namespaces and terminals.
-func survey(hidden []string, abstract string) walls {
-	w := walls{map[string]fileID{}, abstract}
+// snapshotOutside notes what is at the hidden paths, and this process's namespaces and terminals.
+func snapshotOutside(hidden []string, abstract string) outside {
+	o := outside{map[string]fileID{}, abstract}
 	for _, path := range append([]string{"/proc", "/proc/self/ns/pid", "/proc/self/ns/ipc", "/proc/self/ns/user", "/dev/pts"}, hidden...) {
 		if id, ok := identify(path); ok {
-			w.Hidden[path] = id
+			o.Hidden[path] = id
 		}
 	}
-	return w
+	return o
 }
 
-// prove tries each wall from inside, and returns every breach.
-func (w walls) prove() error {
-	var breaches []error
-	for path, outside := range w.Hidden {
-		if id, ok := identify(path); ok && id == outside {
-			breaches = append(breaches, fmt.Errorf("%s is the same as outside", path))
+// verify tests each part of the isolation from inside, and returns every failure.
+func (o outside) verify() error {
+	var failures []error
+	for path, outer := range o.Hidden {
+		if id, ok := identify(path); ok && id == outer {
+			failures = append(failures, fmt.Errorf("%s is the same as outside", path))
 		}
 	}
 	var root unix.Statfs_t
 	if err := unix.Statfs("/", &root); err != nil || root.Flags&unix.ST_RDONLY == 0 {
-		breaches = append(breaches, errors.New("the root folder is writable"))
+		failures = append(failures, errors.New("the root folder is writable"))
 	}
 	var held [2]unix.CapUserData
 	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0]); err != nil || held[0].Permitted|held[1].Permitted != 0 {
-		breaches = append(breaches, errors.New("the process has capabilities"))
+		failures = append(failures, errors.New("the process has capabilities"))
 	}
 	if tty, err := os.Open("/dev/tty"); err == nil {
 		_ = tty.Close()
-		breaches = append(breaches, errors.New("the operator's terminal can be opened"))
+		failures = append(failures, errors.New("the operator's terminal can be opened"))
 	}
-	conn, err := net.Dial("unix", w.Abstract)
+	conn, err := net.Dial("unix", o.Abstract)
 	if err == nil {
 		_ = conn.Close()
 	}
 	if !errors.Is(err, syscall.EPERM) {
-		breaches = append(breaches, errors.New("abstract sockets are not shut off"))
+		failures = append(failures, errors.New("abstract sockets are not shut off"))
 	}
-	return errors.Join(breaches...)
+	return errors.Join(failures...)
 }

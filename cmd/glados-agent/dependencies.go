@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"glados-agent/internal/engine"
+	"glados-agent/internal/home"
+	"glados-agent/internal/tree"
+)
+
+// protectFromAgents records what this console will run or read, so that confine
+// keeps it from agents. It fails if an agent that is already running can change any of it.
+func (a *app) protectFromAgents(policyFile string) error {
+	binary, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	code, secrets := slices.Concat(searchPaths(), []string{binary}, filePath(policyFile)), filePath(a.passphraseFile)
+	// PATH is checked before any program is run from it.
+	if err := a.home.CheckSandboxes(home.Protected{Code: code}); err != nil {
+		return err
+	}
+	if code, err = a.runtimePaths(code); err != nil {
+		return err
+	}
+	return a.home.ProtectConsole(code, secrets)
+}
+
+// runtimePaths adds the interpreters on PATH, and their packages, to paths.
+func (a *app) runtimePaths(paths []string) ([]string, error) {
+	if err := os.MkdirAll(string(a.home), 0o700); err != nil {
+		return nil, err
+	}
+	found, _ := engine.RuntimePaths(a.ctx, a.home) // an interpreter that does not run starts no trial
+	// Python lists the user's own packages only once their folder exists.
+	if base := cmp.Or(os.Getenv("PYTHONUSERBASE"), filepath.Join(os.Getenv("HOME"), ".local")); filepath.IsAbs(base) {
+		found = append(found, filepath.Join(base, "lib"))
+	}
+	return append(paths, found...), a.ctx.Err()
+}
+
+// searchPaths lists the folders on PATH, and the links in them, which may lead anywhere.
+// A relative entry is left out, since no program is ever run from one.
+func searchPaths() (paths []string) {
+	listed := map[string]bool{}
+	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+		if !filepath.IsAbs(folder) {
+			continue
+		}
+		paths = append(paths, folder)
+		folder = tree.Trace(folder).Real
+		if listed[folder] {
+			continue
+		}
+		listed[folder] = true
+		entries, _ := os.ReadDir(folder) // it need not exist
+		for _, e := range entries {
+			if e.Type() == fs.ModeSymlink {
+				paths = append(paths, filepath.Join(folder, e.Name()))
+			}
+		}
+	}
+	return paths
+}
+
+// filePath is the absolute path of a flag's file; nothing for no file, or for a stream such as /dev/stdin.
+func filePath(name string) []string {
+	path, err := filepath.Abs(name)
+	if name == "" || err != nil || tree.WithinAny(path, []string{"/dev/stdin", "/dev/fd", "/proc"}) {
+		return nil
+	}
+	return []string{path}
+}
