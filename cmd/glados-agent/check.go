@@ -20,6 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"glados-agent/handoff/bundle"
+	"glados-agent/internal/engine/metrics"
 	"glados-agent/internal/manifest"
 	"glados-agent/internal/visible"
 )
@@ -110,6 +111,16 @@ func describeTrials(m *manifest.Manifest) string {
 	}
 }
 
+func describeRow(line int) string {
+	switch line {
+	case metrics.LastRow:
+		return "its last row"
+	case metrics.FirstLine:
+		return "its header"
+	}
+	return fmt.Sprint("its row ", line)
+}
+
 func printSource(w io.Writer, s *bundle.Source) {
 	line := func(label, text string) { fmt.Fprintf(w, "  %-10s %s\n", label, visible.Text(text)) }
 	m := s.Manifest
@@ -121,7 +132,7 @@ func printSource(w io.Writer, s *bundle.Source) {
 	for _, entry := range s.LeftOut {
 		line("left out", entry)
 	}
-	line("result", m.TrialResult)
+	line("result", m.TrialResult+", "+describeRow(m.ResultLine))
 	for _, o := range m.Offers() {
 		values := strings.Join(o.Values, ", ")
 		if o.Values == nil {

@@ -7,8 +7,9 @@ import (
 	"math"
 	"math/big"
 	"slices"
-	"strconv"
 	"strings"
+
+	"glados-agent/internal/number"
 )
 
 // Filter is a condition on one column.
@@ -44,7 +45,7 @@ func (f Filter) String() string {
 // compile returns the test of a cell. Against a number, a cell that is not a
 // number passes no comparison, not even !=.
 func (f Filter) compile() (func(cell string) bool, error) {
-	bound, numeric := Number(f.Value)
+	bound, numeric := number.Parse(f.Value)
 	switch {
 	case !slices.Contains(operators, f.Op):
 		return nil, fmt.Errorf("unknown comparison %q", f.Op)
@@ -58,20 +59,9 @@ func (f Filter) compile() (func(cell string) bool, error) {
 	unequal := f.Op == "!="
 	passes := [3]bool{unequal || f.Op[0] == '<', !unequal && strings.HasSuffix(f.Op, "="), unequal || f.Op[0] == '>'}
 	return func(cell string) bool {
-		x, ok := Number(cell)
+		x, ok := number.Parse(cell)
 		return ok && passes[1+compareNumbers(x, bound, cell, f.Value)]
 	}, nil
-}
-
-// Number reads a cell as a finite number. A failed trial's marker, an empty
-// cell, NaN and infinity are not numbers.
-func Number(cell string) (float64, bool) {
-	cell = strings.TrimSpace(cell)
-	if cell == "" || cell[0] > '9' { // spares text the cost of an error
-		return 0, false
-	}
-	x, err := strconv.ParseFloat(cell, 64)
-	return x, err == nil && !math.IsInf(x, 0)
 }
 
 // maxExact is where a float64 stops telling whole numbers, such as seeds, apart.
@@ -80,8 +70,8 @@ const maxExact = 1 << 53
 // compareNumbers compares two numbers, given also the text they were read from.
 func compareNumbers(x, y float64, xText, yText string) int {
 	if x == y && math.Abs(x) >= maxExact {
-		a, aWhole := new(big.Int).SetString(strings.TrimSpace(xText), 10)
-		b, bWhole := new(big.Int).SetString(strings.TrimSpace(yText), 10)
+		a, aWhole := new(big.Int).SetString(number.Bare(xText), 10)
+		b, bWhole := new(big.Int).SetString(number.Bare(yText), 10)
 		if aWhole && bWhole {
 			return a.Cmp(b)
 		}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"glados-agent/internal/number"
 )
 
 // RunColumn numbers the trials in a GLADOS results table. It is neither a parameter nor a result.
@@ -17,6 +19,7 @@ type Grid struct {
 	Widths  []int      // of each column's longest cell, in bytes
 	Values  [][]string // each column's first few distinct values
 	Ragged  int64
+	numbers []int // how many more of each column's cells are numbers than text
 	text    *io.SectionReader
 	offsets []int64
 }
@@ -28,11 +31,12 @@ func Select(ctx context.Context, text *io.SectionReader, spec Spec) (*Grid, erro
 		return nil, err
 	}
 	n := len(q.columns)
-	g := &Grid{Columns: q.columns, Widths: make([]int, n), Values: make([][]string, n), text: text}
+	g := &Grid{Columns: q.columns, Widths: make([]int, n), Values: make([][]string, n), numbers: make([]int, n), text: text}
 	const fewValues = 8
 	err = rank(q, func(cells []string) (int64, int) {
 		for i, cell := range cells[:min(len(cells), n)] {
 			g.Widths[i] = max(g.Widths[i], len(cell))
+			g.numbers[i] += numberVote(cell)
 			if len(g.Values[i]) < fewValues && !slices.Contains(g.Values[i], cell) {
 				g.Values[i] = append(g.Values[i], strings.Clone(cell))
 			}
@@ -46,6 +50,23 @@ func Select(ctx context.Context, text *io.SectionReader, spec Spec) (*Grid, erro
 	})
 	g.Ragged = q.ragged
 	return g, err
+}
+
+// numberVote is 1 for a number, -1 for text, and 0 for the marks of a missing value.
+func numberVote(cell string) int {
+	if _, ok := number.Parse(cell); ok {
+		return 1
+	}
+	if cell == "" || cell == "ERROR" || cell == "NA" || cell == "None" || number.IsNaN(cell) {
+		return 0
+	}
+	return -1
+}
+
+// IsText reports whether most of a column's values are not numbers.
+func (g *Grid) IsText(c Column) bool {
+	i := slices.Index(g.Columns, c)
+	return i >= 0 && g.numbers[i] < 0
 }
 
 // Len is the number of rows.

@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"glados-agent/internal/number"
 )
 
 // PlotSize is the side of the square of dots that a Plot is kept in, so that
@@ -41,11 +43,12 @@ func NewPlot(ctx context.Context, text *io.SectionReader, spec Spec, x, y Column
 			return errManyRows
 		}
 		name := cells[q.chosen[0]]
-		height, ok := Number(cells[q.chosen[1]])
-		if !ok {
+		height, ok := number.Parse(cells[q.chosen[1]])
+		across, isNumber := number.Parse(name)
+		if !ok || math.IsInf(height, 0) || math.IsInf(across, 0) {
 			return nil
 		}
-		if across, ok := Number(name); ok {
+		if isNumber {
 			numbered = appendRow(q.rowReader, numbered, [2]float64{across, height})
 			return nil
 		}

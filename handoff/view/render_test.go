@@ -59,19 +59,19 @@ func TestTableViews(t *testing.T) {
 		spec Spec
 		want string
 	}{
-		"the best, spelled as stored": {Spec{Form: Table, Sort: byLoss, Limit: 2}, "run,loss,opt\n2,1e-2,adam\n0,0.30,adam\n"},
-		"failures never lead":         {Spec{Form: Table, Columns: run, Sort: Sort{byLoss.Column, true}, Limit: 4}, "run\n4\n7\n0\n2\n"},
-		"empty cells come last":       {Spec{Form: Table, Columns: run, Sort: byLoss}, "run\n2\n0\n7\n4\n5\n1\n6\n3\n"},
-		"ties keep their order":       {Spec{Form: Table, Columns: run, Sort: Sort{Column{Name: "opt"}, true}, Limit: 3}, "run\n1\n3\n4\n"},
+		"the best, spelled as stored": {Spec{Form: Table, Sort: byLoss, Limit: 3}, "run,loss,opt\n5,-inf,sgd\n2,1e-2,adam\n0,0.30,adam\n"},
+		"failures never lead":         {Spec{Form: Table, Columns: run, Sort: Sort{Column: byLoss.Column, Descending: true}, Limit: 5}, "run\n4\n7\n0\n2\n5\n"},
+		"empty cells come last":       {Spec{Form: Table, Columns: run, Sort: byLoss}, "run\n5\n2\n0\n7\n4\n1\n6\n3\n"},
+		"ties keep their order":       {Spec{Form: Table, Columns: run, Sort: Sort{Column: Column{Name: "opt"}, Descending: true}, Limit: 3}, "run\n1\n3\n4\n"},
 		"limit alone":                 {Spec{Form: Table, Columns: run, Limit: 1}, "run\n0\n"},
-		"below":                       {Spec{Form: Table, Columns: run, Filters: where("loss", "<", "9")}, "run\n0\n2\n"},
+		"below":                       {Spec{Form: Table, Columns: run, Filters: where("loss", "<", "9")}, "run\n0\n2\n5\n"},
 		"at least":                    {Spec{Form: Table, Columns: run, Filters: where("loss", ">=", "9")}, "run\n4\n7\n"},
 		"equal numbers":               {Spec{Form: Table, Columns: run, Filters: where("loss", "=", ".3")}, "run\n0\n"},
-		"unequal passes no failure":   {Spec{Form: Table, Columns: run, Filters: where("loss", "!=", "10")}, "run\n0\n2\n7\n"},
+		"unequal passes no failure":   {Spec{Form: Table, Columns: run, Filters: where("loss", "!=", "10")}, "run\n0\n2\n5\n7\n"},
 		"text":                        {Spec{Form: Table, Columns: run, Filters: slices.Concat(where("opt", "!=", "sgd"), where("loss", "~", "e"))}, "run\n2\n"},
 		"statistics": {
 			Spec{Form: Statistics, Columns: columns("loss", "opt"), Filters: where("run", ">", "2")},
-			"column,numbers,not_numbers,min,max,mean,stddev\nloss,2,3,9,10,9.5,0.7071067812\nopt,0,5,,,,\n",
+			"column,numbers,not_numbers,min,max,mean,stddev\nloss,3,2,-inf,10,-inf,\nopt,0,5,,,,\n",
 		},
 	} {
 		for variant, text := range map[string]string{
@@ -208,7 +208,7 @@ func TestALimitIsTheStartOfTheFullSortOnScreenAndInTheRelease(t *testing.T) {
 		text += fmt.Sprintf("%d,%s\n", i, []string{"", "ERROR", fmt.Sprint(random.IntN(300))}[min(random.IntN(9), 2)])
 	}
 	src := source(Results, text)
-	for _, sort := range []Sort{byLoss, {byLoss.Column, true}} {
+	for _, sort := range []Sort{byLoss, {Column: byLoss.Column, Descending: true}} {
 		full, _ := render(src, Spec{Form: Table, Sort: sort})
 		for _, limit := range []int{1, 7, 400, 2999, 5000} {
 			spec := Spec{Form: Table, Sort: sort, Limit: limit}
@@ -244,7 +244,7 @@ func TestDescriptionKeepsWhatIsWithheld(t *testing.T) {
 func TestSpecSurvivesStorage(t *testing.T) {
 	src := source(Results, "a\xff,b,b\n1,2,3\n")
 	grid, _ := Select(t.Context(), src.Data, Spec{})
-	spec := Spec{Form: Table, Columns: grid.Columns[2:], Sort: Sort{grid.Columns[0], true}, Filters: []Filter{{grid.Columns[1], "=", "2"}}, Limit: 1}
+	spec := Spec{Form: Table, Columns: grid.Columns[2:], Sort: Sort{Column: grid.Columns[0], Descending: true}, Filters: []Filter{{grid.Columns[1], "=", "2"}}, Limit: 1}
 	var back Spec
 	stored, err := json.Marshal(spec)
 	if err = errors.Join(err, json.Unmarshal(stored, &back)); err != nil {

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"glados-agent/internal/number"
 )
 
 // maxSortBytes bounds the memory of a sort. With a limit, only about that many rows are held.
@@ -36,7 +38,7 @@ type sorter[T any] struct {
 func (s *sorter[T]) add(cells []string, column int, keep func([]string) (T, int)) error {
 	s.seen++
 	r := ranked[T]{order: s.seen}
-	x, numeric := Number(cells[column])
+	x, numeric := number.Parse(cells[column])
 	if r.number = x; !numeric {
 		r.number = math.NaN()
 	}

@@ -66,10 +66,24 @@ func (c Column) String() string {
 type Sort struct {
 	Column     Column `json:"column"`
 	Descending bool   `json:"descending,omitzero"`
+	// Text says that the column holds text. It changes how the order is described, not the order.
+	Text bool `json:"text,omitzero"`
 }
 
 // IsZero reports whether the rows keep their order.
 func (s Sort) IsZero() bool { return s == Sort{} }
+
+func (s Sort) direction() string {
+	switch {
+	case s.Text && s.Descending:
+		return "as text, Z to A"
+	case s.Text:
+		return "as text, A to Z"
+	case s.Descending:
+		return "highest first"
+	}
+	return "lowest first"
+}
 
 // check refuses a Spec with a field that its form would ignore, since the
 // view would then be wider than it reads.
@@ -146,14 +160,11 @@ func (s Spec) describeRows(full bool) string {
 		text = "the first " + Count(int64(s.Limit), "row")
 	}
 	if !s.Sort.IsZero() {
-		name, direction := shorten(s.Sort.Column.String()), "lowest"
+		name := shorten(s.Sort.Column.String())
 		if !full && s.mayLeaveOut(s.Sort.Column) {
 			name = "a withheld column"
 		}
-		if s.Sort.Descending {
-			direction = "highest"
-		}
-		text += fmt.Sprintf(" by %s, %s first", name, direction)
+		text += " by " + name + ", " + s.Sort.direction()
 	}
 	switch {
 	case len(s.Filters) == 0:

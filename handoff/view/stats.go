@@ -7,6 +7,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"glados-agent/internal/number"
 )
 
 // Summary is the statistics of one column. They cover its numbers alone, so a
@@ -24,17 +26,17 @@ type Summary struct {
 var SummaryFields = []string{"column", "numbers", "not_numbers", "min", "max", "mean", "stddev"}
 
 func (s *Summary) add(cell string) {
-	x, ok := Number(cell)
+	x, ok := number.Parse(cell)
 	if !ok {
 		s.Others++
 		return
 	}
 	s.Numbers++
 	if s.Numbers == 1 || compareNumbers(x, s.min, cell, s.minText) < 0 {
-		s.min, s.minText = x, strings.Clone(strings.TrimSpace(cell))
+		s.min, s.minText = x, strings.Clone(number.Bare(cell))
 	}
 	if s.Numbers == 1 || compareNumbers(x, s.max, cell, s.maxText) > 0 {
-		s.max, s.maxText = x, strings.Clone(strings.TrimSpace(cell))
+		s.max, s.maxText = x, strings.Clone(number.Bare(cell))
 	}
 	distance := x - s.mean
 	s.mean += distance / float64(s.Numbers)
@@ -42,14 +44,20 @@ func (s *Summary) add(cell string) {
 }
 
 // Fields returns the summary as it is shown and released. What is undefined is
-// empty; stddev is the sample's.
+// empty; stddev is the sample's. An infinite value makes the mean infinite.
 func (s Summary) Fields() []string {
 	const digits = 10
 	var mean, stddev string
-	if s.Numbers > 0 {
+	switch {
+	case s.Numbers == 0, math.IsInf(s.min, -1) && math.IsInf(s.max, 1):
+	case math.IsInf(s.min, -1):
+		mean = "-inf"
+	case math.IsInf(s.max, 1):
+		mean = "inf"
+	default:
 		mean = strconv.FormatFloat(s.mean, 'g', digits, 64)
 	}
-	if s.Numbers > 1 {
+	if s.Numbers > 1 && !math.IsInf(s.min, 0) && !math.IsInf(s.max, 0) {
 		stddev = strconv.FormatFloat(math.Sqrt(s.squares/float64(s.Numbers-1)), 'g', digits, 64)
 	}
 	return []string{

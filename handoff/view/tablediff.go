@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"glados-agent/internal/number"
 	"glados-agent/internal/panics"
 )
 
@@ -152,7 +153,7 @@ func (s *diffSide) digest(seed maphash.Seed, keys, shared int) error {
 
 // appendValue encodes a cell so that two spellings of one number, such as 0.10 and 0.1, are equal.
 func appendValue(buf []byte, cell string) []byte {
-	if x, ok := Number(cell); ok && math.Abs(x) < maxExact {
+	if x, ok := number.Parse(cell); ok && math.Abs(x) < maxExact {
 		return binary.LittleEndian.AppendUint64(append(buf, 'n'), math.Float64bits(x+0)) // adding 0 turns -0 into 0
 	}
 	cell = strings.TrimSpace(cell)

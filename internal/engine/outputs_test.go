@@ -29,7 +29,7 @@ func TestMatchesGLADOS(t *testing.T) {
 	l.wantResults(id, string(must(os.ReadFile("testdata/addNums/results.csv"))))
 	members := l.archive(id)
 	for name, want := range (files{
-		"configFiles/": "", "log0.txt": "done\n", "configFiles/0.ini": "[DEFAULT]\n\nx = 1\ny = 1", "AddNumResult0.csv": "Addition,Subtraction\r\n2,0\r\n",
+		"configFiles/": "", "log0.txt": "done\n", "configFiles/0.ini": "[DEFAULT]\n\nx = 1\ny = 1\n", "AddNumResult0.csv": "Addition,Subtraction\r\n2,0\r\n",
 	}) {
 		if got, ok := members[name]; !ok || got != want || len(members) != 301 {
 			t.Errorf("%s is %q, among %d members", name, got, len(members))
@@ -79,7 +79,7 @@ func TestFailedTrialsKeepTheirRows(t *testing.T) {
 esac`+writeX), sweep("main.sh", 6, "timeout: 3"))
 	l.wantResults(id, "Experiment Run,h,x,Trial Status\n0,,1,failed\n1,2,2,passed\n2,,3,timed out\n3,,4,failed\n4,,5,failed\n5,,6,failed\n")
 	l.wantLog(id, "| ERROR | glados.experiment | Trial#0 failed: it exited with code 1\nno module named q\n", "Trial#2 timed out",
-		`"r.csv" was not written`, "has 2 cells in the row but 1 in the header", "1 passed, 5 failed")
+		`"r.csv" was not written`, "has 2 cells on line 2 but 1 in the header", "1 passed, 5 failed")
 	if n := strings.Count(must(l.download(id, glados.Logs)), "| Trial#"); n != 5 {
 		t.Errorf("%d records of failures", n)
 	}
@@ -103,7 +103,7 @@ func TestCellsGoUnderTheirOwnNames(t *testing.T) {
 	l.wantResults(l.complete(varied, sweep("main.sh", 3)), "Experiment Run,a,b,a,c,x\n0,1,2,3,,1\n1,4,5,,,2\n2,,,,6,3\n")
 	headless := l.complete(shell("echo v$x >r.csv"), sweep("main.sh", 2, `trialResultLineNumber: "0"`))
 	l.wantResults(headless, "Experiment Run,v1,x\n0,v1,1\n1,v2,2\n")
-	endless := l.complete(shell("for _ in 1 2; do seq -s, -f c$x-%g 5000; done >r.csv"), sweep("main.sh", 2))
+	endless := l.complete(shell("(seq -s, -f c$x-%g 5000; seq -s, 5000) >r.csv"), sweep("main.sh", 2))
 	if got := must(l.download(endless, glados.Results)); !strings.HasSuffix(got, ",,2,too many columns\n") {
 		t.Errorf("the results end with %q", got[len(got)-40:])
 	}

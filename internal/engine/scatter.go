@@ -13,6 +13,8 @@ import (
 	"golang.org/x/image/font"
 	"golang.org/x/image/font/basicfont"
 	"golang.org/x/image/math/fixed"
+
+	"glados-agent/internal/number"
 )
 
 const (
@@ -66,9 +68,8 @@ func columnNamed(header []string, name string) int {
 }
 
 func plottable(cell string) bool {
-	cell = strings.TrimSpace(cell)
-	value, _ := strconv.ParseFloat(cell, 64)
-	return cell != "" && !math.IsNaN(value) && !math.IsInf(value, 0)
+	value, _ := number.Parse(cell)
+	return strings.TrimSpace(cell) != "" && !number.IsNaN(cell) && !math.IsInf(value, 0)
 }
 
 type tick struct {
@@ -79,8 +80,8 @@ type tick struct {
 // scale places each cell, and a few labels, between 0 and 1.
 func (a axis) scale() (places []float64, marks []tick) {
 	for _, cell := range a.cells {
-		value, err := strconv.ParseFloat(strings.TrimSpace(cell), 64)
-		if err != nil {
+		value, ok := number.Parse(cell)
+		if !ok {
 			return a.categories()
 		}
 		places = append(places, value)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"glados-agent/internal/engine/metrics"
 )
 
 const (
@@ -79,7 +81,7 @@ func (l *layout) fill(rec record) ([]string, trialStatus) {
 
 // table visits the results' header and then each finished trial's row, all equally wide.
 func (o *outputs) table(visit func(cells []string) error) error {
-	l := layout{byPosition: o.manifest.ResultLine == 0, places: map[column]int{}}
+	l := layout{byPosition: o.manifest.ResultLine == metrics.FirstLine, places: map[column]int{}}
 	marked := false
 	err := o.each(func(rec record) error {
 		if _, status := l.fill(rec); status != statusPassed {

@@ -139,7 +139,10 @@ func (l *iniLayout) write(row []value) string {
 	return b.String()
 }
 
-func (l *iniLayout) config(row []value) []byte { return []byte(l.write(row)) }
+// config ends with a newline, which GLADOS leaves out: without one, a shell's "while read" loses the last line.
+func (l *iniLayout) config(row []value) []byte {
+	return []byte(strings.TrimSuffix(l.write(row), "\n") + "\n")
+}
 
 func (l *iniLayout) columns() []string { return l.names }
 

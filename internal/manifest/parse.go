@@ -86,7 +86,7 @@ func (m *Manifest) readFiles(top mapping) {
 		top.wrong("trialResult", "must name the CSV file that the program writes")
 	}
 	const key = "trialResultLineNumber"
-	if m.ResultLine = top.integer(key, -1, 1); m.ResultLine != 0 {
+	if m.ResultLine = top.integer(key, -1, -1); m.ResultLine != 0 {
 		return
 	}
 	if top.value(top.get(key)).kind == kindString {

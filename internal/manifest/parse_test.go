@@ -111,7 +111,7 @@ hyperparameters:
   default: -1
   useDefault: false
 trialResult: "r.csv"
-trialResultLineNumber: 1
+trialResultLineNumber: -1
 trialExtraFile: ""
 scatter: false
 scatterIndVar: ""
@@ -126,7 +126,7 @@ configFileFormat: "ini"
 }
 
 func TestResultLine(t *testing.T) {
-	for written, want := range map[string]int{"0": 1, `"0"`: 0, "2": 2, `"2"`: 2, "-1": -1, "": 1} {
+	for written, want := range map[string]int{"0": 1, `"0"`: 0, "2": 2, `"2"`: 2, "-1": -1, "": -1} {
 		m := mustParse(t, withParams()+"trialResultLineNumber: "+written)
 		equal(t, m.ResultLine, want)
 		equal(t, mustParse(t, string(m.Marshal())).ResultLine, want)
@@ -140,7 +140,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		strings.NewReplacer("max: 2", `max: "2"`, "9", "'9'").Replace(clean),
 	} {
 		m := mustParse(t, saved)
-		equal(t, fmt.Sprintf("%d %s %s", m.Count(), m.Timeout, m.Trial(1).Config()), "2 9s [DEFAULT]\na = 1\n\nx = 2")
+		equal(t, fmt.Sprintf("%d %s %s", m.Count(), m.Timeout, m.Trial(1).Config()), "2 9s [DEFAULT]\na = 1\n\nx = 2\n")
 	}
 }
 
@@ -173,10 +173,10 @@ func TestUnrecordedSweeps(t *testing.T) {
 
 func TestConfigsAndCells(t *testing.T) {
 	for _, c := range []struct{ text, config, csv string }{
-		{withParams(x12) + `dumbTextArea: "[wait]\nt = 2"`, "[DEFAULT]\n[wait]\nt = 2\n[DEFAULT]\nx = 1", `["t" "x"] ["2" "1"]`},
-		{withParams(`name: s, type: string, default: "a\nb = 1"`), "[DEFAULT]\n\ns = a\n\tb = 1", `["s"] ["a\nb = 1"]`},
-		{withParams(`name: s, type: string, default: "50%"`), "[DEFAULT]\n\ns = 50%", `["s"] ["50%"]`},
-		{withParams(x12) + `dumbTextArea: "out: run%(X)s\nloop = %(loop)s"`, "[DEFAULT]\nout: run%(X)s\nloop = %(loop)s\nx = 1", `["loop" "out" "x"] ["%(loop)s" "run1" "1"]`},
+		{withParams(x12) + `dumbTextArea: "[wait]\nt = 2"`, "[DEFAULT]\n[wait]\nt = 2\n[DEFAULT]\nx = 1\n", `["t" "x"] ["2" "1"]`},
+		{withParams(`name: s, type: string, default: "a\nb = 1"`), "[DEFAULT]\n\ns = a\n\tb = 1\n", `["s"] ["a\nb = 1"]`},
+		{withParams(`name: s, type: string, default: "50%"`), "[DEFAULT]\n\ns = 50%\n", `["s"] ["50%"]`},
+		{withParams(x12) + `dumbTextArea: "out: run%(X)s\nloop = %(loop)s"`, "[DEFAULT]\nout: run%(X)s\nloop = %(loop)s\nx = 1\n", `["loop" "out" "x"] ["%(loop)s" "run1" "1"]`},
 		{withParams(group("g", `{Z: [[1, 2]], a: ["no"], b: [true], c: [null], d: ["a: b"], e: [1e-5], f: ["1e-5"], g: ["a\nb"]}`)) + "configFileFormat: yaml",
 			"Z:\n- 1\n- 2\na: 'no'\nb: true\nc: null\nd: 'a: b'\ne: 1.0e-05\nf: 1e-5\ng: \"a\\nb\"\n",
 			`["Z" "a" "b" "c" "d" "e" "f" "g"] ["[1, 2]" "no" "True" "None" "a: b" "1e-05" "1e-5" "a\nb"]`},

@@ -138,9 +138,11 @@ func (c recording) compare(t *testing.T, m *Manifest) {
 		}
 		equal(t, show(m, at), showRecorded(trial))
 	}
-	equal(t, string(m.Trial(0).Config()), c.First)
+	// Ours always end with a newline, and are otherwise the same.
+	ended := func(config string) string { return strings.TrimSuffix(config, "\n") + "\n" }
+	equal(t, string(m.Trial(0).Config()), ended(c.First))
 	for i, config := range c.Configs {
-		equal(t, string(m.Trial(int64(i)).Config()), config)
+		equal(t, string(m.Trial(int64(i)).Config()), ended(config))
 	}
 	if c.Format != YAML && (!slices.Equal(m.Columns(), c.Columns) || !slices.Equal(m.Trial(0).Cells(), c.Cells)) {
 		t.Errorf("CSV has %q %q, want %q %q", m.Columns(), m.Trial(0).Cells(), c.Columns, c.Cells)

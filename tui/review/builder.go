@@ -14,8 +14,9 @@ import (
 // Spec returns the view that the screen says it would release.
 func (m *Model) Spec() view.Spec {
 	spec := m.spec
-	if grid := m.doc.whole(); isTabular(spec) && grid != nil && grid.Ragged > 0 {
-		spec.SkipRagged = true
+	if grid := m.doc.whole(); isTabular(spec) && grid != nil {
+		spec.SkipRagged = spec.SkipRagged || grid.Ragged > 0
+		spec.Sort.Text = grid.IsText(spec.Sort.Column)
 	}
 	return spec
 }
@@ -52,7 +53,9 @@ func (m *Model) recall(spec view.Spec) {
 }
 
 // offersLast reports whether the last release's view is another than the present one.
-func (m *Model) offersLast() bool { return m.in.LastSpec != nil && !same(m.lastSpec(), m.spec) }
+func (m *Model) offersLast() bool {
+	return m.in.LastSpec != nil && !same(m.lastSpec(), m.spec) && !same(m.lastSpec(), m.Spec())
+}
 
 // viewKeys change the view from any pane.
 func (m *Model) viewKeys() ui.Keys {

@@ -185,3 +185,9 @@ func TestAnyKeysInAnyOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestATextColumnIsNotSortedLowestFirst(t *testing.T) {
+	o := open(t, artifact(view.Results, "loss,opt\ntensor(10.25),sgd\nERROR,adam\nERROR,adam\ntensor(9.5e-05),adam\n"))
+	o.press("s t 1 enter").sees("by loss, lowest first").wouldRelease("loss,opt\ntensor(9.5e-05),adam\n")
+	o.press("right s").sees("by opt, as text, A to Z").press("s").sees("Z to A")
+}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"glados-agent/handoff/view"
+	"glados-agent/internal/number"
 	"glados-agent/tui/ui"
 )
 
@@ -65,7 +66,7 @@ func (p *statsPane) render(w, h int) (lines []string, detail, position string) {
 // rounded shortens a long number. The line under the table has it in full.
 func rounded(text string) string {
 	const longest, digits = 8, 5
-	if x, ok := view.Number(text); ok && len(text) > longest {
+	if x, ok := number.Parse(text); ok && len(text) > longest {
 		if size := math.Abs(x); size >= 1e4 && size < 1e9 {
 			return strconv.FormatFloat(x, 'f', 0, 64)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"glados-agent/handoff/view"
+	"glados-agent/internal/number"
 	"glados-agent/tui/ui"
 )
 
@@ -171,7 +172,7 @@ func (p *tablePane) header() row {
 			c.style = new(p.theme.Accent.Bold(true))
 		}
 		if i < len(first) {
-			_, c.right = view.Number(first[i])
+			_, c.right = number.Parse(first[i])
 		}
 		return c
 	}}
@@ -204,7 +205,7 @@ func (p *tablePane) row() func(int) row {
 				released[column] = p.releases(columns[column])
 			}
 			c.text = values[column]
-			if _, c.right = view.Number(c.text); p.matches(c.text) {
+			if _, c.right = number.Parse(c.text); p.matches(c.text) {
 				c.style = new(t.Warning.Underline(true))
 			} else if !released[column] {
 				c.style = &t.Faint
