@@ -49,8 +49,8 @@ func (f *fixture) example() string {
 	return f.user + "/experiments/addnums"
 }
 
-func (f *fixture) startAgent(flags ...string) (*exec.Cmd, *testkit.Output) {
-	cmd := f.shell("echo started; sleep 600", flags...)
+func (f *fixture) startAgent() (*exec.Cmd, *testkit.Output) {
+	cmd := f.shell("echo started; sleep 600")
 	out := f.start(cmd)
 	f.await(out, "started")
 	return cmd, out

@@ -54,7 +54,7 @@ func (p *Paths) UnmarshalJSON(data []byte) error {
 // list is the stored form of a struct of Paths.
 type list[T any] struct {
 	Version int `json:"version"`
-	Content T   `json:",embed"`
+	Content T   `json:",embed"` //nolint:staticcheck // this version of the library calls inline "embed"
 }
 
 func encodeList[T any](content T) ([]byte, error) { return json.Marshal(list[T]{listVersion, content}) }
