@@ -139,7 +139,7 @@ func TestSwappedFileHealsWhenOursIsBack(t *testing.T) {
 	s.wantWhole()
 	s.wantOutage("moved")
 	if len(s.records(Filter{Text: "Exp-0000099"})) != 1 {
-		t.Error("the note made meanwhile is lost")
+		t.Error("the note made during the outage is lost")
 	}
 }
 

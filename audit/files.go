@@ -54,13 +54,13 @@ func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
 	return f, info, nil
 }
 
-// setAside renames an unusable file, which is evidence, and returns its new name.
-func setAside(path string) (string, error) {
-	aside := asidePath(path)
+// quarantine renames an unusable file, which is evidence, and returns its new name.
+func quarantine(path string) (string, error) {
+	aside := quarantinePath(path)
 	return filepath.Base(aside), os.Rename(path, aside)
 }
 
-func asidePath(path string) string {
+func quarantinePath(path string) string {
 	return path + ".aside-" + time.Now().UTC().Format("20060102T150405.000000Z")
 }
 
@@ -73,8 +73,8 @@ type files struct {
 	info   fs.FileInfo // the identity of log
 
 	head     headState // what is durable; the next write goes at head.Size
-	unsure   int64     // how many bytes after head.Size a failed append may have left
-	announce bool      // the head must say "not closed" before the log grows
+	unsynced int64     // how many bytes after head.Size a failed append may have left
+	markOpen bool      // the head must say "not closed" before the log grows
 }
 
 func (f *files) path() string { return filepath.Join(f.dir, FileName) }
@@ -121,15 +121,15 @@ func (f *files) expect(least, most int64) error {
 }
 
 // append makes lines durable with one sync, and then moves the head to next.
-// After a failure the caller mends, and passes the same lines again, with any
+// After a failure the caller calls recoverTail, and passes the same lines again, with any
 // new ones: a failed sync may have dropped them from the cache, so they are
 // written anew in the same place.
-func (f *files) append(lines []byte, next headState, mended bool) error {
-	if err := f.expect(f.head.Size, f.head.Size+f.unsure); err != nil {
+func (f *files) append(lines []byte, next headState, recovered bool) error {
+	if err := f.expect(f.head.Size, f.head.Size+f.unsynced); err != nil {
 		return err
 	}
-	f.unsure = int64(len(lines))
-	next.Size = f.head.Size + f.unsure
+	f.unsynced = int64(len(lines))
+	next.Size = f.head.Size + f.unsynced
 	if err := f.disk.WriteAt(f.log, lines, f.head.Size); err != nil {
 		return err
 	}
@@ -139,22 +139,22 @@ func (f *files) append(lines []byte, next headState, mended bool) error {
 	if err := f.expect(next.Size, next.Size); err != nil {
 		return err
 	}
-	if err := f.writeHead(next, mended); err != nil {
+	if err := f.writeHead(next, recovered); err != nil {
 		return err
 	}
-	f.head, f.unsure = next, 0
+	f.head, f.unsynced = next, 0
 	return nil
 }
 
 // writeHead overwrites the head. It opens the file by name each time, so that a
-// head put in its place is overwritten too. Unless firmly is set it spends no
+// head put in its place is overwritten too. Unless sync is set it spends no
 // sync, and takes a missing head for an error.
-func (f *files) writeHead(h headState, firmly bool) error {
+func (f *files) writeHead(h headState, sync bool) error {
 	path, flag := filepath.Join(f.dir, HeadFileName), os.O_WRONLY
-	if firmly {
+	if sync {
 		flag |= os.O_CREATE
 		if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-			_, _ = setAside(path) // if it stays, opening it fails below
+			_, _ = quarantine(path) // if it stays, opening it fails below
 		}
 	}
 	file, _, err := openRegular(path, flag)
@@ -162,7 +162,7 @@ func (f *files) writeHead(h headState, firmly bool) error {
 		return err
 	}
 	defer file.Close()
-	if err := f.disk.WriteAt(file, h.encode(f.signer), 0); err != nil || !firmly {
+	if err := f.disk.WriteAt(file, h.encode(f.signer), 0); err != nil || !sync {
 		return err
 	}
 	return errors.Join(f.disk.Sync(file), durable.SyncDir(f.dir))

@@ -33,15 +33,15 @@ func (f Filter) Match(r Record) bool {
 	return strings.Contains(strings.ToLower(r.Time.Format(time.RFC3339Nano)), sought)
 }
 
-// sieve rules out most lines that a Filter would, without decoding them.
-type sieve struct {
+// prefilter rules out most lines that a Filter would, without decoding them.
+type prefilter struct {
 	members [][]byte // each must be in the line as it is
 	text    []byte   // must be in the line, once that is in lower case
 	lowered []byte
 }
 
-func newSieve(f Filter) *sieve {
-	s := &sieve{}
+func newPrefilter(f Filter) *prefilter {
+	s := &prefilter{}
 	for name, value := range map[string]string{"agent_id": f.Agent, "action_taken": f.Action, "result": string(f.Result)} {
 		if value != "" {
 			member, _ := jsontext.AppendQuote([]byte(name+`":`), value) // no record holds invalid UTF-8
@@ -55,9 +55,9 @@ func newSieve(f Filter) *sieve {
 	return s
 }
 
-func (s *sieve) passes(line []byte) bool {
+func (s *prefilter) passes(line []byte) bool {
 	if !bytes.HasPrefix(line, []byte(lineStart)) || !bytes.HasSuffix(line, []byte(lineEnd)) {
-		return true // it is not a record, so it does not read as it looks
+		return true // it is not a record, so the Filter must see it decoded
 	}
 	for _, member := range s.members {
 		if !bytes.Contains(line, member) {

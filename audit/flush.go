@@ -18,25 +18,25 @@ type outage struct {
 	since   time.Time
 	cause   error // the first failure
 	err     error // the latest, wrapped in ErrDegraded
-	dropped int   // Notes that the queue had no room for
+	dropped int   // Notes dropped because the queue was full
 }
 
-// awaitTurn returns when no flush is under way.
-func (l *Log) awaitTurn() {
+// waitForFlush returns when no flush is running.
+func (l *Log) waitForFlush() {
 	for l.flushing {
 		l.flushed.Wait()
 	}
 }
 
-// flushAfter sees to it that a flush is due. With nothing queued, no timer runs.
+// flushAfter schedules a flush, unless one is scheduled. With nothing queued, no timer runs.
 func (l *Log) flushAfter(delay time.Duration) {
 	if l.timer != nil || l.closed {
 		return
 	}
 	l.timer = time.AfterFunc(delay, func() {
 		l.mu.Lock()
-		defer l.leave()
-		l.awaitTurn()
+		defer l.unlockAndNotify()
+		l.waitForFlush()
 		if l.timer = nil; !l.closed {
 			l.flush()
 		}
@@ -51,11 +51,11 @@ func (l *Log) stopTimer() {
 }
 
 // flush writes the queue, and ends an outage if it can. The caller holds the
-// lock, which is let go meanwhile, and no other flush is under way.
+// lock, which is released during disk writes, and no other flush is running.
 func (l *Log) flush() {
 	l.flushing = true
 	var err error
-	if len(l.queue) > 0 || l.mustMend {
+	if len(l.queue) > 0 || l.needsRecovery {
 		err = l.writeQueue()
 	}
 	if ended := l.outage; err == nil && ended != nil {
@@ -73,10 +73,10 @@ func (l *Log) flush() {
 
 // writeQueue makes one attempt at the disk, and answers the Commits that waited for it.
 func (l *Log) writeQueue() error {
-	mending := l.mustMend
-	if mending {
+	recovering := l.needsRecovery
+	if recovering {
 		l.mu.Unlock()
-		tampered, err := l.files.mend()
+		tampered, err := l.files.recoverTail()
 		l.mu.Lock()
 		if tampered != nil {
 			l.reportTampering(tampered)
@@ -93,14 +93,14 @@ func (l *Log) writeQueue() error {
 		next.Generation = l.generation
 	}
 	l.mu.Unlock()
-	err := l.files.append(lines, next, mending)
+	err := l.files.append(lines, next, recovering)
 	l.mu.Lock()
 	if err != nil {
 		l.queue, l.waiting = append(lines, l.queue...), append(commits, l.waiting...)
 		return l.degrade(err)
 	}
 
-	l.durable, l.mustMend = next.Head, false
+	l.durable, l.needsRecovery = next.Head, false
 	for _, c := range commits {
 		c.done = true
 	}
@@ -115,7 +115,7 @@ func (l *Log) writeQueue() error {
 func (l *Log) degrade(cause error) error {
 	l.outage = cmp.Or(l.outage, &outage{since: now(), cause: cause})
 	l.outage.err = fmt.Errorf("%w: %w", ErrDegraded, cause)
-	l.mustMend = true
+	l.needsRecovery = true
 	for _, c := range l.waiting {
 		c.done, c.err = true, l.outage.err
 		r := c.record

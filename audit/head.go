@@ -56,7 +56,7 @@ func (h headState) encode(s *signer) []byte {
 	return append(text, bytes.Repeat([]byte(" "), headSize-len(text))...)
 }
 
-// readHead returns the head of the log in dir, if its MAC holds.
+// readHead returns the head of the log in dir, if its MAC is valid.
 func readHead(dir string, s *signer) (h headState, err error) {
 	// A read that races with a live writer may see parts of two heads.
 	for range 3 {
@@ -81,7 +81,7 @@ func readHeadOnce(dir string, s *signer) (h headState, err error) {
 		return h, fmt.Errorf("reading the head: %w", err)
 	}
 	text = bytes.TrimRight(text, " ")
-	if l, ok := splitLine(text); !ok || !s.holds(headLabel, l) {
+	if l, ok := splitLine(text); !ok || !s.verify(headLabel, l) {
 		return h, errBadHead
 	}
 	err = json.Unmarshal(text, &h)

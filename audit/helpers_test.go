@@ -113,7 +113,7 @@ func crash(l *Log) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = true
-	l.awaitTurn()
+	l.waitForFlush()
 	_ = l.files.log.Close()
 }
 

@@ -33,7 +33,7 @@ const (
 // digest is a MAC as it is written, in hex.
 type digest [2 * sha256.Size]byte
 
-// A record's MAC covers the MAC before it. These stand in for the first record
+// A record's MAC covers the MAC before it. These take its place for the first record
 // and for the head; as neither is hex, no line can pass for another kind.
 var (
 	firstLabel = label("glados-agent audit log v1")
@@ -72,7 +72,7 @@ func (s *signer) sign(prev digest, body []byte) (mac digest) {
 	return mac
 }
 
-func (s *signer) holds(prev digest, l line) bool {
+func (s *signer) verify(prev digest, l line) bool {
 	mac := s.sign(prev, l.body)
 	return hmac.Equal(mac[:], l.mac[:])
 }

@@ -27,23 +27,23 @@ var errClosed = fmt.Errorf("%w: it is closed", ErrDegraded)
 type Log struct {
 	options Options
 	found   Found
-	files   *files // belongs to whoever has set flushing
+	files   *files // used only by the goroutine that has set flushing
 
-	mu         sync.Mutex
-	flushed    sync.Cond
-	signer     *signer
-	last       link // the last record queued
-	durable    Head
-	generation uint64
-	recent     ring
-	queue      []byte    // lines that are not durable, but for those being flushed
-	spare      []byte    // the last queue, for reuse
-	waiting    []*commit // the Commits among them
-	timer      *time.Timer
-	flushing   bool
-	mustMend   bool
-	closed     bool
-	outage     *outage // nil while healthy
+	mu            sync.Mutex
+	flushed       sync.Cond
+	signer        *signer
+	last          link // the last record queued
+	durable       Head
+	generation    uint64
+	recent        ring
+	queue         []byte    // lines that are not durable, but for those being flushed
+	spare         []byte    // the last queue, for reuse
+	waiting       []*commit // the Commits among them
+	timer         *time.Timer
+	flushing      bool
+	needsRecovery bool
+	closed        bool
+	outage        *outage // nil while healthy
 }
 
 // commit is a Commit that waits for its sync.
@@ -57,12 +57,12 @@ type commit struct {
 // wraps ErrDegraded, and means that the caller must not act; if r reaches the
 // log all the same, a failure with its EventID follows it.
 func (l *Log) Commit(r Record) error {
-	l.enter(&r)
-	defer l.leave()
+	l.lockFor(&r)
+	defer l.unlockAndNotify()
 	if l.outage != nil {
-		l.awaitTurn()
+		l.waitForFlush()
 		if l.outage != nil && !l.closed {
-			l.flush() // the cause may have passed
+			l.flush() // the disk may be writable again
 		}
 	}
 	if err := l.health(); err != nil {
@@ -85,8 +85,8 @@ func (l *Log) Commit(r Record) error {
 // megabytes of records are ahead of it. During an outage that many are kept for
 // its end, and any more are counted.
 func (l *Log) Note(r Record) {
-	l.enter(&r)
-	defer l.leave()
+	l.lockFor(&r)
+	defer l.unlockAndNotify()
 	for len(l.queue) >= maxQueued && l.health() == nil {
 		l.flushed.Wait()
 	}
@@ -135,10 +135,10 @@ func (l *Log) Close() error {
 	}
 	l.closed = true
 	l.stopTimer()
-	l.awaitTurn()
+	l.waitForFlush()
 	l.flush()
 	if l.outage != nil {
-		_, err := l.files.rescue(asidePath(l.files.path()))
+		_, err := l.files.copyUnlinked(quarantinePath(l.files.path()))
 		return errors.Join(l.outage.err, err, l.files.log.Close())
 	}
 	head := l.files.head
@@ -146,8 +146,8 @@ func (l *Log) Close() error {
 	return errors.Join(l.files.writeHead(head, true), l.files.log.Close())
 }
 
-// enter takes the lock for a caller's record, having done what needs no lock.
-func (l *Log) enter(r *Record) {
+// lockFor prepares a caller's record, and then takes the lock.
+func (l *Log) lockFor(r *Record) {
 	r.Follows = "" // only the log itself reports tampering
 	if r.EventID == "" {
 		r.EventID = NewEventID()
@@ -157,8 +157,8 @@ func (l *Log) enter(r *Record) {
 	l.generation = max(l.generation, generation)
 }
 
-// leave gives up the lock, and tells of the change.
-func (l *Log) leave() {
+// unlockAndNotify releases the lock, and then calls OnChange.
+func (l *Log) unlockAndNotify() {
 	l.mu.Unlock()
 	if l.options.OnChange != nil {
 		l.options.OnChange()

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Options are a log's ties to the rest of the program. Each may be nil.
+// Options connect a log to the rest of the program. Each may be nil.
 type Options struct {
 	// Generation gives the state database's generation, for every record.
 	Generation func() uint64
@@ -44,7 +44,7 @@ func Open(dir string, key []byte, o Options) (*Log, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.mustMend = true
+	l.needsRecovery = true
 	l.flush()
 	return l, nil
 }
@@ -54,7 +54,7 @@ func (l *Log) resume(c *checker) error {
 	f := l.files
 	err := f.openLog()
 	if errors.Is(err, errNotRegular) {
-		err = l.startAfresh(c, err.Error())
+		err = l.startNewLog(c, err.Error())
 	}
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (l *Log) resume(c *checker) error {
 		return err
 	}
 	if c.finish(size); c.unreported != "" && c.Records == 0 && size > 0 {
-		if err := l.startAfresh(c, c.unreported); err != nil {
+		if err := l.startNewLog(c, c.unreported); err != nil {
 			return err
 		}
 	}
@@ -85,17 +85,17 @@ func (l *Log) resume(c *checker) error {
 		l.found.Tampered = errors.New(c.unreported)
 		l.reportTampering(l.found.Tampered)
 	} else {
-		f.announce = true
+		f.markOpen = true
 	}
-	if unclean := c.headErr == nil && !c.head.Closed; unclean || end < size && f.announce {
+	if unclean := c.headErr == nil && !c.head.Closed; unclean || end < size && f.markOpen {
 		l.reportGap(last.Time, end < size)
 	}
 	return nil
 }
 
-// startAfresh keeps aside a file that holds nothing of ours.
-func (l *Log) startAfresh(c *checker, why string) error {
-	name, err := setAside(l.files.path())
+// startNewLog renames a file that has no authentic record, and starts a new log.
+func (l *Log) startNewLog(c *checker, why string) error {
+	name, err := quarantine(l.files.path())
 	if err != nil {
 		return err
 	}

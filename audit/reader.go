@@ -40,7 +40,7 @@ type Page struct {
 }
 
 // Reader pages through a log, with no index and in flat memory. It has no key,
-// so it vouches for nothing: Verify does. It is safe for concurrent use, and
+// so it does not authenticate what it reads: Verify does. It is safe for concurrent use, and
 // holds no file open between calls.
 type Reader struct{ path string }
 
@@ -165,9 +165,9 @@ func (r *Reader) Follow(ctx context.Context, offset int64, filter Filter, take f
 
 // collector adds matching lines to the page until it has n.
 func (p *Page) collector(n int, filter Filter) visitor {
-	sieve := newSieve(filter)
+	prefilter := newPrefilter(filter)
 	return func(offset int64, text []byte) bool {
-		if n > 0 && sieve.passes(text) {
+		if n > 0 && prefilter.passes(text) {
 			if r := readLine(text); filter.Match(r) {
 				p.Entries = append(p.Entries, Entry{r, offset, offset + int64(len(text))})
 			}

@@ -77,8 +77,8 @@ func NewEventID() string {
 	return hex.EncodeToString(id[:])
 }
 
-// Remarks words what a record holds beyond its time, agent, action and result.
-// The texts are as they were recorded, not yet fit for a terminal.
+// Remarks describes what a record holds beyond its time, agent, action and result.
+// The texts are as they were recorded, not yet escaped for a terminal.
 func (r Record) Remarks() []string {
 	remarks := []string{r.Error, r.BundleID, r.ExperimentID, r.ArtifactID, r.ApprovalID, r.Detail}
 	if r.Approved {

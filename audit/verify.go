@@ -46,7 +46,7 @@ func Verify(ctx context.Context, dir string, key []byte) (Report, error) {
 		return Report{}, fmt.Errorf("opening the audit log: %w", err)
 	}
 	if again, _ := readHead(dir, c.signer); again != c.head {
-		c.head.Closed = false // a writer has started meanwhile
+		c.head.Closed = false // a writer has started since the head was read
 	}
 	end, err := scanForward(ctx, f, 0, size, func(offset int64, text []byte) bool {
 		c.check(offset, text)
@@ -111,7 +111,7 @@ func (c *checker) check(offset int64, text []byte) (authentic bool) {
 
 func (c *checker) checkRecord(l line, text []byte) bool {
 	follows, isReport := l.follows()
-	chained := c.signer.holds(c.claimed.mac, l) || c.signer.holds(c.good.mac, l)
+	chained := c.signer.verify(c.claimed.mac, l) || c.signer.verify(c.good.mac, l)
 	switch {
 	case l.seq <= c.good.seq:
 		c.fault("record %d is repeated or out of order: it comes after record %d", l.seq, c.good.seq)
@@ -122,7 +122,7 @@ func (c *checker) checkRecord(l line, text []byte) bool {
 	default:
 		c.fault("%s missing or out of order: record %d comes next", span(c.good.seq+1, l.seq-1), l.seq)
 	}
-	if !chained && (!isReport || !c.signer.holds(follows, l)) {
+	if !chained && (!isReport || !c.signer.verify(follows, l)) {
 		return false
 	}
 	if isReport {

@@ -11,7 +11,7 @@ import (
 )
 
 // ErrForged means that sealed data was edited, or was sealed under another id or vault.
-var ErrForged = errors.New("its seal does not hold: it was edited, swapped or damaged")
+var ErrForged = errors.New("it failed authentication: it was edited, swapped or damaged")
 
 // Box seals short messages, each bound to an id.
 type Box struct{ aead cipher.AEAD }

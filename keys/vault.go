@@ -47,7 +47,7 @@ func NewVault() *Vault {
 	return &Vault{NewSecret(string(root))}
 }
 
-// CheckNewPassphrase says why a passphrase will not do for a vault.
+// CheckNewPassphrase says why a passphrase is too weak for a vault.
 func CheckNewPassphrase(passphrase Secret) error {
 	if utf8.RuneCountInString(passphrase.Reveal()) < MinPassphrase {
 		return fmt.Errorf("the passphrase needs at least %d characters", MinPassphrase)

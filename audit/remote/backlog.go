@@ -41,7 +41,7 @@ func (b *backlog) note(r Record) {
 // add is for records that must not be dropped, and are few.
 func (b *backlog) add(r Record) { b.records = append(b.records, r) }
 
-// peek returns what waits, with the summaries that are due. The records stay until discard.
+// peek returns the queued records, with the summaries that are due. The records stay until discard.
 func (b *backlog) peek(final bool, stamp func(Record) Record) []Record {
 	if final || time.Since(b.periodStart) >= floodPeriod {
 		for user, n := range b.failures {

@@ -8,33 +8,33 @@ import (
 
 const rollOverPeriod = time.Hour
 
-// Fail begins an outage, because something that the database was asked at
-// began failed with cause. It returns cause wrapped in ErrDegraded.
+// Fail begins an outage, because a database operation failed with cause. The
+// operation started at began. Fail returns cause wrapped in ErrDegraded.
 func (l *Log) Fail(began time.Time, cause error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.down.IsZero() && began.After(l.healed) { // else it is part of an outage on record
-		l.down = began
+	if l.degradedSince.IsZero() && began.After(l.recoveredAt) { // else it is part of an outage on record
+		l.degradedSince = began
 		l.logger.Error("degraded mode: mutations are refused until the audit log can be written", "cause", cause)
 	}
 	return fmt.Errorf("%w: %w", ErrDegraded, cause)
 }
 
-// heal ends an outage by recording it. Until that succeeds, no other record is written.
-func (l *Log) heal(ctx context.Context) error {
+// endOutage ends an outage by recording it. Until that succeeds, no other record is written.
+func (l *Log) endOutage(ctx context.Context) error {
 	if !l.Degraded() {
 		return nil
 	}
-	// Without a majority a record would land and yet fail, once for every try.
+	// Without a majority a record would be stored but reported as failed, once for each retry.
 	if err := l.sink.probe(ctx); err != nil {
 		return err
 	}
-	if err := l.healing.Acquire(ctx, 1); err != nil {
+	if err := l.outageLock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer l.healing.Release(1)
+	defer l.outageLock.Release(1)
 	l.mu.Lock()
-	since := l.down
+	since := l.degradedSince
 	l.mu.Unlock()
 	if since.IsZero() {
 		return nil
@@ -44,7 +44,7 @@ func (l *Log) heal(ctx context.Context) error {
 		return err
 	}
 	l.mu.Lock()
-	l.down, l.healed = time.Time{}, outage.Time
+	l.degradedSince, l.recoveredAt = time.Time{}, outage.Time
 	l.mu.Unlock()
 	l.logger.Info("degraded mode has ended", "since", since)
 	return nil
@@ -54,7 +54,7 @@ func degradedRecord(since time.Time, detail string) Record {
 	return Record{Action: ActionDegraded, Result: Failure, Since: since, Detail: detail}
 }
 
-// inspect is the periodic look at the sink.
+// inspect probes the sink, and writes the periodic records that are due.
 func (l *Log) inspect(ctx context.Context, oldest Record) error {
 	if err := l.sink.probe(ctx); err != nil {
 		return err
@@ -62,10 +62,10 @@ func (l *Log) inspect(ctx context.Context, oldest Record) error {
 	if err := l.noteRollOver(ctx, oldest); err != nil {
 		return err
 	}
-	return l.takePart(ctx)
+	return l.checkLiveness(ctx)
 }
 
-// noteRollOver says that records are being overwritten: each hour, and whenever the last notice has itself gone.
+// noteRollOver says that records are being overwritten: each hour, and whenever the last notice has itself been overwritten.
 func (l *Log) noteRollOver(ctx context.Context, oldest Record) error {
 	noticeHeld := time.Since(l.rollOverNoted) < rollOverPeriod && !oldest.Time.After(l.rollOverNoted)
 	if !oldest.rolledOver() || noticeHeld {

@@ -26,27 +26,27 @@ const (
 
 // Log is one replica's handle on the collection.
 type Log struct {
-	sink    sink
-	replica string
-	logger  *slog.Logger
-	healing *semaphore.Weighted // one degraded-mode record at a time
-	stop    context.CancelFunc
-	stopped chan struct{}
+	sink       sink
+	replica    string
+	logger     *slog.Logger
+	outageLock *semaphore.Weighted // one degraded-mode record at a time
+	stop       context.CancelFunc
+	stopped    chan struct{}
 
-	// Only look uses these.
+	// Only checkHealth uses these.
 	probed, rollOverNoted time.Time
-	roll                  rollCall
+	liveness              liveness
 
-	mu      sync.Mutex
-	down    time.Time // when the outage began; zero while healthy
-	healed  time.Time // when the last outage was recorded
-	waiting backlog
+	mu            sync.Mutex
+	degradedSince time.Time // when the outage began; zero while healthy
+	recoveredAt   time.Time // when the last outage was recorded
+	waiting       backlog
 }
 
 // Open refuses a missing or uncapped collection. If the database cannot say,
 // the log begins degraded, and checks again before every write.
 func Open(ctx context.Context, db *mongo.Database, logger *slog.Logger) (*Log, error) {
-	l := &Log{sink: newSink(db), replica: rand.Text()[:12], logger: logger, healing: semaphore.NewWeighted(1), stopped: make(chan struct{})}
+	l := &Log{sink: newSink(db), replica: rand.Text()[:12], logger: logger, outageLock: semaphore.NewWeighted(1), stopped: make(chan struct{})}
 	began := time.Now()
 	checking, cancel := context.WithTimeout(ctx, WriteTimeout)
 	defer cancel()
@@ -55,7 +55,7 @@ func Open(ctx context.Context, db *mongo.Database, logger *slog.Logger) (*Log, e
 	} else if err != nil {
 		_ = l.Fail(began, err)
 	} else {
-		l.look()
+		l.checkHealth()
 	}
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go l.run(ctx)
@@ -66,8 +66,8 @@ func Open(ctx context.Context, db *mongo.Database, logger *slog.Logger) (*Log, e
 // deadline or after WriteTimeout; r may then have landed all the same.
 func (l *Log) Commit(ctx context.Context, r Record) error { return l.write(ctx, l.stamp(r)) }
 
-// Ensure is Commit for what has already happened: if r cannot be written now, it is written later.
-func (l *Log) Ensure(r Record) {
+// CommitOrQueue is Commit for what has already happened: if r cannot be written now, it is written later.
+func (l *Log) CommitOrQueue(r Record) {
 	if r = l.stamp(r); l.write(context.Background(), r) != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -87,10 +87,10 @@ func (l *Log) Note(r Record) {
 func (l *Log) Degraded() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return !l.down.IsZero()
+	return !l.degradedSince.IsZero()
 }
 
-// Close writes what waits, and that this replica has stopped. If it cannot,
+// Close writes the backlog and a stop record. If it cannot,
 // the next replica to run records the period.
 func (l *Log) Close() error {
 	l.stop()
@@ -108,7 +108,7 @@ func (l *Log) run(ctx context.Context) {
 	for ticks := time.Tick(flushPeriod); ctx.Err() == nil; {
 		_ = l.flush(false) // A failure has marked the log degraded, and the records still wait.
 		if time.Since(l.probed) >= probePeriod {
-			l.look()
+			l.checkHealth()
 		}
 		select {
 		case <-ticks:
@@ -117,13 +117,13 @@ func (l *Log) run(ctx context.Context) {
 	}
 }
 
-// look keeps the log's health current while no one writes.
-func (l *Log) look() {
+// checkHealth keeps the log's health current while no one writes.
+func (l *Log) checkHealth() {
 	l.probed = time.Now()
 	_ = l.attempt(context.Background(), l.inspect)
 }
 
-// flush writes the backlog. While the sink is down it leaves the trying to look.
+// flush writes the backlog. While the sink is down it writes nothing, and checkHealth does the retrying.
 func (l *Log) flush(final bool) error {
 	if !final && l.Degraded() {
 		return nil
@@ -146,7 +146,7 @@ func (l *Log) write(ctx context.Context, records ...Record) error {
 	return l.attempt(ctx, func(ctx context.Context, _ Record) error { return l.sink.insert(ctx, records...) })
 }
 
-// attempt is the one way to the sink: it checks the collection, records an
+// attempt runs every operation on the sink: it checks the collection, records an
 // outage that has ended, does the work, and keeps the log's health.
 func (l *Log) attempt(ctx context.Context, work func(ctx context.Context, oldest Record) error) error {
 	began := time.Now()
@@ -154,12 +154,12 @@ func (l *Log) attempt(ctx context.Context, work func(ctx context.Context, oldest
 	if earlier, ok := ctx.Deadline(); ok && earlier.Before(deadline) {
 		deadline = earlier
 	}
-	// A caller who hangs up is no outage.
+	// A cancelled request must not count as an outage.
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
 	defer cancel()
 	oldest, err := l.sink.oldest(ctx)
 	if err == nil {
-		err = l.heal(ctx)
+		err = l.endOutage(ctx)
 	}
 	if err == nil {
 		err = work(ctx, oldest)

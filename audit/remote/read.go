@@ -16,16 +16,16 @@ type Filter struct {
 	Agent        string
 }
 
-// Reach is how far back the collection goes.
-type Reach struct {
+// Retention is how far back the collection goes.
+type Retention struct {
 	Oldest     time.Time // zero if there is no record
 	RolledOver bool      // older records have been overwritten
 }
 
-// ReachOf says how far back db's collection goes.
-func ReachOf(ctx context.Context, db *mongo.Database) (Reach, error) {
+// RetentionOf says how far back db's collection goes.
+func RetentionOf(ctx context.Context, db *mongo.Database) (Retention, error) {
 	oldest, err := newSink(db).oldest(ctx)
-	return Reach{oldest.Time, oldest.rolledOver()}, err
+	return Retention{oldest.Time, oldest.rolledOver()}, err
 }
 
 // Read passes on the matching records, oldest first. Outages that overlap the

@@ -51,7 +51,7 @@ type Record struct {
 	Time    time.Time     `bson:"timestamp" json:"timestamp"`
 	Action  string        `bson:"action_type" json:"action_type"`
 	Result  Result        `bson:"action_result" json:"action_result"`
-	// Agent is the caller's own word, and empty when no agent was named.
+	// Agent is the name that the caller claims, and empty when no agent was named.
 	Agent string `bson:"agent_id" json:"agent_id"`
 
 	Error        string `bson:"error,omitempty" json:"error,omitzero"`

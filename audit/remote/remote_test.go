@@ -119,8 +119,8 @@ func TestAMissingCollectionIsNeverCreated(t *testing.T) {
 func TestRollOverIsNeverSilent(t *testing.T) {
 	f := setUp(t, 16<<10)
 	log, db := f.open()
-	if reach, err := remote.ReachOf(t.Context(), db); err != nil || reach.RolledOver || reach.Oldest.IsZero() {
-		t.Fatalf("at first: %+v, %v", reach, err)
+	if retention, err := remote.RetentionOf(t.Context(), db); err != nil || retention.RolledOver || retention.Oldest.IsZero() {
+		t.Fatalf("at first: %+v, %v", retention, err)
 	}
 	for range 2 { // The second round overwrites the first notice.
 		began := time.Now().Truncate(time.Millisecond)
@@ -132,8 +132,8 @@ func TestRollOverIsNeverSilent(t *testing.T) {
 		})
 		time.Sleep(2 * time.Millisecond)
 	}
-	if reach, _ := remote.ReachOf(t.Context(), db); !reach.RolledOver || !strings.Contains(f.stderr.String(), "being overwritten") {
-		t.Errorf("reach %+v, stderr %s", reach, &f.stderr)
+	if retention, _ := remote.RetentionOf(t.Context(), db); !retention.RolledOver || !strings.Contains(f.stderr.String(), "being overwritten") {
+		t.Errorf("retention %+v, stderr %s", retention, &f.stderr)
 	}
 }
 

@@ -87,7 +87,7 @@ func parseMoment(flag, text string, now time.Time, days int) (time.Time, error) 
 }
 
 func (o serverAuditOptions) run(cmd *cobra.Command, db *mongo.Database, filter remote.Filter) error {
-	reach, err := remote.ReachOf(cmd.Context(), db)
+	retention, err := remote.RetentionOf(cmd.Context(), db)
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (o serverAuditOptions) run(cmd *cobra.Command, db *mongo.Database, filter r
 	if err := errors.Join(err, out.Flush()); err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Records shown: %d. %s\n", count, describeReach(reach, filter.Since))
+	fmt.Fprintf(cmd.ErrOrStderr(), "Records shown: %d. %s\n", count, describeRetention(retention, filter.Since))
 	return nil
 }
 
@@ -133,14 +133,14 @@ func idsOfUser(users []glados.User, who string) (ids []string, err error) {
 	return ids, nil
 }
 
-func describeReach(reach remote.Reach, since time.Time) string {
-	oldest := "The collection reaches back to " + reach.Oldest.Local().Format(zonedTime)
+func describeRetention(retention remote.Retention, since time.Time) string {
+	oldest := "The collection reaches back to " + retention.Oldest.Local().Format(zonedTime)
 	switch {
-	case reach.Oldest.IsZero():
+	case retention.Oldest.IsZero():
 		return "The collection is empty."
-	case !reach.RolledOver:
+	case !retention.RolledOver:
 		return oldest + ", when it was created."
-	case since.Before(reach.Oldest):
+	case since.Before(retention.Oldest):
 		return oldest + ".\nwarning: it has rolled over, and the earlier records that were asked for are overwritten."
 	}
 	return oldest + "; it has rolled over, and earlier records are overwritten."

@@ -100,9 +100,9 @@ func TestServerAudit(t *testing.T) {
 }
 
 func TestDescribeReachWarnsOfOverwrittenRecords(t *testing.T) {
-	reach := remote.Reach{Oldest: time.Unix(1000, 0), RolledOver: true}
+	retention := remote.Retention{Oldest: time.Unix(1000, 0), RolledOver: true}
 	for since, warns := range map[int64]bool{999: true, 1001: false} {
-		if got := describeReach(reach, time.Unix(since, 0)); !strings.Contains(got, "rolled over") || strings.Contains(got, "warning") != warns {
+		if got := describeRetention(retention, time.Unix(since, 0)); !strings.Contains(got, "rolled over") || strings.Contains(got, "warning") != warns {
 			t.Errorf("since %d: %s", since, got)
 		}
 	}

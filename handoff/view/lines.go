@@ -19,7 +19,7 @@ type piece struct {
 	first  bool  // of its line
 }
 
-// eachPiece visits a text from start to end. errEnough is a clean stop.
+// eachPiece visits a text from start to end. errStop ends it with no error.
 func eachPiece(ctx context.Context, text *io.SectionReader, visit func(piece) error) error {
 	in := stream(ctx, text)
 	for p := (piece{line: 1, first: true}); p.offset < text.Size(); p.offset += int64(len(p.text)) {
@@ -28,7 +28,7 @@ func eachPiece(ctx context.Context, text *io.SectionReader, visit func(piece) er
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) && (!errors.Is(err, io.EOF) || len(p.text) == 0) {
 			return err
 		}
-		if err := visit(p); errors.Is(err, errEnough) {
+		if err := visit(p); errors.Is(err, errStop) {
 			return nil
 		} else if err != nil {
 			return err
@@ -44,7 +44,7 @@ func writeLines(ctx context.Context, w io.Writer, text *io.SectionReader, from, 
 	var last int64
 	err := eachPiece(ctx, text, func(p piece) (err error) {
 		if p.line > to {
-			return errEnough
+			return errStop
 		}
 		if last = p.line; p.line >= from {
 			_, err = w.Write(p.text)

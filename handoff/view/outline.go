@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	maxMarks      = 1_000_000 // errors or search hits
-	landmarkEvery = 32 << 10
+	maxMarks        = 1_000_000 // errors or search hits
+	checkpointEvery = 32 << 10
 )
 
 // Span is an error in a text: the bytes [Start, End).
@@ -19,7 +19,7 @@ type Span struct {
 	Record     bool // an ERROR record, which the Failures form releases; otherwise a line that reads like an error
 }
 
-type landmark struct{ offset, line int64 }
+type checkpoint struct{ offset, line int64 }
 
 // Outline is what it takes to move around a text of any size.
 type Outline struct {
@@ -28,23 +28,23 @@ type Outline struct {
 	ErrorRecords int64
 	FailedTrials int64
 	text         *io.SectionReader
-	landmarks    []landmark
+	checkpoints  []checkpoint
 }
 
 var errorWords = [][]byte{[]byte("Error"), []byte("ERROR"), []byte("error:"), []byte("Exception"), []byte("Traceback")}
 
 // NewOutline reads a text once.
 func NewOutline(ctx context.Context, text *io.SectionReader) (*Outline, error) {
-	o := &Outline{text: text, landmarks: []landmark{{0, 1}}}
+	o := &Outline{text: text, checkpoints: []checkpoint{{0, 1}}}
 	var inRecord, inError bool
 	return o, eachPiece(ctx, text, func(p piece) error {
 		o.Lines = p.line
-		if p.offset-o.landmarks[len(o.landmarks)-1].offset >= landmarkEvery {
-			o.landmarks = append(o.landmarks, landmark{p.offset, p.line})
+		if p.offset-o.checkpoints[len(o.checkpoints)-1].offset >= checkpointEvery {
+			o.checkpoints = append(o.checkpoints, checkpoint{p.offset, p.line})
 		}
-		span, room := Span{Start: p.offset, End: p.offset + int64(len(p.text))}, len(o.Errors) < maxMarks
+		span, canAdd := Span{Start: p.offset, End: p.offset + int64(len(p.text))}, len(o.Errors) < maxMarks
 		if r, ok := parseRecord(p.text); ok && p.first {
-			inRecord, inError = true, r.isError() && room
+			inRecord, inError = true, r.isError() && canAdd
 			if r.failedTrial() {
 				o.FailedTrials++
 			}
@@ -54,7 +54,7 @@ func NewOutline(ctx context.Context, text *io.SectionReader) (*Outline, error) {
 			}
 		} else if inError {
 			o.Errors[len(o.Errors)-1].End = span.End
-		} else if !inRecord && room && slices.ContainsFunc(errorWords, func(word []byte) bool { return bytes.Contains(p.text, word) }) {
+		} else if !inRecord && canAdd && slices.ContainsFunc(errorWords, func(word []byte) bool { return bytes.Contains(p.text, word) }) {
 			o.Errors = append(o.Errors, span)
 		}
 		return nil
@@ -72,7 +72,7 @@ func (o *Outline) ErrorAt(offset int64) (Span, bool) {
 
 // LineAt returns the number of the line that holds an offset.
 func (o *Outline) LineAt(offset int64) (int64, error) {
-	near := o.landmarks[sort.Search(len(o.landmarks), func(i int) bool { return o.landmarks[i].offset > offset })-1]
+	near := o.checkpoints[sort.Search(len(o.checkpoints), func(i int) bool { return o.checkpoints[i].offset > offset })-1]
 	between, err := ReadRange(o.text, near.offset, offset)
 	return near.line + int64(bytes.Count(between, newline)), err
 }
@@ -82,8 +82,8 @@ func (o *Outline) Offset(line int64) (int64, error) {
 	if line = min(line, o.Lines); line <= 1 {
 		return 0, nil
 	}
-	near := o.landmarks[sort.Search(len(o.landmarks), func(i int) bool { return o.landmarks[i].line >= line })-1]
-	text, err := ReadRange(o.text, near.offset, near.offset+landmarkEvery+blockSize)
+	near := o.checkpoints[sort.Search(len(o.checkpoints), func(i int) bool { return o.checkpoints[i].line >= line })-1]
+	text, err := ReadRange(o.text, near.offset, near.offset+checkpointEvery+blockSize)
 	for ; near.line < line; near.line++ {
 		n := bytes.IndexByte(text, '\n') + 1
 		text, near.offset = text[n:], near.offset+int64(n)

@@ -9,7 +9,7 @@ import (
 func TestOutlineFindsEveryLine(t *testing.T) {
 	var text string
 	var starts []int64
-	for _, length := range []int{0, 5, landmarkEvery, 1, 3*blockSize + 1, 0, 7, landmarkEvery - 9, blockSize - 1, 2} {
+	for _, length := range []int{0, 5, checkpointEvery, 1, 3*blockSize + 1, 0, 7, checkpointEvery - 9, blockSize - 1, 2} {
 		starts, text = append(starts, int64(len(text))), text+strings.Repeat("x", length)+"\n"
 	}
 	o, err := NewOutline(t.Context(), inMemory([]byte(text)))

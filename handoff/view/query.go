@@ -107,7 +107,7 @@ func rank[T any](q *query, keep func(cells []string) (T, int), emit func(T) erro
 			row, _ := keep(cells)
 			err := emit(row)
 			if limit--; err == nil && limit == 0 {
-				return errEnough
+				return errStop
 			}
 			return err
 		})
@@ -116,7 +116,7 @@ func rank[T any](q *query, keep func(cells []string) (T, int), emit func(T) erro
 	if err := q.matches(func(cells []string) error { return s.add(cells, q.sortBy, keep) }); err != nil {
 		return err
 	}
-	s.settle()
+	s.sortAndTrim()
 	for _, r := range s.rows {
 		if err := emit(r.row); err != nil {
 			return err

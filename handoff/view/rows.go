@@ -124,14 +124,14 @@ func columnName(cell string) string {
 	return cmp.Or(visible.Text(strings.TrimSpace(cell)), "(unnamed)")
 }
 
-// each calls visit for every row, until it returns an error. errEnough is a clean stop.
+// each calls visit for every row, until it returns an error. errStop ends it with no error.
 func (r *rowReader) each(visit func(cells []string) error) error {
 	for {
 		cells, err := r.next()
 		if err == nil {
 			err = visit(cells)
 		}
-		if errors.Is(err, io.EOF) || errors.Is(err, errEnough) {
+		if errors.Is(err, io.EOF) || errors.Is(err, errStop) {
 			return nil
 		}
 		if err != nil {
@@ -140,7 +140,7 @@ func (r *rowReader) each(visit func(cells []string) error) error {
 	}
 }
 
-var errEnough = errors.New("enough rows were read")
+var errStop = errors.New("enough rows were read")
 
 func (r *rowReader) find(c Column) (int, error) {
 	if i := slices.Index(r.columns, c); i >= 0 {

@@ -18,13 +18,13 @@ var errLargeSort = fmt.Errorf("sorting needs over %d MiB: add a limit or a filte
 // ranked is a row's place in a sort, and what is kept of the row.
 type ranked[T any] struct {
 	number float64 // NaN for text
-	text   string  // kept only where number does not settle the order
+	text   string  // kept only where number alone cannot decide the order
 	order  uint32  // ties keep the table's order
 	size   uint32
 	row    T
 }
 
-// sorter collects rows, and holds the first limit of them in order once settled.
+// sorter collects rows, and holds the first limit of them in order after sortAndTrim.
 type sorter[T any] struct {
 	from       *rowReader
 	descending bool
@@ -32,7 +32,7 @@ type sorter[T any] struct {
 	rows       []ranked[T]
 	seen       uint32
 	size       int
-	full       bool // rows[limit-1] is the one to beat
+	full       bool // rows[limit-1] is the last row that is kept so far
 }
 
 func (s *sorter[T]) add(cells []string, column int, keep func([]string) (T, int)) error {
@@ -53,7 +53,7 @@ func (s *sorter[T]) add(cells []string, column int, keep func([]string) (T, int)
 	r.row, r.size = row, uint32(size+len(r.text)+overhead)
 	s.rows, s.size = appendRow(s.from, s.rows, r), s.size+int(r.size)
 	if s.limit > 0 && (len(s.rows)-slack)/2 > s.limit {
-		s.settle()
+		s.sortAndTrim()
 	}
 	if s.size > maxSortBytes {
 		return errLargeSort
@@ -61,7 +61,7 @@ func (s *sorter[T]) add(cells []string, column int, keep func([]string) (T, int)
 	return nil
 }
 
-func (s *sorter[T]) settle() {
+func (s *sorter[T]) sortAndTrim() {
 	slices.SortFunc(s.rows, s.compare)
 	if s.limit > 0 && len(s.rows) > s.limit {
 		for _, r := range s.rows[s.limit:] {

@@ -61,13 +61,13 @@ func WithProgress(ctx context.Context, done *atomic.Int64) context.Context {
 	return context.WithValue(ctx, progressKey{}, done)
 }
 
-// watched is a reader that reports progress and stops when its context ends.
-type watched struct {
+// progressReader is a reader that reports progress and stops when its context ends.
+type progressReader struct {
 	ctx context.Context
 	r   io.Reader
 }
 
-func (w watched) Read(p []byte) (int, error) {
+func (w progressReader) Read(p []byte) (int, error) {
 	if err := w.ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -81,7 +81,7 @@ func (w watched) Read(p []byte) (int, error) {
 // stream reads data from start to end, in large blocks.
 func stream(ctx context.Context, data *io.SectionReader) *bufio.Reader {
 	own := io.NewSectionReader(data, 0, data.Size())
-	return bufio.NewReaderSize(watched{ctx, own}, int(min(blockSize, data.Size()+1)))
+	return bufio.NewReaderSize(progressReader{ctx, own}, int(min(blockSize, data.Size()+1)))
 }
 
 // ReadRange returns the bytes of data in [from, to), cut to its bounds.

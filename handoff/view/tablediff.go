@@ -35,7 +35,7 @@ type diffSide struct {
 	ragged  int64
 }
 
-// rowDigest stands for a row, so that a table of any width is compared in 24 bytes a row.
+// rowDigest is a hash of a row, so that a table of any width is compared in 24 bytes a row.
 type rowDigest struct {
 	key, values uint64
 	offset      int64

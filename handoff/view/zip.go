@@ -122,7 +122,7 @@ func (m Member) unpack(ctx context.Context, w io.Writer, limit int64) error {
 	r, err := m.file.Open()
 	if err == nil {
 		defer r.Close()
-		_, err = io.Copy(w, io.LimitReader(watched{ctx, r}, limit))
+		_, err = io.Copy(w, io.LimitReader(progressReader{ctx, r}, limit))
 	}
 	if err != nil {
 		return fmt.Errorf("unpacking %s: %w", shorten(m.Name), err)

@@ -123,7 +123,7 @@ func (r *call) broken(cause error, sent bool) (repeat bool, err error) {
 	if r.once && sent {
 		return false, because(ErrUnknown, cause)
 	}
-	return trust.Passing(cause), because(ErrUnavailable, cause)
+	return trust.Transient(cause), because(ErrUnavailable, cause)
 }
 
 // roundTrip also reports whether any of the request can have reached the server.

@@ -20,12 +20,12 @@ import (
 const (
 	maxJSON  = 64 << 10
 	maxField = 4 << 10
-	// maxFormRest is the room in a form for everything but its file.
+	// maxFormRest bounds the bytes of a form apart from its file.
 	maxFormRest  = 64 << 10
 	maxFormParts = 16
 )
 
-// call is one request on its way down the road.
+// call is the state of one request.
 type call struct {
 	w     http.ResponseWriter
 	r     *http.Request
@@ -48,7 +48,7 @@ type call struct {
 	waited   time.Duration // for the database, on the way to being admitted
 }
 
-// read takes in the request, short of an uploaded program. A bearer token wins over the body's.
+// read parses the request, except for an uploaded program. A bearer token wins over the body's.
 func (c *call) read() error {
 	if err := c.route.read(c); err != nil {
 		return err

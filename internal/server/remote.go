@@ -25,7 +25,7 @@ type Deployment interface {
 	PermitFile(ctx context.Context, user glados.User, fileID string) error
 }
 
-// Config is what Remote stands on.
+// Config holds Remote's dependencies.
 type Config struct {
 	Store  Deployment
 	Tokens *introspect.Checker
@@ -64,7 +64,7 @@ func (g guard) identify(ctx context.Context, c *call) (err error) {
 }
 
 // admit checks a mutation's ownership and commits its intent. A read needs
-// neither: the store shows a user only their own, and its record may trail.
+// neither: the store shows a user only their own, and its record may be written later.
 func (g guard) admit(ctx context.Context, c *call) error {
 	if !c.route.mutates {
 		return nil
@@ -72,7 +72,7 @@ func (g guard) admit(ctx context.Context, c *call) error {
 	if err := g.lookUp(ctx, c, func(ctx context.Context) error { return g.permit(ctx, c) }); err != nil {
 		return err
 	}
-	if err := fitForRunner(c); err != nil {
+	if err := checkRunnable(c); err != nil {
 		return err
 	}
 	ctx, cancel := c.admission(ctx)
@@ -91,8 +91,8 @@ func (g guard) permit(ctx context.Context, c *call) error {
 	return g.Store.Permit(ctx, c.user, c.experiment, true)
 }
 
-// fitForRunner refuses a submission that GLADOS's runner would reject or get wrong.
-func fitForRunner(c *call) error {
+// checkRunnable refuses a submission that GLADOS's runner would reject or get wrong.
+func checkRunnable(c *call) error {
 	if c.manifest == nil {
 		return nil
 	}
@@ -106,7 +106,7 @@ func fitForRunner(c *call) error {
 }
 
 // lookUp runs a check against the database. The audit log lies in the same
-// one, so for a mutation a failure is degraded mode, and is told as promptly.
+// one, so for a mutation a failure means degraded mode, and is reported as quickly.
 func (g guard) lookUp(ctx context.Context, c *call, check func(context.Context) error) error {
 	if !c.route.mutates {
 		return check(ctx)
@@ -121,7 +121,7 @@ func (g guard) lookUp(ctx context.Context, c *call, check func(context.Context) 
 	return err
 }
 
-// admission bounds one of a mutation's database steps before the act. All share one allowance.
+// admission gives a deadline to a database step that precedes a mutation. All such steps share one timeout.
 func (c *call) admission(ctx context.Context) (context.Context, context.CancelFunc) {
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), remote.WriteTimeout-c.waited)
@@ -148,7 +148,7 @@ func (g guard) record(c *call, err error) {
 	}
 	switch {
 	case c.acted && c.route.mutates:
-		g.Log.Ensure(r)
+		g.Log.CommitOrQueue(r)
 	case err == nil && c.route.action == remote.ActionHead: // the exchange wrote its own
 	default:
 		g.Log.Note(r)

@@ -48,7 +48,7 @@ func fileReply(content io.ReadCloser, size int64, contentType, name string) repl
 	}
 }
 
-// explained is a Problem with words that the caller may read.
+// explained is a Problem with a message that is safe to send to the caller.
 type explained struct {
 	glados.Problem
 	words string
@@ -91,7 +91,7 @@ var refusals = map[glados.Problem]struct {
 	glados.ErrUnknown:      {http.StatusInternalServerError, "the request may or may not have taken effect"},
 }
 
-// refuse answers with err's Problem. A store's own words never reach the caller.
+// refuse answers with err's Problem. A store's error text never reaches the caller.
 func refuse(w http.ResponseWriter, err error) {
 	problem := problemOf(err)
 	refusal := refusals[problem]

@@ -114,9 +114,9 @@ func (b *Blobs) RemoveOrphans(keep func(id string) bool) error {
 	})
 }
 
-func (b *Blobs) removeFound(doomed func(file string) bool) (err error) {
+func (b *Blobs) removeFound(remove func(file string) bool) (err error) {
 	for _, file := range b.found {
-		if doomed(file) {
+		if remove(file) {
 			err = errors.Join(err, os.Remove(filepath.Join(b.dir, file)))
 		}
 	}

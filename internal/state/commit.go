@@ -8,7 +8,7 @@ import (
 	"maps"
 )
 
-// ErrDamaged is Commit's answer while Damage is not nil.
+// ErrDamaged is what Commit returns while Damage is not nil.
 var ErrDamaged = errors.New("the state failed its integrity check")
 
 // Change is one row to write or delete. Table.Put and Table.Delete make them.
@@ -31,7 +31,7 @@ func (db *DB) Commit(changes ...Change) error {
 }
 
 // Repair accepts a damaged database as it stands, less its forged rows and
-// together with changes that take back whatever tampering could have gained.
+// together with changes that revoke whatever tampering could have granted.
 func (db *DB) Repair(changes ...Change) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()

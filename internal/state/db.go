@@ -1,5 +1,5 @@
 // Package state keeps the home's records in SQLite and its large content in
-// sealed files. Nothing read from disk reaches a caller unless its seal holds.
+// sealed files. Nothing read from disk reaches a caller unless it is authentic.
 //
 // Each row is JSON, sealed under its table and id. A sealed summary row holds
 // the XOR of a keyed MAC of every row, so that deleting a row or putting back
@@ -111,7 +111,7 @@ func (db *DB) prepare() (err error) {
 	return err
 }
 
-// mac stands for one version of one row. The sealed bytes are already bound to the row's key.
+// mac identifies one version of one row. The sealed bytes are already bound to the row's key.
 func (db *DB) mac(sealed []byte) digest {
 	h := hmac.New(sha256.New, db.macKey)
 	h.Write(sealed)
@@ -141,8 +141,8 @@ func (db *DB) Distrust(reason error) {
 	}
 }
 
-// Damage says how the database was tampered with, or is nil. Rows whose own
-// seal holds are still served, but they may be stale or incomplete, and Commit
+// Damage says how the database was tampered with, or is nil. Rows that are
+// authentic are still served, but they may be stale or incomplete, and Commit
 // refuses until Repair, so that the evidence outlasts a restart.
 func (db *DB) Damage() error {
 	db.mu.Lock()

@@ -196,7 +196,7 @@ func TestBlobs(t *testing.T) {
 	f.must(err)
 	f.must(blobs.RemoveOrphans(func(id string) bool { return id == "kept" }))
 	if entries, _ := os.ReadDir(blobs.dir); len(entries) != 2 || entries[0].Name() != "a.age" || entries[1].Name() != "kept.age" {
-		t.Errorf("after a sweep: %v", entries)
+		t.Errorf("after RemoveOrphans: %v", entries)
 	}
 	if _, err := blobs.Open("orphan"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a swept file: %v", err)

@@ -71,13 +71,13 @@ type Token struct {
 	Expiry          time.Time
 }
 
-// link is the way to an App's server.
-type link struct {
+// client sends requests to an App's server.
+type client struct {
 	base, clientID string
 	transport      http.RoundTripper
 }
 
-func (a App) link() (*link, error) {
+func (a App) client() (*client, error) {
 	base, err := trust.BaseURL(a.URL)
 	if err != nil {
 		return nil, fmt.Errorf("GitHub's URL: %w", err)
@@ -88,36 +88,36 @@ func (a App) link() (*link, error) {
 	}
 	// A refresh that is lost on a stale connection could not be told from one that GitHub acted on.
 	transport.DisableKeepAlives = true
-	return &link{base, a.ClientID, transport}, nil
+	return &client{base, a.ClientID, transport}, nil
 }
 
 // RoundTrip asks for JSON, and drops the target of a redirect, so that http.Client cannot follow it.
-func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
+func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("Accept", "application/json")
-	response, err := l.transport.RoundTrip(request)
+	response, err := c.transport.RoundTrip(request)
 	if err == nil {
 		response.Header.Del("Location")
 	}
 	return response, err
 }
 
-// context makes x/oauth2 use the link.
-func (l *link) context(ctx context.Context) context.Context {
-	return context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: l, Timeout: requestTimeout})
+// context makes x/oauth2 use the client.
+func (c *client) context(ctx context.Context) context.Context {
+	return context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: c, Timeout: requestTimeout})
 }
 
 var tokenShape = regexp.MustCompile(`^[!-~]+$`)
 
 // grant makes one request to the token endpoint. With a refusal, interval is the seconds that GitHub asks for between polls.
-func (l *link) grant(ctx context.Context, params url.Values) (t Token, interval int64, err error) {
+func (c *client) grant(ctx context.Context, params url.Values) (t Token, interval int64, err error) {
 	config := clientcredentials.Config{
-		ClientID:       l.clientID,
-		TokenURL:       l.base + "/login/oauth/access_token",
+		ClientID:       c.clientID,
+		TokenURL:       c.base + "/login/oauth/access_token",
 		EndpointParams: params,
 		AuthStyle:      oauth2.AuthStyleInParams, // unset, every refusal is followed by a second request
 	}
-	got, err := config.Token(l.context(ctx))
+	got, err := config.Token(c.context(ctx))
 	if err != nil {
 		interval, err = explain(err)
 		return Token{}, interval, err
@@ -129,7 +129,7 @@ func (l *link) grant(ctx context.Context, params url.Values) (t Token, interval 
 	return Token{keys.NewSecret(got.AccessToken), keys.NewSecret(got.RefreshToken), got.Expiry.Round(0)}, 0, nil
 }
 
-// explain restates an error of x/oauth2, which would quote the reply. What may pass wraps ErrUnreachable.
+// explain restates an error of x/oauth2, which would quote the reply. A temporary failure wraps ErrUnreachable.
 func explain(err error) (interval int64, cause error) {
 	if _, ok := errors.AsType[*url.Error](err); ok {
 		return 0, fmt.Errorf("%w: %w", ErrUnreachable, trust.Cause(err))

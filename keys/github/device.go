@@ -32,23 +32,23 @@ type Device struct {
 	UserCode, URL string
 	Expiry        time.Time
 
-	link     *link
+	client   *client
 	code     string
 	interval int64
 }
 
 // Begin asks GitHub for a code to show to the user.
 func (a App) Begin(ctx context.Context) (*Device, error) {
-	l, err := a.link()
+	c, err := a.client()
 	if err != nil {
 		return nil, err
 	}
 	config := oauth2.Config{
 		ClientID: a.ClientID,
 		Scopes:   []string{"read:user", "user:email", "offline_access"},
-		Endpoint: oauth2.Endpoint{DeviceAuthURL: l.base + "/login/device/code"},
+		Endpoint: oauth2.Endpoint{DeviceAuthURL: c.base + "/login/device/code"},
 	}
-	got, err := config.DeviceAuth(l.context(ctx))
+	got, err := config.DeviceAuth(c.context(ctx))
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -57,10 +57,10 @@ func (a App) Begin(ctx context.Context) (*Device, error) {
 		return nil, err
 	case got.DeviceCode == "":
 		return nil, errors.New("GitHub gave no code; check the client id, and that its app has the device flow turned on")
-	case !codeShape.MatchString(got.UserCode) || !l.isGitHub(got.VerificationURI):
+	case !codeShape.MatchString(got.UserCode) || !c.isGitHub(got.VerificationURI):
 		return nil, errUnreadable
 	}
-	d := &Device{UserCode: got.UserCode, URL: got.VerificationURI, Expiry: got.Expiry, link: l, code: got.DeviceCode, interval: got.Interval}
+	d := &Device{UserCode: got.UserCode, URL: got.VerificationURI, Expiry: got.Expiry, client: c, code: got.DeviceCode, interval: got.Interval}
 	if d.interval <= 0 {
 		d.interval = defaultInterval
 	}
@@ -71,12 +71,12 @@ func (a App) Begin(ctx context.Context) (*Device, error) {
 }
 
 // isGitHub reports whether the user may be sent to the address: a plain path on this server or on GitHub itself.
-func (l *link) isGitHub(address string) bool {
+func (c *client) isGitHub(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && pathShape.MatchString(u.Path) && (address == DefaultURL+u.Path || address == l.base+u.Path)
+	return err == nil && pathShape.MatchString(u.Path) && (address == DefaultURL+u.Path || address == c.base+u.Path)
 }
 
-// Wait polls until the user has answered, or the code has expired. It outlasts a network failure or a 5xx.
+// Wait polls until the user has answered, or the code has expired. It keeps polling after a network failure or a 5xx.
 func (d *Device) Wait(ctx context.Context) (Token, error) {
 	params := url.Values{"grant_type": {"urn:ietf:params:oauth:grant-type:device_code"}, "device_code": {d.code}}
 	// The margin is for clocks that run fast, as they do in WSL and virtual machines.
@@ -87,7 +87,7 @@ func (d *Device) Wait(ctx context.Context) (Token, error) {
 			return Token{}, ctx.Err()
 		case <-time.After(min(time.Duration(min(interval, maxInterval)*percent)*second/100, time.Until(d.Expiry))):
 		}
-		token, asked, err := d.link.grant(ctx, params)
+		token, asked, err := d.client.grant(ctx, params)
 		switch {
 		case err == nil:
 			return token, nil

@@ -20,7 +20,7 @@ type Source struct {
 	app   App
 	store func(Token) error
 
-	turn     *semaphore.Weighted // a lock that a cancelled caller stops waiting for
+	lock     *semaphore.Weighted // a lock that a cancelled caller stops waiting for
 	token    Token
 	unstored bool // token came from a refresh, and store has not yet taken it
 	refused  bool // GitHub refused token's refresh token
@@ -28,17 +28,17 @@ type Source struct {
 
 // NewSource starts from t. Each refreshed token goes to store before it is used.
 func NewSource(a App, t Token, store func(Token) error) *Source {
-	return &Source{app: a, store: store, turn: semaphore.NewWeighted(1), token: t}
+	return &Source{app: a, store: store, lock: semaphore.NewWeighted(1), token: t}
 }
 
 // Token returns the access token, refreshed if it is about to expire. The error
-// wraps ErrSignIn when only a new login will help. A refresh ends both old tokens,
+// wraps ErrSignIn when only a new login will help. A refresh invalidates both old tokens,
 // so a new one that store refuses is kept in memory, unused, and offered again on the next call.
 func (s *Source) Token(ctx context.Context) (keys.Secret, error) {
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+	if err := s.lock.Acquire(ctx, 1); err != nil {
 		return keys.Secret{}, err
 	}
-	defer s.turn.Release(1)
+	defer s.lock.Release(1)
 	if !s.unstored && s.expiresWithin(refreshEarly) {
 		if err := s.refresh(ctx); err != nil && s.expiresWithin(0) {
 			return keys.Secret{}, err
@@ -61,12 +61,12 @@ func (s *Source) refresh(ctx context.Context) error {
 	if s.refused || s.token.Refresh.Empty() {
 		return ErrSignIn
 	}
-	l, err := s.app.link()
+	c, err := s.app.client()
 	if err != nil {
 		return err
 	}
 	// Once the request is out, its reply holds the only valid token: a caller's cancel must not drop it.
-	token, _, err := l.grant(context.WithoutCancel(ctx), url.Values{"grant_type": {"refresh_token"}, "refresh_token": {s.token.Refresh.Reveal()}})
+	token, _, err := c.grant(context.WithoutCancel(ctx), url.Values{"grant_type": {"refresh_token"}, "refresh_token": {s.token.Refresh.Reveal()}})
 	if err != nil {
 		s.refused = errors.Is(err, ErrSignIn)
 		return err

@@ -91,8 +91,8 @@ func Cause(err error) error {
 	return ErrBroken
 }
 
-// Passing reports whether a Cause may be gone if the request is repeated at once.
-func Passing(cause error) bool {
+// Transient reports whether an immediate retry may succeed after this Cause.
+func Transient(cause error) bool {
 	return errors.Is(cause, ErrBroken) || has[syscall.Errno](cause)
 }
 

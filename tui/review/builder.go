@@ -39,8 +39,8 @@ func (m *Model) apply(spec view.Spec) {
 	}
 }
 
-// recall chooses a view that was made earlier, and turns to the pane that shows it.
-func (m *Model) recall(spec view.Spec) {
+// restoreView chooses a view that was made earlier, and switches to the pane that shows it.
+func (m *Model) restoreView(spec view.Spec) {
 	m.choose(spec)
 	switch d := m.doc; {
 	case spec.Form == view.Table && d.table != nil:
@@ -61,7 +61,7 @@ func (m *Model) offersLast() bool {
 func (m *Model) viewKeys() ui.Keys {
 	var keys ui.Keys
 	if m.offersLast() {
-		keys = append(keys, ui.Act(".", "last view", func() { m.recall(m.lastSpec()) }))
+		keys = append(keys, ui.Act(".", "last view", func() { m.restoreView(m.lastSpec()) }))
 	}
 	if m.doc.table != nil {
 		keys = append(keys, ui.Act("S", "statistics only", m.toggleStatistics))

@@ -71,41 +71,41 @@ func (c *cells) render(t *ui.Theme, header row, rows, columns, w, h int, rowAt f
 	c.reveal(columns, w-margins, width)
 
 	lines := make([]string, len(shown))
-	next, room := c.left, w-margins
-	for ; next < columns && room > 1; next++ {
+	next, free := c.left, w-margins
+	for ; next < columns && free > 1; next++ {
 		cellWidth := width(next)
 		for i, r := range shown {
-			lines[i] += c.draw(t, r.cell(next), cellWidth, room, i > 0 && from+i-1 == c.Index, next == c.column)
+			lines[i] += c.draw(t, r.cell(next), cellWidth, free, i > 0 && from+i-1 == c.Index, next == c.column)
 		}
-		room -= cellWidth + cellGap
+		free -= cellWidth + cellGap
 	}
 	for i, r := range shown[1:] {
 		lines[i+1] = c.frameRow(t, r.mark, lines[i+1], from+i == c.Index, w)
 	}
-	lines[0] = arrow(t, "‹", c.left > 0) + "  " + ui.Fit(lines[0], w-margins) + arrow(t, "›", next < columns || room < -cellGap)
+	lines[0] = arrow(t, "‹", c.left > 0) + "  " + ui.Fit(lines[0], w-margins) + arrow(t, "›", next < columns || free < -cellGap)
 	return lines
 }
 
 // reveal scrolls sideways until the cursor's column is in sight.
-func (c *cells) reveal(columns, room int, width func(int) int) {
+func (c *cells) reveal(columns, free int, width func(int) int) {
 	c.column = max(min(c.column, columns-1), 0)
 	first := c.column
-	for room -= width(first); first > c.left; first-- {
-		if room -= width(first-1) + cellGap; room < 0 {
+	for free -= width(first); first > c.left; first-- {
+		if free -= width(first-1) + cellGap; free < 0 {
 			break
 		}
 	}
 	c.left = first
 }
 
-// draw returns a cell and the gap after it, in no more than room cells.
-func (c *cells) draw(t *ui.Theme, x cell, width, room int, onRow, onColumn bool) string {
+// draw returns a cell and the gap after it, in no more than the free cells.
+func (c *cells) draw(t *ui.Theme, x cell, width, free int, onRow, onColumn bool) string {
 	text := ui.Safe(x.text, width)
-	if x.right && width <= room {
+	if x.right && width <= free {
 		text = ui.FitRight(text, width)
 	}
-	text = ui.Fit(text, min(width, room))
-	gap := strings.Repeat(" ", max(min(cellGap, room-width), 0))
+	text = ui.Fit(text, min(width, free))
+	gap := strings.Repeat(" ", max(min(cellGap, free-width), 0))
 	switch {
 	case onRow && onColumn:
 		return t.Focus.Render(text) + t.Selected.Render(gap)

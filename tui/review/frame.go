@@ -12,8 +12,8 @@ import (
 	"glados-agent/tui/ui"
 )
 
-// roomy is the height from which the heading takes more than its fewest lines.
-const roomy = 30
+// tallScreen is the height from which the heading takes more than its fewest lines.
+const tallScreen = 30
 
 // Render draws the review in w by h cells: who asks, the pane, and the view that would be released.
 func (m *Model) Render(w, h int) string {
@@ -26,7 +26,7 @@ func (m *Model) Render(w, h int) string {
 
 func (m *Model) heading(w, h int) []string {
 	t, in, most := m.theme, m.in, 1
-	if h >= roomy {
+	if h >= tallScreen {
 		most = 3
 	}
 	who := "your own copy"
@@ -162,12 +162,12 @@ func (m *Model) sizeLine(w int) string {
 			line += t.Warning.Render("  ! " + shortWarnings(warnings))
 		}
 	}
-	room := w - ui.Width(line) - 3
-	if hint := m.hint("E", "add error lines"); m.in.Source.Log != nil && !m.spec.Errors && room >= ui.Width(hint) {
+	free := w - ui.Width(line) - 3
+	if hint := m.hint("E", "add error lines"); m.in.Source.Log != nil && !m.spec.Errors && free >= ui.Width(hint) {
 		line = ui.Spread(line, hint, w)
-	} else if m.offersLast() && room >= len(". last view") {
-		line = ui.Spread(line, ui.Clip(m.hint(".", "last view: "+ui.Safe(m.describe(m.lastSpec()), w)), room), w)
-	} else if hint := m.hint("S", "statistics only"); m.doc.table != nil && same(m.spec, m.allRows()) && room >= ui.Width(hint) {
+	} else if m.offersLast() && free >= len(". last view") {
+		line = ui.Spread(line, ui.Clip(m.hint(".", "last view: "+ui.Safe(m.describe(m.lastSpec()), w)), free), w)
+	} else if hint := m.hint("S", "statistics only"); m.doc.table != nil && same(m.spec, m.allRows()) && free >= ui.Width(hint) {
 		line = ui.Spread(line, hint, w)
 	}
 	return line

@@ -125,8 +125,8 @@ func axisLabels(axis view.Axis, w int) (line string) {
 		return ui.Fit(axis.Label(0), third) + centre(axis.Label(0.5), w-2*third) + ui.FitRight(axis.Label(1), third)
 	}
 	for i, name := range axis.Names {
-		room := (i+1)*w/len(axis.Names) - ui.Width(line)
-		line += centre(ui.Safe(name, room-1), room)
+		width := (i+1)*w/len(axis.Names) - ui.Width(line)
+		line += centre(ui.Safe(name, width-1), width)
 	}
 	return line
 }

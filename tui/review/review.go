@@ -126,7 +126,7 @@ func (m *Model) panes() []pane {
 	return append(append(panes, m.doc.panes()...), m.about)
 }
 
-func (m *Model) turn(by int) {
+func (m *Model) switchPane(by int) {
 	panes := m.panes()
 	m.active = panes[(slices.Index(panes, m.active)+by+len(panes))%len(panes)]
 }
@@ -153,8 +153,8 @@ func (m *Model) keys() ui.Keys {
 		}
 	}
 	keys := ui.Keys{
-		ui.Act("tab", "panes", func() { m.turn(1) }),
-		ui.Act("shift+tab", "", func() { m.turn(-1) }),
+		ui.Act("tab", "panes", func() { m.switchPane(1) }),
+		ui.Act("shift+tab", "", func() { m.switchPane(-1) }),
 	}
 	keys = slices.Concat(keys, m.active.keys(), m.extraKeys(), m.viewKeys())
 	if m.doc.member != "" {

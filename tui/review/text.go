@@ -77,7 +77,7 @@ func (p *textPane) outlineKeys() (keys ui.Keys) {
 		}
 	}
 	if o.ErrorRecords > 0 && p.spec.Form != view.Failures {
-		keys = append(keys, ui.Act("F", "failures only", func() { p.recall(p.reshaped(view.Failures)) }))
+		keys = append(keys, ui.Act("F", "failures only", func() { p.restoreView(p.reshaped(view.Failures)) }))
 	}
 	if len(o.Errors) > 0 {
 		keys = append(keys,
@@ -144,8 +144,8 @@ func (p *textPane) goToError(direction int) {
 	p.goTo(errors[neighbour(errors, p.cursor, direction, func(s view.Span, at int64) int { return cmp.Compare(s.Start, at) })].Start)
 }
 
-// inSight returns the rows to draw, having scrolled the cursor among them.
-func (p *textPane) inSight(h int) []textRow {
+// visibleRows returns the rows to draw, having scrolled the cursor among them.
+func (p *textPane) visibleRows(h int) []textRow {
 	rows := p.text.screen(min(p.top, p.cursor), h)
 	if p.cursor >= rows[len(rows)-1].end {
 		rows = p.text.screen(p.text.step(p.cursor, 1-h), h)

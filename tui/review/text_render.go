@@ -29,7 +29,7 @@ func (p *textPane) render(w, h int) (lines []string, detail, position string) {
 		digits = max(digits, len(strconv.FormatInt(o.Lines, 10)))
 	}
 	p.text.resize(w - digits - len("> x| "))
-	rows := p.inSight(h - len(lines))
+	rows := p.visibleRows(h - len(lines))
 	if o != nil {
 		line = p.lineAt(rows[0].start)
 	}

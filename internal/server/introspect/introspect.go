@@ -67,7 +67,7 @@ func (c *Checker) Fresh(ctx context.Context, token string) (githubID string, err
 	return a.githubID, nil
 }
 
-// Recent may give an answer up to MaxAge old. Calls at one time share one question.
+// Recent may give an answer up to MaxAge old. Concurrent calls share one request.
 func (c *Checker) Recent(ctx context.Context, token string) (githubID string, err error) {
 	key := sha256.Sum256([]byte(token))
 	c.mu.Lock()

@@ -145,7 +145,7 @@ func (i issuer) post(ctx context.Context, address, contentType string, body []by
 	}
 	defer response.Body.Close()
 	status = response.StatusCode
-	// GitHub says 403 for a rate limit. From another issuer, a bare 403 turns down the server's own login.
+	// GitHub says 403 for a rate limit. From another issuer, a bare 403 rejects the server's own login.
 	announced := response.Header.Get("Retry-After") != "" || response.Header.Get("X-Ratelimit-Remaining") == "0"
 	switch {
 	case status == http.StatusTooManyRequests || status == http.StatusForbidden && (i.GitHub || announced):

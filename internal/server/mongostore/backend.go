@@ -19,8 +19,8 @@ import (
 
 const backendTimeout = 10 * time.Second
 
-// errTurnedDown is the backend's own answer that it did not do what was asked.
-var errTurnedDown = errors.New("the backend turned the request down")
+// errRejected means that the backend answered, and did not act.
+var errRejected = errors.New("the backend rejected the request")
 
 // Backend is the GLADOS service that schedules runs on Kubernetes. An error of
 // its calls wraps glados.ErrUnavailable if nothing happened, else glados.ErrUnknown.
@@ -37,7 +37,7 @@ func NewBackend(address string) (*Backend, error) {
 	}
 	return &Backend{u, &http.Client{
 		Timeout: backendTimeout,
-		// A kept connection that had died would make a start's fate unknown.
+		// A kept connection that had died would leave it unknown whether a start arrived.
 		Transport:     &http.Transport{DisableKeepAlives: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
@@ -71,7 +71,7 @@ func post[T any](ctx context.Context, b *Backend, route string, body T) error {
 	case status < http.StatusMultipleChoices:
 		return nil
 	case status == http.StatusInternalServerError:
-		return fmt.Errorf("%w: %w", glados.ErrUnavailable, errTurnedDown)
+		return fmt.Errorf("%w: %w", glados.ErrUnavailable, errRejected)
 	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
 		return fmt.Errorf("%w: a proxy before the backend answered HTTP %d", glados.ErrUnknown, status)
 	default:

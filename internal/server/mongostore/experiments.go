@@ -141,7 +141,7 @@ func (s *Store) updateIf(ctx context.Context, condition, update bson.M, stale er
 	return writeError(err)
 }
 
-// Delete removes the outputs first, so that a failure can be mended by deleting again.
+// Delete removes the outputs first, so that deleting again completes a delete that failed.
 // The program stays, as it does for the web app: other experiments may use it.
 func (s *Store) Delete(ctx context.Context, user glados.User, id string) error {
 	e, err := s.find(ctx, user, id, true)

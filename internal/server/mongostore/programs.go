@@ -45,7 +45,7 @@ func (s *Store) PutFile(ctx context.Context, user glados.User, name string, cont
 	id, hash, bucket := bson.NewObjectID(), sha256.New(), s.bucket(programBucket)
 	defer func() {
 		if err != nil || file.Reuse {
-			_ = bucket.Delete(ctx, id) // what stays, if this fails, is no one's and never runs
+			_ = bucket.Delete(ctx, id) // if this fails, the file stays with no owner and never runs
 		}
 	}()
 	transfer, cancel := context.WithTimeout(ctx, transferTimeout)
@@ -70,7 +70,7 @@ func (s *Store) reuse(ctx context.Context, user glados.User, digest string) (gla
 		return glados.File{}, readError(err)
 	}
 	id := idOf(doc).Hex()
-	if err = s.checkUnshadowed(ctx, id); errors.Is(err, glados.ErrConflict) {
+	if err = s.checkNotShadowed(ctx, id); errors.Is(err, glados.ErrConflict) {
 		return glados.File{}, glados.ErrNotFound // a new copy will be the newest again
 	}
 	return glados.File{ID: id, Name: strings.TrimPrefix(text(doc, "filename"), digest+"-"), Reuse: true}, err
@@ -81,9 +81,9 @@ func (s *Store) PermitFile(ctx context.Context, user glados.User, fileID string)
 	return readError(s.files(programBucket).FindOne(ctx, bson.M{"_id": objectID(fileID), "metadata.userId": user.ID}).Err())
 }
 
-// checkUnshadowed is glados.ErrConflict unless the runner would get this file's
+// checkNotShadowed is glados.ErrConflict unless the runner would get this file's
 // bytes. Stock GLADOS's own upload route lets anyone take any name.
-func (s *Store) checkUnshadowed(ctx context.Context, fileID string) error {
+func (s *Store) checkNotShadowed(ctx context.Context, fileID string) error {
 	files := s.files(programBucket)
 	mine, err := files.FindOne(ctx, bson.M{"_id": objectID(fileID)}).Raw()
 	if errors.Is(err, mongo.ErrNoDocuments) {

@@ -20,13 +20,13 @@ type claim struct {
 	Version int32  `bson:"v"`
 	ID      string `bson:"id"`
 	At      int64  `bson:"atEpochMillis"`
-	Sent    bool   `bson:"sent"` // the backend has said yes
+	Sent    bool   `bson:"sent"` // the backend has accepted the start
 }
 
-// claimLife is when a claim that was never confirmed may be taken over. Its
+// claimTTL is when a claim that was never confirmed may be taken over. Its
 // holder's request has long since timed out. If that did make a job, either the
 // status has moved on, or the job is still waiting and Kubernetes refuses a second of its name.
-const claimLife = 5 * time.Minute
+const claimTTL = 5 * time.Minute
 
 var errOvertaken = errors.New("another writer came first")
 
@@ -74,10 +74,10 @@ func (s *Store) tryStart(ctx context.Context, user glados.User, id string) error
 		return nil
 	case held.age() < backendTimeout:
 		return errOvertaken
-	case held.age() < claimLife:
+	case held.age() < claimTTL:
 		return fmt.Errorf("%w: the backend never answered an earlier start", glados.ErrUnknown)
 	}
-	if err := s.checkUnshadowed(ctx, text(bson.Raw(e), "file")); err != nil {
+	if err := s.checkNotShadowed(ctx, text(bson.Raw(e), "file")); err != nil {
 		return err
 	}
 	return s.launch(ctx, user, id, e)
@@ -122,12 +122,12 @@ func (s *Store) tryCancel(ctx context.Context, user glados.User, id string) erro
 	case !e.launched():
 		return s.updateIf(ctx, owned(user, id, e.unchanged()), cancelled, errOvertaken)
 	}
-	// The backend turns down a job that it does not have. One just started may not
+	// The backend rejects a job that it does not have. One just started may not
 	// have been made yet. Any other has crashed, and would say RUNNING for good.
 	switch err := s.backend.cancel(ctx, id); {
-	case errors.Is(err, errTurnedDown) && e.status() == glados.Created && e.claim().age() < backendTimeout:
+	case errors.Is(err, errRejected) && e.status() == glados.Created && e.claim().age() < backendTimeout:
 		return errOvertaken
-	case err != nil && !errors.Is(err, errTurnedDown):
+	case err != nil && !errors.Is(err, errRejected):
 		return err
 	}
 	unfinished := bson.M{"status": bson.M{"$in": []glados.Status{glados.Created, glados.Running}}}

@@ -34,7 +34,7 @@ func Connect(uri keys.Secret) (*mongo.Database, error) {
 	client, err := mongo.Connect(options.Client().ApplyURI(uri.Reveal()).SetAppName("glados-agent").
 		SetReadPreference(readpref.Primary()).SetWriteConcern(writeconcern.Majority()).
 		SetServerSelectionTimeout(selectTimeout).SetTimeout(queryTimeout))
-	if err != nil { // The driver's words may quote the password.
+	if err != nil { // The driver's error may quote the password.
 		return nil, errors.New("the database's address is not a usable MongoDB URI; check its scheme, host and options, and percent-encode the password")
 	}
 	return client.Database(Database), nil

@@ -30,7 +30,7 @@ const codeAuthenticationFailed = 18
 // DefaultRoles are the GLADOS roles that may use a server.
 var DefaultRoles = []string{"privileged", "admin"}
 
-// Config is everything that a replica is told.
+// Config is a replica's configuration.
 type Config struct {
 	Listen            string
 	CertFile, KeyFile string

@@ -9,24 +9,24 @@ import (
 	"glados-agent/internal/durable"
 )
 
-// mend readies the files for an append, at the start and after a failure. If
-// the log was changed in a way that cannot be undone, it says how in tampered,
-// leaves the change for Verify to find, and arranges to go on after it.
-func (f *files) mend() (tampered, err error) {
-	if err := f.restore(); err != nil {
+// recoverTail prepares the files for an append, at the start and after a failure. If
+// the log was changed in a way that cannot be undone, tampered describes the change.
+// The change stays for Verify to find, and new records are written after it.
+func (f *files) recoverTail() (tampered, err error) {
+	if err := f.restoreDeleted(); err != nil {
 		return nil, err
 	}
 	size, err := f.size()
 	if err != nil {
 		return nil, err
 	}
-	if f.announce {
+	if f.markOpen {
 		if err := f.writeHead(f.head, true); err != nil {
 			return nil, err
 		}
-		f.announce = false
+		f.markOpen = false
 	}
-	switch ours := f.head.Size + f.unsure; {
+	switch ours := f.head.Size + f.unsynced; {
 	case size < f.head.Size:
 		tampered = errTruncated
 	case size > ours && f.isFragment(ours, size):
@@ -35,7 +35,7 @@ func (f *files) mend() (tampered, err error) {
 		tampered = errAppended
 	}
 	if tampered != nil {
-		f.head.Size, f.unsure = size, 0
+		f.head.Size, f.unsynced = size, 0
 	}
 	if err == nil {
 		err = f.endLine()
@@ -43,20 +43,20 @@ func (f *files) mend() (tampered, err error) {
 	return tampered, err
 }
 
-// restore puts back a deleted log. A log that was only moved is waited for,
-// and a file in its place is never overwritten.
-func (f *files) restore() error {
+// restoreDeleted puts back a deleted log. If the log was only moved, writes fail
+// until it is moved back. Another file at its path is never overwritten.
+func (f *files) restoreDeleted() error {
 	if _, err := f.size(); !errors.Is(err, errGone) {
 		return nil
 	}
-	if rescued, err := f.rescue(f.path()); !rescued {
+	if saved, err := f.copyUnlinked(f.path()); !saved {
 		return err
 	}
 	return f.openLog()
 }
 
-// rescue copies the open log to path, if it no longer has a name of its own.
-func (f *files) rescue(path string) (rescued bool, err error) {
+// copyUnlinked copies the open log to path, if its file has been deleted.
+func (f *files) copyUnlinked(path string) (saved bool, err error) {
 	info, err := f.log.Stat()
 	if err != nil || info.Sys().(*syscall.Stat_t).Nlink > 0 {
 		return false, err

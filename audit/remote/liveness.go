@@ -12,10 +12,10 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )
 
-// A replica that crashes, or is stopped during an outage, takes what it knew with
-// it, and has no disk to leave it on. So each start is a roll call: every running
-// replica answers with a record, and a run that has neither answered nor recorded
-// its stop gets a degraded-mode record, from its last record until now.
+// A replica has no disk, so its queued records are lost if it crashes or is stopped
+// during an outage. To detect that, every running replica writes an "alive" record
+// when it sees another one start. A replica that has written neither that nor a stop
+// record gets a degraded-mode record, covering the time since its last record.
 
 const (
 	// answerTime is how long a running replica may need to see a start and answer it.
@@ -29,10 +29,10 @@ var (
 	byAction  = bson.D{{Key: "action_type", Value: 1}, {Key: "timestamp", Value: -1}}
 )
 
-// rollCall is this replica's part in them.
-type rollCall struct {
+// liveness is this replica's state in the search for lost replicas.
+type liveness struct {
 	started  time.Time     // when its own start was recorded
-	counted  bool          // it has looked at the answers to that
+	checked  bool          // it has searched for lost replicas since then
 	answered bson.ObjectID // the latest start that it has seen
 }
 
@@ -41,41 +41,41 @@ func after(t time.Time) time.Time {
 	return slices.MaxFunc([]time.Time{time.Now(), t.Add(time.Millisecond)}, time.Time.Compare)
 }
 
-func (l *Log) takePart(ctx context.Context) error {
-	if l.roll.started.IsZero() {
+func (l *Log) checkLiveness(ctx context.Context) error {
+	if l.liveness.started.IsZero() {
 		start := l.stamp(Record{Action: ActionStart, Result: Success})
 		if err := l.sink.insert(ctx, start); err != nil {
 			return err
 		}
-		l.roll.started, l.roll.answered = start.Time, start.ID
+		l.liveness.started, l.liveness.answered = start.Time, start.ID
 		return nil
 	}
-	if err := l.answer(ctx); err != nil {
+	if err := l.reportAlive(ctx); err != nil {
 		return err
 	}
 	l.mu.Lock()
-	healed := l.healed // The others may have been waiting for the database too.
+	recoveredAt := l.recoveredAt // The others may have been waiting for the database too.
 	l.mu.Unlock()
-	if !l.roll.counted && min(time.Since(l.roll.started), time.Since(healed)) > answerTime {
+	if !l.liveness.checked && min(time.Since(l.liveness.started), time.Since(recoveredAt)) > answerTime {
 		err := l.recordLostReplicas(ctx)
-		if l.roll.counted = err == nil; err != nil { // no outage: records can still be written
+		if l.liveness.checked = err == nil; err != nil { // no outage: records can still be written
 			l.logger.Error("cannot look for replicas that ended without a record", "cause", err)
 		}
 	}
 	return nil
 }
 
-func (l *Log) answer(ctx context.Context) error {
+func (l *Log) reportAlive(ctx context.Context) error {
 	var latest Record
 	err := l.sink.FindOne(ctx, bson.M{"action_type": ActionStart}, options.FindOne().SetSort(bson.M{"timestamp": -1})).Decode(&latest)
-	if errors.Is(err, mongo.ErrNoDocuments) || err == nil && latest.ID == l.roll.answered {
+	if errors.Is(err, mongo.ErrNoDocuments) || err == nil && latest.ID == l.liveness.answered {
 		return nil
 	}
 	if err == nil {
 		err = l.sink.insert(ctx, l.stamp(Record{Action: ActionAlive, Result: Success, Time: after(latest.Time)}))
 	}
 	if err == nil {
-		l.roll.answered = latest.ID
+		l.liveness.answered = latest.ID
 	}
 	return err
 }
@@ -85,7 +85,7 @@ func (l *Log) recordLostReplicas(ctx context.Context) error {
 		{"$sort": byReplica},
 		{"$group": bson.M{"_id": "$replica", "last": bson.M{"$first": "$$ROOT"}}},
 		{"$replaceWith": "$last"},
-		{"$match": bson.M{"replica": bson.M{"$exists": true, "$ne": l.replica}, "timestamp": bson.M{"$lt": l.roll.started}}},
+		{"$match": bson.M{"replica": bson.M{"$exists": true, "$ne": l.replica}, "timestamp": bson.M{"$lt": l.liveness.started}}},
 		{"$match": bson.M{"action_type": bson.M{"$ne": ActionStop}, "error": bson.M{"$ne": errorLost}}},
 	})
 	if err != nil {
@@ -104,7 +104,7 @@ func (l *Log) recordLostReplicas(ctx context.Context) error {
 	return nil
 }
 
-// lostRecord has an id derived from last's, so that of all who notice, one writes it.
+// lostRecord has an id derived from last's, so that it is stored once however many replicas write it.
 func lostRecord(last Record) Record {
 	r := degradedRecord(last.Time, "a replica crashed, or stopped while the audit log could not be written; the period begins at its last record").stamped(last.Replica)
 	digest := sha256.Sum256(last.ID[:])
