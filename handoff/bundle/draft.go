@@ -141,7 +141,7 @@ func (s *Store) Discard(d *Draft) {
 	}
 }
 
-// dropBlob need not succeed: Open sweeps up what no bundle claims.
+// dropBlob need not succeed: Open removes what no bundle claims.
 func (s *Store) dropBlob(b Bundle) { _ = s.blobs.Remove(b.Blob) }
 
 func (s *Store) bySource(source string) (Bundle, bool) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -37,6 +38,7 @@ type listing struct {
 	ignores  *gitignore.Matcher
 	members  []member
 	folders  []string // absolute; those below the root that were read
+	empty    []string // the folders with nothing in them, which the zip must name
 	leftOut  []string
 	unlisted int
 }
@@ -114,6 +116,7 @@ func (l *listing) listProgram(name string) error {
 
 func (l *listing) listFolder() error {
 	var links []string
+	var folders []string
 	entries := 0
 	err := fs.WalkDir(l.root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
 		if err != nil || name == "." {
@@ -132,6 +135,7 @@ func (l *listing) listFolder() error {
 			return errTooMany
 		case d.IsDir():
 			l.folders = append(l.folders, filepath.Join(l.root.Name(), name))
+			folders = append(folders, name)
 		case d.Type()&fs.ModeSymlink != 0:
 			links = append(links, name)
 		case !d.Type().IsRegular():
@@ -146,7 +150,28 @@ func (l *listing) listFolder() error {
 		return nil
 	})
 	l.addLinks(links)
+	l.keepEmpty(folders)
 	return err
+}
+
+// keepEmpty notes those of the folders that no other entry of the zip implies.
+func (l *listing) keepEmpty(folders []string) {
+	taken := map[string]bool{".": true}
+	takeParents := func(name string) {
+		for parent := path.Dir(name); !taken[parent]; parent = path.Dir(parent) {
+			taken[parent] = true
+		}
+	}
+	for _, m := range l.members {
+		takeParents(m.Path)
+		taken[m.Path] = true
+	}
+	for _, name := range folders {
+		takeParents(name)
+	}
+	l.empty = slices.DeleteFunc(folders, func(name string) bool { return taken[name] })
+	slices.Sort(l.empty)
+	l.empty = slices.Compact(l.empty)
 }
 
 // addLinks takes a link as a copy of its target, if that is itself a member.
@@ -184,9 +209,16 @@ func (l *listing) listZip(name string) error {
 
 	has := func(name string) bool { _, err := fs.Stat(archive, name); return err == nil }
 	seen := map[string]bool{}
+	var folders []string
 	for _, file := range archive.File {
 		name := path.Clean(strings.ReplaceAll(file.Name, `\`, "/")) // some Windows tools write \
 		if file.Mode().IsDir() || strings.HasSuffix(file.Name, `\`) {
+			if l.zippedExclusion(name, true, has) == "" {
+				folders = append(folders, name)
+			}
+			if len(folders) > maxEntries {
+				return errTooMany
+			}
 			continue
 		}
 		if err := l.addZipped(name, file, has); err != nil {
@@ -199,14 +231,21 @@ func (l *listing) listZip(name string) error {
 			return errTooMany
 		}
 	}
+	l.keepEmpty(folders)
 	return nil
 }
 
-func (l *listing) addZipped(name string, file *zip.File, has func(string) bool) error {
-	reason := l.exclusion(name, false, has)
+// zippedExclusion also checks the folders above, since a zip is not walked from the top.
+func (l *listing) zippedExclusion(name string, isDir bool, has func(string) bool) string {
+	reason := l.exclusion(name, isDir, has)
 	for folder := path.Dir(name); reason == "" && folder != "."; folder = path.Dir(folder) {
 		reason = l.exclusion(folder, true, has)
 	}
+	return reason
+}
+
+func (l *listing) addZipped(name string, file *zip.File, has func(string) bool) error {
+	reason := l.zippedExclusion(name, false, has)
 	if reason == "" && !file.Mode().IsRegular() {
 		reason = reasonSpecial
 	}

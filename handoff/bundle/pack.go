@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"io/fs"
 	"time"
 )
 
@@ -19,8 +20,9 @@ func (s *Source) pack(w io.Writer) (string, error) {
 		deflater.Reset(w)
 		return deflater, nil
 	})
+	modified := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 	fingerprint, err := s.read(func(m member) (io.Writer, error) {
-		header := &zip.FileHeader{Name: m.Path, Method: zip.Deflate, Modified: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
+		header := &zip.FileHeader{Name: m.Path, Method: zip.Deflate, Modified: modified}
 		if header.SetMode(0o644); m.executable {
 			header.SetMode(0o755)
 		}
@@ -28,6 +30,13 @@ func (s *Source) pack(w io.Writer) (string, error) {
 	})
 	if err != nil {
 		return "", err
+	}
+	for _, name := range s.empty {
+		header := &zip.FileHeader{Name: name + "/", Modified: modified}
+		header.SetMode(fs.ModeDir | 0o755)
+		if _, err := archive.CreateHeader(header); err != nil {
+			return "", err
+		}
 	}
 	return fingerprint, archive.Close()
 }
@@ -51,6 +60,9 @@ func (s *Source) read(sink func(member) (io.Writer, error)) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("packing %s: %w", m.Path, err)
 		}
+	}
+	for _, name := range s.empty {
+		fmt.Fprintf(hash, "%q\n", name+"/")
 	}
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -100,6 +101,31 @@ func TestZipIsFrozenSealedAndReproducible(t *testing.T) {
 	}
 }
 
+func TestZipKeepsEmptyFolders(t *testing.T) {
+	f := newFixture(t)
+	dir := folder(t, "a.py", "", "data/x", "", "logs/.env", "", ".git/refs/x", "")
+	before := f.stage(dir, Access{})
+	must(t, os.MkdirAll(filepath.Join(dir, "out", "plots"), 0o700))
+	zipped := folder(t, "p.zip", zipOf(t, "a.py", "", "data/", "", "data/x", "", "logs/", "", "out/plots/", "", ".git/refs/", "", "../up/", ""))
+	for path, want := range map[string]string{
+		dir:                            "a.py data/x manifest.yml logs/ out/plots/",
+		filepath.Join(zipped, "p.zip"): "a.py data/x logs/ out/plots/",
+	} {
+		d := f.stage(path, Access{})
+		blob, err := f.Zip(d.Bundle)
+		must(t, err)
+		archive, err := zip.NewReader(blob, blob.Size())
+		must(t, errors.Join(err, blob.Close()))
+		var names []string
+		for _, file := range archive.File {
+			names = append(names, file.Name)
+		}
+		if got := strings.Join(names, " "); got != want || d.Fingerprint == before.Fingerprint {
+			t.Errorf("the zip holds %q, want %q and a new fingerprint", got, want)
+		}
+	}
+}
+
 func TestRevisions(t *testing.T) {
 	f, dir := newFixture(t), folder(t, "a.py", "1")
 	program := filepath.Join(dir, "a.py")
@@ -169,7 +195,7 @@ func TestSourceChanged(t *testing.T) {
 	after("an edit of the same size", true, func() { write(t, dir, "sub/b", "2") })
 	after("its undoing, beside files that are left out", false, func() { write(t, dir, ".env", "", "__pycache__/a", "", "sub/b", "1") })
 	after("a file in a new folder", true, func() { write(t, dir, "new/deep/c", "") })
-	after("its removal", false, func() { must(t, os.Remove(filepath.Join(dir, "new/deep/c"))) })
+	after("its removal", false, func() { must(t, os.RemoveAll(filepath.Join(dir, "new"))) })
 	after("a broken manifest", true, func() { write(t, dir, "manifest.yml", "[") })
 	after("its repair", false, func() { write(t, dir, "manifest.yml", plainManifest) })
 	after("the folder's removal", true, func() { must(t, os.RemoveAll(dir)) })

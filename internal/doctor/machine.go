@@ -95,10 +95,15 @@ func checkTrials(binary string) Finding {
 	return Finding{OK, "trial sandbox", report.String(), ""}
 }
 
-func checkPython(ctx context.Context) Finding {
+// checkPython runs python3 in a sandbox, since it may be a script of the user's.
+func checkPython(ctx context.Context, dir home.Dir) Finding {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	version, err := exec.CommandContext(ctx, "python3", "--version").Output()
+	var version []byte
+	python, err := exec.LookPath("python3")
+	if err == nil {
+		version, _, err = sandbox.Probe(ctx, string(dir), python, "--version")
+	}
 	if err != nil {
 		return Finding{Warning, "python3", fmt.Sprintf("the embedded engine cannot run Python experiments: %v", err), "install Python 3, and put python3 on PATH"}
 	}

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// maxStderrTail is how much of a failed trial's stderr goes into the log. The archive has all of it.
-	maxStderrTail = 8 << 10
 	// maxFloodKept is how much is kept of each stream of a trial that printed past its limit.
 	maxFloodKept = 64 << 10
 	// maxMemberNames bounds the names, together, that one trial adds to the archive.
@@ -45,9 +43,6 @@ func (t trial) collect(ctx context.Context, rec *record, outcome sandbox.Outcome
 			return err
 		}
 		chunks, err := spool.appendContent(ctx, io.LimitReader(f, keep))
-		if name == t.stderr() && rec.Status != statusPassed {
-			rec.Stderr = tailOf(f)
-		}
 		if err = errors.Join(err, f.Close()); err != nil {
 			return err
 		}
@@ -60,22 +55,12 @@ func (t trial) collect(ctx context.Context, rec *record, outcome sandbox.Outcome
 	return t.collectExtra(ctx, rec, folder, spool)
 }
 
-func tailOf(f *os.File) string {
-	size, _ := f.Seek(0, io.SeekEnd)
-	tail := make([]byte, min(size, maxStderrTail))
-	n, _ := f.ReadAt(tail, size-int64(len(tail)))
-	if size > maxStderrTail {
-		return "[...]" + string(tail[:n])
-	}
-	return string(tail[:n])
-}
-
 // collectExtra names things as GLADOS does: the file out.txt becomes outN.csv,
 // whatever it holds, and the folder out becomes outN/.
 func (t trial) collectExtra(ctx context.Context, rec *record, folder *os.Root, spool *spoolWriter) error {
 	extra := path.Clean(t.manifest.TrialExtraFile)
 	info, err := folder.Lstat(extra)
-	if err != nil {
+	if err != nil || t.inherited(extra, info) {
 		rec.leaveOut(extra, errMissing)
 		return nil //nolint:nilerr // the result still stands
 	}
@@ -83,11 +68,14 @@ func (t trial) collectExtra(ctx context.Context, rec *record, folder *os.Root, s
 		stem, _, _ := strings.Cut(path.Base(extra), ".")
 		return rec.addFile(ctx, fmt.Sprintf("%s%d.csv", stem, t.n), folder, extra, spool)
 	}
-	room := maxMemberNames
+	nameBudget := maxMemberNames
 	return fs.WalkDir(folder.FS(), extra, func(source string, e fs.DirEntry, err error) error {
+		if err == nil && !t.madeByTrial(source, e) {
+			return nil
+		}
 		name := path.Join(fmt.Sprint(path.Base(extra), t.n), strings.TrimPrefix(source, extra))
-		switch room -= len(name); {
-		case room < 0 || len(rec.Members) > maxMembers:
+		switch nameBudget -= len(name); {
+		case nameBudget < 0 || len(rec.Members) > maxMembers:
 			rec.Warnings = append(rec.Warnings, fmt.Sprintf("%q holds too many files, so the rest are not in the archive", extra))
 			return fs.SkipAll
 		case err != nil:
@@ -99,6 +87,12 @@ func (t trial) collectExtra(ctx context.Context, rec *record, folder *os.Root, s
 		}
 		return nil
 	})
+}
+
+// madeByTrial is false for what came with the bundle, and for the device by which an overlay marks a removed file.
+func (t trial) madeByTrial(name string, e fs.DirEntry) bool {
+	info, err := e.Info()
+	return err != nil || info.Mode()&fs.ModeCharDevice == 0 && !t.inherited(name, info)
 }
 
 func (r *record) addFile(ctx context.Context, name string, folder *os.Root, source string, spool *spoolWriter) error {

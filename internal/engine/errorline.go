@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -20,7 +21,7 @@ func (r record) errorLine() string {
 	line := strings.TrimPrefix(r.Cause, "failed: ")
 	// A limit or a missing result is the error, whatever the trial printed before it.
 	if strings.HasPrefix(line, causeExit) {
-		if named := lastError(r.Stderr); named != "" {
+		if named := cmp.Or(lastError(r.Stderr), lastError(r.Stdout)); named != "" {
 			line = named
 		}
 	}

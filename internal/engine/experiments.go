@@ -87,7 +87,7 @@ func (e *Engine) Start(ctx context.Context, _ glados.User, id string) error {
 	if err != nil || row.Status != glados.Created {
 		return row.startedAlready(err)
 	}
-	found, err := e.interpreters.resolve(ctx, e.interpreterFor(row))
+	found, err := e.interpreters.resolve(ctx, e.config.Home, e.interpreterFor(row))
 	if err != nil {
 		return unavailable(err)
 	}

@@ -3,25 +3,17 @@ package engine
 import (
 	"archive/zip"
 	"bytes"
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"glados-agent/internal/engine/sandbox"
-	"glados-agent/internal/home"
 )
-
-// probeTimeout bounds the wait for an interpreter to say where it lives.
-const probeTimeout = 30 * time.Second
 
 // maxScript is how much of a script is searched for a call of Python.
 const maxScript = 64 << 10
@@ -36,7 +28,11 @@ type interpreter struct {
 	Path string   `json:"path"` // the real one, not a version manager's shim
 	Read []string `json:"read"`
 	Env  []string `json:"env"`
+	// Projects are the folders that are installed as editable. Trials may read only what Read names of them.
+	Projects []string `json:"projects,omitempty"`
 }
+
+const userBaseVar = "PYTHONUSERBASE="
 
 // interpreterName is the command that runs the program, or "" if it runs itself.
 func interpreterName(executable string) string {
@@ -47,24 +43,6 @@ func interpreterName(executable string) string {
 func CheckRuntime(executable string) error {
 	_, err := onPath(interpreterName(executable))
 	return err
-}
-
-// RuntimePaths lists the files and folders that trials and the broker run or read for
-// the Python and the Java on PATH: the commands, their installations, their packages
-// and the targets of editable installs. Some may not exist yet. One that does not run
-// is reported in the error, beside the paths that are known all the same.
-func RuntimePaths(ctx context.Context, dir home.Dir) (paths []string, err error) {
-	for _, name := range []string{python, java} {
-		command, missing := onPath(name)
-		if missing != nil {
-			continue
-		}
-		found, failed := new(interpreters).resolve(ctx, name)
-		if paths, err = append(paths, command), errors.Join(err, failed); failed == nil {
-			paths = append(append(paths, found.Path), found.Read...)
-		}
-	}
-	return paths, err
 }
 
 func onPath(name string) (string, error) {
@@ -107,76 +85,32 @@ func (e *Engine) callsPython(row experiment) bool {
 	return bytes.HasPrefix(text, []byte("#!")) && bytes.Contains(text, []byte("python"))
 }
 
-// interpreters remembers where each command on PATH led, since a shim can take
-// longer than ten trials. What that interpreter needs is asked anew for each run.
-type interpreters struct{ real sync.Map }
-
-func (c *interpreters) resolve(ctx context.Context, name string) (interpreter, error) {
-	command, err := onPath(name)
-	if err != nil || name == "" {
-		return interpreter{}, err
-	}
-	probe := probePython
-	if name == java {
-		probe = probeJava
-	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	if known, ok := c.real.Load(command); ok {
-		if found, err := probe(ctx, known.(string)); err == nil {
-			return found, nil
+// installation lists the folders that belong to the interpreter itself. A
+// prefix may be a project's own folder, so its usual parts are listed too.
+func (i interpreter) installation() (paths []string) {
+	for _, executable := range []string{i.Path, realPath(i.Path)} {
+		for _, part := range []string{"..", ".", "../lib", "../lib64", "../pyvenv.cfg"} {
+			paths = append(paths, filepath.Join(filepath.Dir(executable), part))
 		}
 	}
-	found, err := probe(ctx, command)
-	if err != nil {
-		return interpreter{}, fmt.Errorf("%s does not run: %w", command, err)
+	for _, variable := range i.Env {
+		if userBase, ok := strings.CutPrefix(variable, userBaseVar); ok {
+			paths = append(paths, userBase)
+		}
 	}
-	c.real.Store(command, found.Path)
-	return found, nil
+	return paths
 }
 
-// probeCommand runs outside the sandbox, so it runs where no bundle's files are.
-func probeCommand(ctx context.Context, name string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir, cmd.WaitDelay = "/", time.Second
-	return cmd
-}
-
-// pythonProbe prints the interpreter, the user's own packages, and every folder that it loads from.
-// It names parts of a prefix, which may be a project's folder or the user's home.
-const pythonProbe = `import os, site, sys
-parts = "bin lib lib64 libexec include share etc ssl pyvenv.cfg".split()
-paths = [sys.executable, site.getuserbase(), os.path.realpath(sys.executable)]
-paths += [os.path.join(prefix, part) for prefix in (sys.prefix, sys.base_prefix) for part in parts] + sys.path
-sys.stdout.buffer.write(b"\0" + b"\0".join(os.fsencode(p) for p in paths))`
-
-func probePython(ctx context.Context, command string) (interpreter, error) {
-	out, err := probeCommand(ctx, command, "-E", "-c", pythonProbe).Output()
-	if err != nil {
-		return interpreter{}, err
+// lineBuffering is the environment that coreutils' stdbuf would set, if it is installed. With it,
+// a C program that is killed has not lost its last lines. AddressSanitizer must be told to allow it.
+var lineBuffering = sync.OnceValue(func() []string {
+	for _, pattern := range []string{"/usr/lib*/coreutils/libstdbuf.so", "/usr/lib/*/coreutils/libstdbuf.so"} {
+		if found, _ := filepath.Glob(pattern); len(found) > 0 {
+			return []string{"LD_PRELOAD=" + found[0], "_STDBUF_O=L", "ASAN_OPTIONS=verify_asan_link_order=0"}
+		}
 	}
-	paths := strings.Split(string(out), "\x00")[1:] // after whatever a shim printed
-	if len(paths) < 3 || !filepath.IsAbs(paths[0]) {
-		return interpreter{}, errNoLocation
-	}
-	read := slices.DeleteFunc(paths[2:], func(p string) bool { return !filepath.IsAbs(p) })
-	return interpreter{paths[0], read, []string{"PYTHONUSERBASE=" + paths[1]}}, nil
-}
-
-var errNoLocation = errors.New("it did not say where it is installed")
-
-func probeJava(ctx context.Context, command string) (interpreter, error) {
-	out, err := probeCommand(ctx, command, "-XshowSettings:properties", "-version").CombinedOutput()
-	if err != nil {
-		return interpreter{}, err
-	}
-	match := regexp.MustCompile(`(?m)^\s*java\.home = (/.*)$`).FindSubmatch(out)
-	if match == nil {
-		return interpreter{}, errNoLocation
-	}
-	javaHome := string(match[1])
-	return interpreter{Path: filepath.Join(javaHome, "bin", java), Read: []string{javaHome}}, nil
-}
+	return nil
+})
 
 // command is how the program starts in a trial's folder, with an environment that takes only the choice of GPUs from the console's.
 func (i interpreter) command(program, config, dir string) (argv, env []string) {
@@ -190,7 +124,10 @@ func (i interpreter) command(program, config, dir string) (argv, env []string) {
 	case java:
 		// The JVM ignores HOME and TMPDIR, and keeps its counters in /tmp.
 		argv = []string{i.Path, "-XX:-UsePerfData", "-Duser.home=" + dir, "-Djava.io.tmpdir=" + dir, "-jar"}
+	default:
+		env = lineBuffering()
 	}
-	env = slices.Concat([]string{"PATH=" + search, "HOME=" + dir, "TMPDIR=" + dir, "LANG=C.UTF-8"}, i.Env, sandbox.GPUChoice())
+	// Python would keep what it prints in a buffer, and lose it at a timeout.
+	env = slices.Concat([]string{"PATH=" + search, "HOME=" + dir, "LANG=C.UTF-8", "PYTHONUNBUFFERED=1"}, env, i.Env, sandbox.GPUChoice())
 	return append(argv, program, config), env
 }

@@ -33,13 +33,24 @@ func startRecord(trial, started int64) string {
 // endRecords begins a message with "Trial#" for a failure alone, so that those can be counted.
 func (r record) endRecords() string {
 	if r.Status != statusPassed {
-		return logRecord(r.Ended, levelError, fmt.Sprintf("Trial#%d %s\n%s", r.Trial, r.Cause, r.Stderr))
+		return logRecord(r.Ended, levelError, fmt.Sprintf("Trial#%d %s\n%s", r.Trial, r.Cause, r.printed()))
 	}
 	var text strings.Builder
 	for _, warning := range r.Warnings {
 		text.WriteString(logRecord(r.Ended, levelWarning, fmt.Sprintf("In trial %d, %s", r.Trial, warning)))
 	}
 	return text.String() + logRecord(r.Ended, levelInfo, fmt.Sprintf("Finished trial %d", r.Trial))
+}
+
+// printed is the end of a failed trial's output. Its stderr comes last, where a reader looks for the error.
+func (r record) printed() string {
+	switch {
+	case r.Stdout == "":
+		return r.Stderr
+	case r.Stderr == "":
+		return "stdout:\n" + r.Stdout
+	}
+	return "stdout:\n" + r.Stdout + "\nstderr:\n" + r.Stderr
 }
 
 func (o *outputs) writeLog(w io.Writer) error {

@@ -78,7 +78,7 @@ func TestFailedTrialsKeepTheirRows(t *testing.T) {
 6) printf 'h\n6\n' >r.csv; exit 2;;
 esac`+writeX), sweep("main.sh", 6, "timeout: 3"))
 	l.wantResults(id, "Experiment Run,h,x,Trial Status\n0,,1,failed\n1,2,2,passed\n2,,3,timed out\n3,,4,failed\n4,,5,failed\n5,,6,failed\n")
-	l.wantLog(id, "| ERROR | glados.experiment | Trial#0 failed: it exited with code 1\nno module named q\n", "Trial#2 timed out",
+	l.wantLog(id, "| ERROR | glados.experiment | Trial#0 failed: it exited with code 1\nstdout:\nout\nstderr:\nno module named q\n", "Trial#2 timed out",
 		`"r.csv" was not written`, "has 2 cells on line 2 but 1 in the header", "1 passed, 5 failed")
 	if n := strings.Count(must(l.download(id, glados.Logs)), "| Trial#"); n != 5 {
 		t.Errorf("%d records of failures", n)

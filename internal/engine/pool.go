@@ -14,6 +14,7 @@ import (
 // that holds the fewest, so that long trials do not crowd out short ones.
 type pool struct {
 	start func() (*sandbox.Runner, error)
+	disk  *sharedDisk
 
 	mu                 sync.Mutex
 	size, busy, shares int
@@ -35,7 +36,7 @@ type slot struct {
 }
 
 func newPool(size int, start func() (*sandbox.Runner, error)) *pool {
-	p := &pool{start: start}
+	p := &pool{start: start, disk: newSharedDisk()}
 	p.resize(size)
 	return p
 }
@@ -117,7 +118,7 @@ func (s *share) acquire(ctx context.Context) (*slot, error) {
 }
 
 func (s *slot) run(ctx context.Context, t sandbox.Trial) (outcome sandbox.Outcome, err error) {
-	if s.runner == nil {
+	if s.runner == nil || s.runner.Closed() {
 		if s.runner, err = s.share.pool.start(); err != nil {
 			return outcome, err
 		}

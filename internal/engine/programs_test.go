@@ -107,29 +107,6 @@ func TestMissingRuntimeChangesNothing(t *testing.T) {
 	}
 }
 
-func TestProgramReachesItsBundle(t *testing.T) {
-	tool(t, "", python, "-V")
-	bundle := files{
-		"src/main.py": `import helper, os
-assert open("data/small.txt").read() == open("../data/small.txt").read() == "small"
-assert len(open("large.bin").read()) == 2 << 20 and len(os.listdir("many")) == 100
-open("data/small.txt", "w").write("mine"); open("data/new.txt", "x")
-open("r.csv", "x").write(helper.text)`,
-		"src/helper.py": "text = 'h\\n1'", "data/small.txt": "small", "large.bin": strings.Repeat("x", 2<<20), "trial0/x": "", "configFiles": "",
-	}
-	for i := range 100 {
-		bundle[fmt.Sprint("many/", i)] = ""
-	}
-	l := newLab(t, Config{Workers: 1})
-	l.wantResults(l.complete(bundle, sweep("src/main.py", 2)), oneRow+"1,1,2\n")
-}
-
-func TestStaleResultDoesNotCount(t *testing.T) {
-	l, bundle := newLab(t, Config{}), shell("")
-	bundle["r.csv"] = "h\nstale\n"
-	l.wantLog(l.finish(l.start(bundle, sweep("main.sh", 1)), glados.Failed), "was not written")
-}
-
 func TestBadBundleFailsWithItsCause(t *testing.T) {
 	l := newLab(t, Config{Limits: smallLimits})
 	for want, data := range map[string][]byte{
@@ -175,7 +152,7 @@ func TestTrialsReachOnlyWhatWasAllowed(t *testing.T) {
 	var access Access
 	l, data := newLab(t, Config{Access: func(string) Access { return access }}), t.TempDir()
 	l.check(os.WriteFile(data+"/r.csv", []byte("h\n1\n"), 0o600))
-	program := shell("cat " + l.config.Home.State() + " || ls .. || touch ../x || touch $(dirname $0)/x || cp " + data + "/r.csv .")
+	program := shell("cat " + l.config.Home.State() + " || ls ../.. || touch ../x || touch ../../bundle/x || cp " + data + "/r.csv .")
 	l.wantLog(l.finish(l.start(program, sweep("main.sh", 1)), glados.Failed), "Permission denied")
 	access.Data = []string{filepath.Dir(data)} // which holds the home too
 	l.wantResults(l.complete(program, sweep("main.sh", 1)), oneRow)

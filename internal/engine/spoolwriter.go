@@ -30,8 +30,9 @@ type spoolWriter struct {
 }
 
 // resume opens or creates a spool, and visits its records. It cuts the spool
-// at the first frame that does not open, so those trials are run again.
-func (s spools) resume(id string, visit func(record)) (*spoolWriter, error) {
+// after the last record that opens, so the trials beyond that are run again.
+func (s spools) resume(id string, visit func(record)) (_ *spoolWriter, err error) {
+	defer func() { err = explainDiskFull(err, s.dir) }()
 	opened, err := s.open(id, os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return nil, err
@@ -39,9 +40,13 @@ func (s spools) resume(id string, visit func(record)) (*spoolWriter, error) {
 	w := &spoolWriter{spool: opened}
 	end, err := w.file.Seek(0, io.SeekEnd)
 	if err == nil {
-		w.size, err = w.scan(end, true, func(_ int64, rec record) { visit(rec) })
+		_, err = w.scan(end, true, func(offset int64, rec record) {
+			_, length, _ := w.header(offset) // scan has just read it
+			w.size = offset + frameHeader + length
+			visit(rec)
+		})
 	}
-	if errors.Is(err, keys.ErrForged) {
+	if w.size < end && (err == nil || errors.Is(err, keys.ErrForged)) {
 		err = w.file.Truncate(w.size)
 	}
 	if err = errors.Join(err, durable.SyncDir(s.dir)); err != nil {
@@ -57,14 +62,16 @@ func (w *spoolWriter) append(kind byte, content []byte) (offset int64, err error
 	sealed := w.box.Seal(w.label(kind, w.size), content)
 	frame := append(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(sealed))), sealed...)
 	if _, err := w.file.WriteAt(frame, w.size); err != nil {
-		return 0, err
+		return 0, w.explain(err)
 	}
 	offset, w.size = w.size, w.size+int64(len(frame))
 	if w.pending == nil {
 		w.pending = time.AfterFunc(syncDelay, w.sync)
 	}
-	return offset, w.syncErr
+	return offset, w.explain(w.syncErr)
 }
+
+func (w *spoolWriter) explain(err error) error { return explainDiskFull(err, w.file.Name()) }
 
 func (w *spoolWriter) sync() {
 	w.mu.Lock()
@@ -109,5 +116,5 @@ func (w *spoolWriter) close() (int64, error) {
 	if w.pending != nil {
 		w.pending.Stop()
 	}
-	return w.size, errors.Join(w.syncErr, w.file.Sync(), w.file.Close())
+	return w.size, w.explain(errors.Join(w.syncErr, w.file.Sync(), w.file.Close()))
 }

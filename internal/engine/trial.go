@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -39,7 +38,8 @@ type record struct {
 	Ended    int64       `json:"ended"`
 	Status   trialStatus `json:"status"`
 	Cause    string      `json:"cause,omitzero"`  // of a failure: it follows "Trial#N " in the log
-	Stderr   string      `json:"stderr,omitzero"` // the end of a failed trial's
+	Stdout   string      `json:"stdout,omitzero"` // the end of a failed trial's
+	Stderr   string      `json:"stderr,omitzero"` // likewise
 	Warnings []string    `json:"warnings,omitzero"`
 	Header   []string    `json:"header,omitzero"`
 	Row      []string    `json:"row,omitzero"`
@@ -56,45 +56,116 @@ func configName(m *manifest.Manifest, n int64) string {
 	return fmt.Sprintf("%s/%d.%s", configFolder, n, string(m.Format))
 }
 
-func (t trial) folder() string { return filepath.Join(t.trials(), fmt.Sprint("trial", t.n)) }
-func (t trial) config() string { return filepath.Join(t.trials(), configName(t.manifest, t.n)) }
-func (t trial) stdout() string { return filepath.Join(t.dir, fmt.Sprint(t.n, ".out")) }
-func (t trial) stderr() string { return filepath.Join(t.dir, fmt.Sprint(t.n, ".err")) }
+func (t trial) parent() string      { return filepath.Join(t.dir, fmt.Sprint(t.n)) }
+func (t trial) folder() string      { return filepath.Join(t.parent(), fmt.Sprint("trial", t.n)) }
+func (t trial) stdout() string      { return t.parent() + ".out" }
+func (t trial) stderr() string      { return t.parent() + ".err" }
+func (t trial) overlayWork() string { return t.parent() + ".work" }
 
 // run runs the trial, seals its files and wipes them. A failed trial is a
 // record, not an error: after an error the trial is still to be run.
+//
+// If the disk fills up meanwhile, any trial may have caused it. So this one runs
+// again, alone, and fails only if it then fills a disk that has ample space.
 func (t trial) run(ctx context.Context, slot *slot, spool *spoolWriter) (record, error) {
+	disk := slot.share.pool.disk
+	rec, err := disk.use(ctx, shareDisk, func() (record, error) { return t.attempt(ctx, slot, spool, false) })
+	if errors.Is(err, errDiskFilled) {
+		return disk.use(ctx, ownDisk, func() (record, error) { return t.attemptAlone(ctx, slot, spool) })
+	}
+	return rec, err
+}
+
+func (t trial) attemptAlone(ctx context.Context, slot *slot, spool *spoolWriter) (record, error) {
+	rec, err := t.attempt(ctx, slot, spool, true)
+	if !errors.Is(err, errDiskFilled) {
+		return rec, err
+	}
+	if err := requireAmpleSpace(t.dir); err != nil {
+		return record{}, err
+	}
+	free, _ := diskSpace(t.dir)
+	cause := fmt.Sprintf("failed: it filled the disk, which had %s left", humanize.Bytes(uint64(free)))
+	return record{Trial: t.n, Status: statusFailed, Cause: cause, Stdout: rec.Stdout, Stderr: rec.Stderr}, nil
+}
+
+// attempt runs the trial once. With errDiskFilled, the record holds the end of what it printed.
+func (t trial) attempt(ctx context.Context, slot *slot, spool *spoolWriter, alone bool) (record, error) {
+	if err := requireSpace(t.dir); err != nil && alone {
+		return record{}, err
+	} else if err != nil {
+		return record{}, errDiskFilled
+	}
 	defer t.clear()
-	if err := errors.Join(t.mirror.create(t.folder()), os.WriteFile(t.config(), t.manifest.Trial(t.n).Config(), 0o600)); err != nil {
-		return record{}, err
+	wasFull := slot.share.pool.disk.watch(t.dir)
+	folder, err := t.setUp()
+	var outcome sandbox.Outcome
+	if err == nil {
+		defer folder.Close()
+		outcome, err = slot.run(ctx, t.request())
 	}
-	folder, err := os.OpenRoot(t.folder())
-	if err != nil {
-		return record{}, err
-	}
-	defer folder.Close()
-	argv, env := t.interpreter.command(t.program(), "../"+configName(t.manifest, t.n), t.folder())
-	outcome, err := slot.run(ctx, sandbox.Trial{
-		Argv: argv, Env: env, Dir: t.folder(), Read: slices.Concat(t.readable, []string{t.config()}),
-		Network: t.network, Timeout: t.manifest.Timeout, Stdout: t.stdout(), Stderr: t.stderr(),
-	})
-	if err != nil {
+	if wasFull(err) && ctx.Err() == nil {
+		if _, notSetUp := errors.AsType[sandbox.SetupError](err); alone && (notSetUp || folder == nil) {
+			return record{}, explainDiskFull(err, t.dir)
+		}
+		return t.withOutput(record{}), errDiskFilled
+	} else if err != nil {
 		return record{}, err
 	}
 	if killedFromOutside(outcome) {
 		sleep(ctx, shutdownGrace)
 	}
 	rec := t.judge(ctx, outcome, folder)
-	if rec.Status != statusPassed && ctx.Err() != nil {
-		return record{}, ctx.Err()
+	if rec.Status != statusPassed {
+		if rec = t.withOutput(rec); ctx.Err() != nil {
+			return record{}, ctx.Err()
+		}
+		// The disk need not look full: there may be a quota, or the program may have removed its file.
+		if mentionsDiskFull(rec.Stderr + rec.Stdout) {
+			if !alone {
+				return rec, errDiskFilled
+			}
+			_ = wipe(t.parent())
+			if err := requireAmpleSpace(t.dir); err != nil {
+				return record{}, err
+			}
+		}
 	}
 	err = t.collect(ctx, &rec, outcome, folder, spool)
 	return rec, err
 }
 
+// setUp makes the trial's folder and its config. The sandbox adds the bundle.
+func (t trial) setUp() (*os.Root, error) {
+	for _, dir := range []string{t.parent(), filepath.Join(t.parent(), configFolder), t.folder()} {
+		if err := os.Mkdir(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	if err := os.WriteFile(filepath.Join(t.parent(), configName(t.manifest, t.n)), t.manifest.Trial(t.n).Config(), 0o600); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(t.folder())
+}
+
+func (t trial) request() sandbox.Trial {
+	argv, env := t.interpreter.command(filepath.Join(t.folder(), t.manifest.Executable), "../"+configName(t.manifest, t.n), t.folder())
+	return sandbox.Trial{
+		Argv: argv, Env: append(env, t.source.env(t.hookDir(), t.folder())...),
+		Dir: t.folder(), Bundle: t.bundle(), OverlayWork: t.overlayWork(), Read: t.readable,
+		Network: t.network, Timeout: t.manifest.Timeout, Stdout: t.stdout(), Stderr: t.stderr(),
+	}
+}
+
+// withOutput adds the end of what the trial printed.
+func (t trial) withOutput(rec record) record {
+	rec.Stdout, rec.Stderr = tailOfFile(t.stdout(), maxStdoutTail), tailOfFile(t.stderr(), maxStderrTail)
+	return rec
+}
+
 // clear removes the trial's files. The wipe of the whole workspace reports any that remain.
 func (t trial) clear() {
-	for _, path := range []string{t.folder(), t.config(), t.stdout(), t.stderr()} {
+	for _, path := range []string{t.parent(), t.overlayWork(), t.stdout(), t.stderr()} {
 		_ = wipe(path)
 	}
 }

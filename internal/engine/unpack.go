@@ -18,14 +18,14 @@ func (e *Engine) unpack(fileID string, w *workspace) error {
 		defer blob.Close()
 		err = unzip(blob.SectionReader, w.bundle(), w.limits.Disk)
 	}
-	passing := []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM}
-	if err == nil || slices.ContainsFunc(passing, func(cause error) bool { return errors.Is(err, cause) }) {
+	transient := []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM}
+	if err == nil || slices.ContainsFunc(transient, func(cause error) bool { return errors.Is(err, cause) }) {
 		return err
 	}
 	return fault{fmt.Errorf("unpacking the program: %w", err)}
 }
 
-func unzip(src *io.SectionReader, dir string, room int64) error {
+func unzip(src *io.SectionReader, dir string, remaining int64) error {
 	archive, err := zip.NewReader(src, src.Size())
 	if err != nil {
 		return err
@@ -35,10 +35,10 @@ func unzip(src *io.SectionReader, dir string, room int64) error {
 	}
 	for _, member := range archive.File {
 		// The reader holds each member to the size that it declares.
-		if member.UncompressedSize64 > uint64(room) {
+		if member.UncompressedSize64 > uint64(remaining) {
 			return errors.New("it is larger than a trial's limit on disk")
 		}
-		room -= int64(member.UncompressedSize64)
+		remaining -= int64(member.UncompressedSize64)
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
@@ -74,7 +74,7 @@ func extract(member *zip.File, dir string) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	// Zips often lose the executable bit, so every file gets it.
-	f, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o500)
+	f, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
 	if err != nil {
 		return err
 	}

@@ -1,13 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"time"
 
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/manifest"
@@ -21,11 +22,13 @@ const (
 
 // workspace is a run's plaintext folder:
 //
-//	bundle/           the program and its files, which no trial may write
-//	run/configFiles/  N.ini, while trial N runs
-//	run/trialN/       its working folder: see mirror
-//	run/NAME          a link to bundle/NAME, since on GLADOS the bundle is at ../
-//	N.out, N.err      its stdout and stderr
+//	bundle/              the program and its files, which no trial may write
+//	python/              the import hook, if it is needed: see liveSource
+//	N/                   while trial N runs; it sees the bundle here too, since on GLADOS that is at ../
+//	N/configFiles/N.ini  its config
+//	N/trialN/            its working folder, which starts as a private copy of the bundle
+//	N.out, N.err         its stdout and stderr
+//	N.work/              the kernel's, if that copy is an overlay
 type workspace struct {
 	dir         string
 	manifest    *manifest.Manifest
@@ -33,14 +36,15 @@ type workspace struct {
 	limits      sandbox.Limits
 	network     bool
 	readable    []string
-	mirror      mirror
+	source      liveSource
 }
 
 func (w *workspace) bundle() string  { return filepath.Join(w.dir, "bundle") }
-func (w *workspace) trials() string  { return filepath.Join(w.dir, "run") }
-func (w *workspace) program() string { return filepath.Join(w.bundle(), w.manifest.Executable) }
+func (w *workspace) hookDir() string { return filepath.Join(w.dir, "python") }
 
-func (e *Engine) newWorkspace(row experiment, m *manifest.Manifest) (*workspace, error) {
+func (e *Engine) newWorkspace(row experiment, m *manifest.Manifest) (_ *workspace, err error) {
+	homeDir, workDir := string(e.config.Home), e.config.Home.Work()
+	defer func() { err = explainDiskFull(err, homeDir) }()
 	var access Access
 	if e.config.Access != nil {
 		access = e.config.Access(row.ID)
@@ -52,45 +56,61 @@ func (e *Engine) newWorkspace(row experiment, m *manifest.Manifest) (*workspace,
 	if _, err := os.Stat(row.Interpreter.Path); err != nil && row.Interpreter.Path != "" {
 		return nil, fmt.Errorf("the interpreter that the run began with has gone: %w", err)
 	}
-	readable, err := sandbox.Readable(string(e.config.Home), slices.Concat(row.Interpreter.Read, access.Data)...)
-	if err = errors.Join(err, os.MkdirAll(e.config.Home.Work(), 0o700)); err != nil {
+	if err := cmp.Or(requireSpace(homeDir), os.MkdirAll(workDir, 0o700)); err != nil {
 		return nil, err
 	}
-	// The name is short, because a trial's Unix sockets must fit in about 100 bytes.
-	dir, err := os.MkdirTemp(e.config.Home.Work(), "")
-	if err != nil {
+	w := &workspace{manifest: m, interpreter: row.Interpreter, limits: e.config.Limits, network: access.Network}
+	w.source = findLiveSource(row.Interpreter, access.Source, workDir)
+	// A Python that bypasses the hook is to fail, and not import the live source.
+	installed := slices.DeleteFunc(slices.Clone(row.Interpreter.Read), w.source.holds)
+	if w.readable, err = sandbox.Readable(homeDir, slices.Concat(installed, access.Data)...); err != nil {
 		return nil, err
 	}
-	w := &workspace{dir: dir, manifest: m, interpreter: row.Interpreter, limits: e.config.Limits, network: access.Network}
-	w.readable = slices.Concat(readable, []string{w.bundle()})
+	if w.dir, err = os.MkdirTemp(workDir, ""); err != nil {
+		return nil, err
+	}
+	w.readable = append(w.readable, w.hookDir())
 	if err = e.unpack(row.FileID, w); err == nil {
-		err = w.arrange()
+		err = w.prepare()
 	}
 	if err != nil {
-		return nil, errors.Join(err, wipe(dir))
+		return nil, errors.Join(err, wipe(w.dir))
 	}
 	return w, nil
 }
 
-// arrange lays out the folder that holds the trials.
-func (w *workspace) arrange() error {
-	if info, err := os.Stat(w.program()); err != nil || info.IsDir() || !filepath.IsLocal(w.manifest.Executable) {
-		return fault{fmt.Errorf("the zip has no program named %q", w.manifest.Executable)}
+// prepare checks the unpacked bundle, and makes it ready for trials.
+func (w *workspace) prepare() error {
+	program := w.manifest.Executable
+	if info, err := os.Stat(filepath.Join(w.bundle(), program)); err != nil || info.IsDir() || !filepath.IsLocal(program) {
+		return fault{fmt.Errorf("the zip has no program named %q", program)}
 	}
-	if err := os.MkdirAll(filepath.Join(w.trials(), configFolder), 0o700); err != nil {
-		return err
+	return errors.Join(w.retireOutput(w.manifest.TrialResult), w.retireOutput(w.manifest.TrialExtraFile), w.source.install(w.hookDir()))
+}
+
+// retireOutput keeps an output that was left in the bundle from passing for a trial's. A file is removed.
+// A folder may hold inputs too, so its files stay, with a time that no new file has: see inherited.
+func (w *workspace) retireOutput(name string) error {
+	output := filepath.Join(w.bundle(), name)
+	if _, missing := os.Lstat(output); missing != nil || !filepath.IsLocal(name) {
+		return nil //nolint:nilerr // the bundle has no such output
 	}
-	entries, err := os.ReadDir(w.bundle())
-	ours := regexp.MustCompile(`^(trial\d+|` + configFolder + `)$`)
-	for _, e := range entries {
-		if err == nil && !ours.MatchString(e.Name()) {
-			err = os.Symlink(filepath.Join(w.bundle(), e.Name()), filepath.Join(w.trials(), e.Name()))
+	return filepath.WalkDir(output, func(path string, e fs.DirEntry, err error) error {
+		switch {
+		case err != nil || e.IsDir():
+			return err
+		case path == output && path != filepath.Join(w.bundle(), w.manifest.Executable):
+			return os.Remove(path)
+		default:
+			return os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute))
 		}
-	}
-	if err == nil {
-		w.mirror, err = planMirror(w.bundle(), w.manifest)
-	}
-	return err
+	})
+}
+
+// inherited reports whether a trial's file is the bundle's, unchanged.
+func (w *workspace) inherited(name string, info fs.FileInfo) bool {
+	original, err := os.Lstat(filepath.Join(w.bundle(), name))
+	return err == nil && !info.IsDir() && info.ModTime().Equal(original.ModTime())
 }
 
 // wipe removes a folder, whatever permissions a trial has left in it.

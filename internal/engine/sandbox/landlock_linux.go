@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
@@ -52,7 +53,7 @@ type ruleset struct {
 
 // restrictThread confines the calling thread, and what it forks, to what the
 // trial may reach. It does nothing where there is no Landlock.
-func restrictThread(t Trial, writable, gpus []string) error {
+func restrictThread(t Trial, sharedMemory string, gpus []string) error {
 	var attr ll.RulesetAttr
 	for _, r := range restrictions {
 		if r.abi <= landlockABI() {
@@ -76,15 +77,17 @@ func restrictThread(t Trial, writable, gpus []string) error {
 	rules.allow(readRights, t.Read...)
 	rules.allow(deviceRights, devices...)
 	rules.allow(gpuRights, gpus...)
-	rules.allow(ownRights, t.Dir)
-	rules.allow(ownRights, writable...)
+	rules.allow(ownRights, t.Dir, sharedMemory)
+	if t.Bundle != "" {
+		rules.allow(readRights, filepath.Dir(t.Dir))
+	}
 	if rules.err != nil {
 		return fmt.Errorf("adding a Landlock rule: %w", rules.err)
 	}
 	return ll.LandlockRestrictSelf(fd, 0)
 }
 
-// allow skips a path that has gone, or has been swapped for a link since it was resolved.
+// allow skips a path that is empty, has gone, or has been swapped for a link since it was resolved.
 func (r *ruleset) allow(rights uint64, paths ...string) {
 	for _, path := range paths {
 		fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)

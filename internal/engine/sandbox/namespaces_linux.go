@@ -26,20 +26,21 @@ func supervisorCommand(namespaces bool) (*exec.Cmd, error) {
 	attr := &syscall.SysProcAttr{Setsid: true}
 	if namespaces {
 		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC
-		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_KILL}
+		// These hold only inside the namespaces. The last three are for overlays and their renames.
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_KILL, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_SYS_PTRACE}
 	}
 	return &exec.Cmd{Path: "/proc/self/exe", SysProcAttr: attr}, nil
 }
 
 // namespaces are a supervisor's own users, processes, mounts and empty network.
 type namespaces struct {
-	offline  int // a network namespace with no interface up
-	writable []string
+	offline      int    // a network namespace with no interface up
+	sharedMemory string // a private /dev/shm, or ""
 }
 
-// furnishNamespaces runs in the supervisor. It maps its own ids, since a
+// setUpNamespaces runs in the supervisor. It maps its own ids, since a
 // console that is not dumpable may not write its child's maps.
-func furnishNamespaces(s setup) (*namespaces, error) {
+func setUpNamespaces(s setup) (*namespaces, error) {
 	const plain = unix.MS_NOSUID | unix.MS_NODEV
 	err := errors.Join(
 		os.WriteFile("/proc/self/setgroups", []byte("deny"), 0),
@@ -51,19 +52,24 @@ func furnishNamespaces(s setup) (*namespaces, error) {
 		return nil, err
 	}
 	n := &namespaces{}
-	onSpareThread(func() {
+	onDisposableThread(func() {
 		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
 			n.offline, err = unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		}
 	})
-	// Python's multiprocessing needs a /dev/shm, but ours must not cover the home.
-	home, _ := filepath.EvalSymlinks(s.Home)
-	if !tree.Within(home, sharedMemory) && unix.Mount("tmpfs", sharedMemory, "tmpfs", plain, fmt.Sprint("size=", s.Limits.Memory)) == nil {
-		n.writable = []string{sharedMemory}
-	}
 	// This is the one hard bound on processes that binds root too.
 	if unix.Getpid() == 1 && kernelHasOwnPIDMax() {
 		_ = os.WriteFile("/proc/sys/kernel/pid_max", fmt.Append(nil, reservedPIDs+2*s.Limits.Tasks), 0)
+	}
+	home, _ := filepath.EvalSymlinks(s.Home)
+	if s.Probe {
+		// Landlock does the same, where the kernel has it, but for changes to permissions and times.
+		_ = unix.Mount("tmpfs", home, "tmpfs", plain, "mode=0")
+		_ = unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	}
+	// Python's multiprocessing needs a /dev/shm, but ours must not cover the home.
+	if !tree.Within(home, sharedMemory) && unix.Mount("tmpfs", sharedMemory, "tmpfs", plain, fmt.Sprint("size=", s.Limits.Memory)) == nil {
+		n.sharedMemory = sharedMemory
 	}
 	return n, err
 }
@@ -85,14 +91,4 @@ func (n *namespaces) enter(t Trial) error {
 		return nil
 	}
 	return unix.Setns(n.offline, unix.CLONE_NEWNET)
-}
-
-// unused reports whether the last trial left nothing that the next could read.
-func (n *namespaces) unused() bool {
-	for _, dir := range n.writable {
-		if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
-			return false
-		}
-	}
-	return true
 }

@@ -9,13 +9,14 @@ import (
 	"time"
 )
 
-// output copies a trial's stdout and stderr to their files, up to a limit.
+// output copies a trial's stdout and stderr to their files, or to memory if they have none, up to a limit.
 type output struct {
-	child   []*os.File // the trial's stdin, stdout and stderr
-	readers []*os.File
-	room    atomic.Int64
-	full    chan struct{} // gets a value when the limit is passed or a write fails
-	copied  chan error
+	child     []*os.File // the trial's stdin, stdout and stderr
+	readers   []*os.File
+	memory    [2][]byte
+	remaining atomic.Int64
+	full      chan struct{} // gets a value when the limit is passed or a write fails
+	copied    chan error
 }
 
 func captureOutput(t Trial, limit int64) (*output, error) {
@@ -24,15 +25,15 @@ func captureOutput(t Trial, limit int64) (*output, error) {
 		return nil, err
 	}
 	o := &output{child: []*os.File{null}, full: make(chan struct{}, 2), copied: make(chan error, 2)}
-	o.room.Store(limit)
-	for _, path := range []string{t.Stdout, t.Stderr} {
+	o.remaining.Store(limit)
+	for i, path := range []string{t.Stdout, t.Stderr} {
 		r, w, err := os.Pipe()
 		if err != nil {
 			return nil, err // the supervisor exits, which closes the rest
 		}
 		o.child, o.readers = append(o.child, w), append(o.readers, r)
 		go func() {
-			err := o.copy(path, r)
+			err := o.copy(path, &o.memory[i], r)
 			if err != nil || o.overflowed() {
 				o.full <- struct{}{}
 			}
@@ -46,26 +47,30 @@ func (o *output) files() []uintptr {
 	return []uintptr{o.child[0].Fd(), o.child[1].Fd(), o.child[2].Fd()}
 }
 
-// handOver closes our copies of the trial's ends.
-func (o *output) handOver() {
+// closeChildEnds closes our copies of the trial's ends.
+func (o *output) closeChildEnds() {
 	for _, f := range o.child {
 		_ = f.Close()
 	}
 }
 
-func (o *output) overflowed() bool { return o.room.Load() < 0 }
+func (o *output) overflowed() bool { return o.remaining.Load() < 0 }
 
 // A pipe holds 64 KiB.
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
-func (o *output) copy(path string, pipe *os.File) (err error) {
+func (o *output) copy(path string, memory *[]byte, pipe *os.File) (err error) {
 	buffer := buffers.Get().(*[64 << 10]byte)
 	defer buffers.Put(buffer)
 	var file *os.File
 	for err == nil {
 		n := read(pipe, buffer[:])
-		if n <= 0 || o.room.Add(int64(-n)) < 0 {
+		if n <= 0 || o.remaining.Add(int64(-n)) < 0 {
 			break
+		}
+		if path == "" {
+			*memory = append(*memory, buffer[:n]...)
+			continue
 		}
 		if file == nil {
 			if file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,10 +18,11 @@ var systemPaths = []string{
 
 // Readable returns the system's folders and the named paths, for Trial.Read,
 // with nothing of home among them. Landlock can only allow, so a folder that
-// holds home gives way to its other entries.
+// holds home is replaced by its other entries.
 func Readable(home string, paths ...string) ([]string, error) {
-	home, err := filepath.EvalSymlinks(home)
-	if err != nil {
+	if resolved, err := filepath.EvalSymlinks(home); err == nil {
+		home = resolved
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var allowed []string

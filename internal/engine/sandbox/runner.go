@@ -30,13 +30,20 @@ type Runner struct {
 
 // Start starts a supervisor for trials whose folders lie under home.
 func Start(limits Limits, home string) (*Runner, error) {
+	r, err := startBest(setup{Limits: limits, Home: home, GPUs: findGPUs()})
+	if err != nil {
+		return nil, err
+	}
+	r.scoped = enterScope(r.cmd.Process.Pid, limits)
+	return r, nil
+}
+
+// startBest starts a supervisor with namespaces, or without if the machine refuses them.
+func startBest(s setup) (*Runner, error) {
 	if !mainCalled.Load() {
 		return nil, errors.New("this program cannot run trials: it does not call sandbox.Main")
 	}
-	s := setup{
-		Limits: limits, Home: home, GPUs: findGPUs(),
-		UID: os.Getuid(), GID: os.Getgid(), Namespaces: hasNamespaces && !noNamespaces.Load(),
-	}
+	s.UID, s.GID, s.Namespaces = os.Getuid(), os.Getgid(), hasNamespaces && !noNamespaces.Load()
 	r, err := start(s)
 	if err != nil && s.Namespaces {
 		s.Namespaces = false
@@ -46,7 +53,6 @@ func Start(limits Limits, home string) (*Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting a trial supervisor: %w", err)
 	}
-	r.scoped = enterScope(r.cmd.Process.Pid, limits)
 	return r, nil
 }
 
@@ -79,9 +85,14 @@ func start(s setup) (*Runner, error) {
 // Run runs a trial to its end, or kills it when ctx is done. An error is never
 // the trial's doing, so the trial may be run again. Check Closed afterwards.
 func (r *Runner) Run(ctx context.Context, t Trial) (Outcome, error) {
+	got, err := r.request(ctx, t)
+	return got.Outcome, err
+}
+
+func (r *Runner) request(ctx context.Context, t Trial) (reply, error) {
 	if err := r.requests.Encode(t); err != nil {
 		r.Close()
-		return Outcome{}, fmt.Errorf("reaching the trial supervisor: %w", err)
+		return reply{}, fmt.Errorf("reaching the trial supervisor: %w", err)
 	}
 	answer := make(chan reply, 1)
 	go func() {
@@ -94,12 +105,12 @@ func (r *Runner) Run(ctx context.Context, t Trial) (Outcome, error) {
 	select {
 	case <-ctx.Done():
 		r.Close()
-		return Outcome{}, ctx.Err()
+		return reply{}, ctx.Err()
 	case got := <-answer:
 		if got.Last {
 			r.Close()
 		}
-		return got.Outcome, got.err()
+		return got, got.err()
 	}
 }
 
@@ -114,11 +125,11 @@ func (r *Runner) Close() {
 	r.closed = true
 	_ = r.pipe.Close()
 	timer := time.AfterFunc(closeGrace, func() {
-		killFamily(r.cmd.Process.Pid)
+		killDescendants(r.cmd.Process.Pid)
 		_ = r.cmd.Process.Kill()
 	})
 	defer timer.Stop()
 	if r.cmd.Wait() != nil && !r.namespaces {
-		killFamily(r.cmd.Process.Pid) // it died before it could
+		killDescendants(r.cmd.Process.Pid) // it died before it could kill them
 	}
 }

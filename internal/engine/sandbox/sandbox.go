@@ -24,10 +24,10 @@ type Limits struct {
 	Memory int64 // bytes
 	Tasks  int64 // processes and threads
 	Output int64 // bytes of stdout and stderr
-	Disk   int64 // bytes in its folder
+	Disk   int64 // bytes that it adds to its folder
 }
 
-// DefaultLimits leaves room for a JVM or numpy, which start threads for every core.
+// DefaultLimits is enough for a JVM or numpy, which start threads for every core.
 func DefaultLimits() Limits {
 	return Limits{
 		Memory: max(totalMemory()/2, 1<<30),
@@ -39,8 +39,15 @@ func DefaultLimits() Limits {
 
 // Trial is one run of a program.
 type Trial struct {
-	Argv, Env      []string
-	Dir            string   // its working folder, and the only one that it may write
+	Argv, Env []string // Env gains TMPDIR
+	// Dir is its working folder, and the only one that it may write. Afterwards it holds
+	// every file that the trial made or changed, and perhaps the rest of Bundle too.
+	Dir string
+	// Bundle, if set, is a folder whose content the trial finds in Dir, and read-only in
+	// Dir's parent. It stays unchanged. The parent must belong to this trial alone.
+	Bundle string
+	// OverlayWork is a path for the kernel's own files, on Dir's file system. The caller removes it.
+	OverlayWork    string
 	Read           []string // what else it may read: see Readable
 	Network        bool
 	Timeout        time.Duration

@@ -19,21 +19,21 @@ func TestMain(m *testing.M) {
 
 var testLimits = Limits{Memory: 512 << 20, Tasks: 40, Output: 1 << 20, Disk: 4 << 20}
 
-// bench is a home with a vault in it, and a supervisor.
-type bench struct {
+// fixture is a home with a vault in it, and a supervisor.
+type fixture struct {
 	*testing.T
 	home   string
 	runner *Runner
 }
 
 // inBothModes runs a test with namespaces, where the machine has them, and without.
-func inBothModes(t *testing.T, test func(b bench)) {
+func inBothModes(t *testing.T, test func(b fixture)) {
 	for name, namespaces := range map[string]bool{"namespaces": true, "plain": false} {
 		t.Run(name, func(t *testing.T) {
 			if namespaces && !Describe().Namespaces {
 				t.Skip("this machine allows no namespaces")
 			}
-			b := bench{T: t, home: filepath.Join(t.TempDir(), "home")}
+			b := fixture{T: t, home: filepath.Join(t.TempDir(), "home")}
 			b.write(filepath.Join(b.home, "vault"), "the vault")
 			var err error
 			b.runner, err = start(setup{Limits: testLimits, Home: b.home, Namespaces: namespaces, UID: os.Getuid(), GID: os.Getgid()})
@@ -46,14 +46,14 @@ func inBothModes(t *testing.T, test func(b bench)) {
 	}
 }
 
-func (b bench) write(path, content string) {
+func (b fixture) write(path, content string) {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 		b.Fatal(err)
 	}
 }
 
 // trial runs a shell script that may also read the data folders.
-func (b bench) trial(script string, data ...string) Trial {
+func (b fixture) trial(script string, data ...string) Trial {
 	dir, dirErr := os.MkdirTemp(b.home, "")
 	read, err := Readable(b.home, data...)
 	if err := errors.Join(dirErr, err); err != nil {
@@ -66,7 +66,7 @@ func (b bench) trial(script string, data ...string) Trial {
 }
 
 // expect runs the trial, checks how it ends, and returns its stdout.
-func (b bench) expect(t Trial, want Outcome) string {
+func (b fixture) expect(t Trial, want Outcome) string {
 	b.Helper()
 	got, err := b.runner.Run(context.Background(), t)
 	stdout, _ := os.ReadFile(t.Stdout)
@@ -78,7 +78,7 @@ func (b bench) expect(t Trial, want Outcome) string {
 }
 
 func TestEndings(t *testing.T) {
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		if out := b.expect(b.trial("echo one; echo two >/dev/stdout; cat; exit 3"), Outcome{Exited, 3}); out != "one\ntwo\n" {
 			b.Errorf("stdout is %q", out)
 		}
@@ -96,7 +96,7 @@ func TestEndings(t *testing.T) {
 }
 
 func TestOutputAndDiskAreLimited(t *testing.T) {
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		if out := b.expect(b.trial("yes | head -c 20000000; sleep 30"), Outcome{Ending: OverOutput}); int64(len(out)) > testLimits.Output {
 			b.Errorf("%d bytes were kept", len(out))
 		}
@@ -112,7 +112,7 @@ func TestOutputAndDiskAreLimited(t *testing.T) {
 
 func TestReadableLeavesOutTheHome(t *testing.T) {
 	top, err := filepath.EvalSymlinks(t.TempDir())
-	b := bench{T: t, home: filepath.Join(top, "user", "home")}
+	b := fixture{T: t, home: filepath.Join(top, "user", "home")}
 	for _, name := range []string{"user/home/sealed/x", "user/home2/x", "data.csv"} {
 		b.write(filepath.Join(top, name), "")
 	}

@@ -23,24 +23,46 @@ type setup struct {
 	Home       string
 	Namespaces bool
 	GPUs       []string
-	UID, GID   int // as seen outside the namespaces
+	Probe      bool // its programs get no folder to write in, and their output comes back in the reply
+	UID, GID   int  // as seen outside the namespaces
 }
 
 // reply answers each message.
 type reply struct {
 	Outcome Outcome
-	Error   string // the sandbox's own failure
-	Last    bool   // the supervisor must be closed
+	Error   string        // the sandbox's own failure
+	Errno   syscall.Errno // behind Error, if any
+	InSetup bool          // Error is a SetupError
+	Output  [2][]byte     // a probe's stdout and stderr
+	Last    bool          // the supervisor must be closed
 }
 
 func (r reply) err() error {
 	if r.Error == "" {
 		return nil
 	}
-	return errors.New(r.Error)
+	if r.InSetup {
+		return SetupError{supervisorError{r.Error, r.Errno}}
+	}
+	return supervisorError{r.Error, r.Errno}
 }
 
-func failure(err error) reply { return reply{Error: err.Error(), Last: true} }
+// SetupError means that a trial's folder could not be filled, so its program never started.
+type SetupError struct{ supervisorError }
+
+// supervisorError keeps the errno, so that the caller can recognize a full disk.
+type supervisorError struct {
+	text  string
+	errno syscall.Errno
+}
+
+func (e supervisorError) Error() string { return e.text }
+func (e supervisorError) Unwrap() error { return e.errno }
+
+func failure(err error) reply {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return reply{Error: err.Error(), Errno: errno, Last: true}
+}
 
 // Main must be the first call of main and TestMain. In a supervisor it never returns.
 func Main() {
@@ -58,8 +80,8 @@ func supervise(requests *gob.Decoder, replies *gob.Encoder) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	keepDescriptors()
-	w, err := newWalls(s)
+	closeInheritedOnExec()
+	iso, err := newIsolation(s)
 	if err != nil {
 		_ = replies.Encode(failure(err))
 		return
@@ -79,13 +101,13 @@ func supervise(requests *gob.Decoder, replies *gob.Encoder) {
 		select {
 		case <-ctx.Done():
 		case t := <-trials:
-			answer = runTrial(ctx, w, s.Limits, t)
+			answer = runTrial(ctx, iso, s.Limits, t)
 		}
 	}
 }
 
-// keepDescriptors holds back from trials the files that the operator's shell left open in the console.
-func keepDescriptors() {
+// closeInheritedOnExec keeps trials from inheriting the files that the operator's shell left open in the console.
+func closeInheritedOnExec() {
 	dir, err := os.Open("/dev/fd")
 	if err != nil {
 		return

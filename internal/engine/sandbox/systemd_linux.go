@@ -25,19 +25,28 @@ func enterScope(pid int, limits Limits) bool {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), scopeTimeout)
 	defer cancel()
-	entered := askForScope(ctx, pid, limits, fmt.Sprintf("/proc/%d/cgroup", pid))
+	entered := askForScope(ctx, systemBusctl(), pid, limits, fmt.Sprintf("/proc/%d/cgroup", pid))
 	noScopes.Store(!entered)
 	return entered
 }
 
+// systemBusctl does not search PATH, which may name the user's folders: busctl runs outside the sandbox.
+func systemBusctl() string {
+	const nixOS = "/run/current-system/sw/bin/busctl"
+	if _, err := os.Stat(nixOS); err == nil {
+		return nixOS
+	}
+	return "/usr/bin/busctl"
+}
+
 // askForScope believes the kernel's cgroup file, not systemd's reply, which comes before the move.
-func askForScope(ctx context.Context, pid int, limits Limits, cgroupFile string) bool {
+func askForScope(ctx context.Context, busctl string, pid int, limits Limits, cgroupFile string) bool {
 	bus := "--user"
 	if os.Getuid() == 0 {
 		bus = "--system"
 	}
 	unit := "glados-trial-" + rand.Text() + ".scope"
-	err := exec.CommandContext(ctx, "busctl", bus, "call",
+	err := exec.CommandContext(ctx, busctl, bus, "call",
 		"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
 		"StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", "4",
 		"PIDs", "au", "1", fmt.Sprint(pid),

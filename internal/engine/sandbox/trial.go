@@ -1,42 +1,54 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"syscall"
 	"time"
 )
 
 const (
-	// glanceEvery is how often the machine is checked for a surge in processes or memory.
-	glanceEvery = 20 * time.Millisecond
-	// measureEvery is how often a trial is measured when there is no surge.
-	measureEvery = time.Second
-	// leastFileSize is what an entry counts for, so that empty files are limited too.
-	leastFileSize = 4 << 10
+	// pollInterval is how often the machine is checked for a surge in processes or memory.
+	pollInterval = 20 * time.Millisecond
+	// measureInterval is how often a trial is measured when there is no surge.
+	measureInterval = time.Second
 )
 
-// execError means that the walls stood, but the program could not be executed.
+// execError means that the sandbox was set up, but the program could not be executed.
 type execError struct{ syscall.Errno }
 
 // runTrial is the supervisor's side of Runner.Run.
-func runTrial(ctx context.Context, w *walls, limits Limits, t Trial) reply {
+func runTrial(ctx context.Context, iso *isolation, limits Limits, t Trial) reply {
+	dir, err := iso.prepareFolder(t)
+	if err != nil {
+		answer := failure(err)
+		answer.InSetup = true
+		return answer
+	}
+	defer dir.release()
+	tempDir, removeLink := shortPath(t.Dir, iso.sharedMemory())
+	t.Env = append(t.Env, "TMPDIR="+tempDir)
+	answer := runProgram(ctx, iso, limits, t, dir)
+	removeLink()
+	answer.Last = answer.Last || !iso.reusable()
+	return answer
+}
+
+func runProgram(ctx context.Context, iso *isolation, limits Limits, t Trial, dir folder) reply {
 	out, err := captureOutput(t, limits.Output)
 	if err != nil {
 		return failure(err)
 	}
-	pid, err := w.spawn(t, out.files())
-	out.handOver()
+	pid, err := iso.spawn(t, dir, out.files())
+	out.closeChildEnds()
 	if refused, ok := errors.AsType[execError](err); ok {
 		return reply{Outcome: Outcome{NotStarted, int(refused.Errno)}}
 	} else if err != nil {
 		return failure(err)
 	}
-	outcome := watch(ctx, pid, limits, t, out.full)
-	last := !w.clear()
+	outcome := watch(ctx, pid, t.Timeout, out.full, func() Ending { return measure(dir, limits) })
+	last := !iso.killRemaining()
 	if err := out.finish(); err != nil {
 		return failure(err)
 	}
@@ -44,16 +56,16 @@ func runTrial(ctx context.Context, w *walls, limits Limits, t Trial) reply {
 	switch byItself := outcome.Ending == Exited || outcome.Ending == Signalled; {
 	case byItself && out.overflowed():
 		outcome = Outcome{Ending: OverOutput}
-	case byItself && overDisk(t.Dir, limits.Disk):
+	case byItself && dir.grewBeyond(limits.Disk):
 		outcome = Outcome{Ending: OverDisk}
 	}
-	return reply{Outcome: outcome, Last: last}
+	return reply{Outcome: outcome, Output: out.memory, Last: last}
 }
 
 // execute starts the trial's program as the leader of a process group.
 func execute(t Trial, files []uintptr) (int, error) {
 	pid, err := syscall.ForkExec(t.Argv[0], t.Argv, &syscall.ProcAttr{
-		Dir: t.Dir, Env: t.Env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true},
+		Dir: cmp.Or(t.Dir, "/"), Env: t.Env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true},
 	})
 	if errno, ok := errors.AsType[syscall.Errno](err); ok && errno != syscall.EAGAIN && errno != syscall.ENOMEM {
 		return 0, execError{errno}
@@ -62,13 +74,13 @@ func execute(t Trial, files []uintptr) (int, error) {
 }
 
 // watch waits until the trial's first process ends or must end, and kills its group.
-func watch(ctx context.Context, pid int, limits Limits, t Trial, full <-chan struct{}) Outcome {
+func watch(ctx context.Context, pid int, timeout time.Duration, full <-chan struct{}, measure func() Ending) Outcome {
 	exited := make(chan Outcome, 1)
 	go func() { exited <- reapUntil(pid) }()
-	deadline, glance := time.NewTimer(t.Timeout), time.NewTicker(glanceEvery)
+	deadline, poll := time.NewTimer(timeout), time.NewTicker(pollInterval)
 	defer deadline.Stop()
-	defer glance.Stop()
-	gauge, ending := newGauge(), Exited
+	defer poll.Stop()
+	usage, ending := readSystemUsage(), Exited
 	for measured := time.Now(); ending == Exited; {
 		select {
 		case outcome := <-exited:
@@ -80,9 +92,9 @@ func watch(ctx context.Context, pid int, limits Limits, t Trial, full <-chan str
 			ending = TimedOut
 		case <-full:
 			ending = OverOutput
-		case <-glance.C:
-			if gauge.surged() || time.Since(measured) >= measureEvery {
-				ending, measured = measure(t.Dir, limits), time.Now()
+		case <-poll.C:
+			if usage.surged() || time.Since(measured) >= measureInterval {
+				ending, measured = measure(), time.Now()
 			}
 		}
 	}
@@ -108,31 +120,12 @@ func reapUntil(pid int) Outcome {
 }
 
 // measure names the limit that the running trial has passed, or is Exited.
-func measure(dir string, limits Limits) Ending {
-	if ending := measureFamily(limits); ending != Exited {
+func measure(dir folder, limits Limits) Ending {
+	if ending := measureProcesses(limits); ending != Exited {
 		return ending
 	}
-	if overDisk(dir, limits.Disk) {
+	if dir.grewBeyond(limits.Disk) {
 		return OverDisk
 	}
 	return Exited
-}
-
-func overDisk(dir string, room int64) bool {
-	_ = filepath.WalkDir(dir, func(path string, e fs.DirEntry, _ error) error {
-		if e == nil {
-			return nil
-		}
-		if info, err := e.Info(); err == nil {
-			room -= max(info.Size(), leastFileSize)
-			if e.IsDir() && info.Mode()&0o500 != 0o500 {
-				_ = os.Chmod(path, 0o700) // a closed folder would hide what it holds
-			}
-		}
-		if room < 0 {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return room < 0
 }

@@ -22,6 +22,14 @@ func (c *client) sweepTime(bundleID string, trials int) time.Duration {
 
 // BenchmarkEngineAddNums gives xargs the interpreter itself, not a shim, and configs that are already written.
 func BenchmarkEngineAddNums(b *testing.B) {
+	compareWithXargs(b, "100 AddNums trials on the engine", 10)
+}
+
+func BenchmarkEngineLargeBundle(b *testing.B) {
+	compareWithXargs(b, "100 AddNums trials, with 10,000 files in the bundle", 10_000)
+}
+
+func compareWithXargs(b *testing.B, title string, dataFiles int) {
 	if !onPath("python3") {
 		skip(b, "no python3")
 	}
@@ -35,10 +43,17 @@ func BenchmarkEngineAddNums(b *testing.B) {
 		configs += name + "\n"
 	}
 	s := newSite(b)
-	s.serve("--stage", addNums)
+	bundle := b.TempDir()
+	must(b, os.CopyFS(bundle, os.DirFS(addNums)))
+	for n := range dataFiles {
+		name := filepath.Join(bundle, "data", fmt.Sprint(n/100), fmt.Sprint(n))
+		must(b, os.MkdirAll(filepath.Dir(name), 0o700))
+		must(b, os.WriteFile(name, []byte(name), 0o600))
+	}
+	s.serve("--stage", bundle)
 	agent := s.agent()
 	bundleID := agent.upload()
-	compare("100 AddNums trials on the engine", 11, func() time.Duration { return agent.sweepTime(bundleID, 100) }, timed(func() {
+	compare(title, 11, func() time.Duration { return agent.sweepTime(bundleID, 100) }, timed(func() {
 		xargs := exec.Command("xargs", "-n1", "-P", fmt.Sprint(runtime.NumCPU()), python, program)
 		xargs.Dir, xargs.Stdin = dir, strings.NewReader(configs)
 		run(b, xargs)

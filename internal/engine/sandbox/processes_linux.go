@@ -35,9 +35,9 @@ func readProcess(pid int) (process, bool) {
 	return process{pid, field(4), field(6), int64(field(20)), int64(field(24)) * int64(os.Getpagesize())}, true
 }
 
-// family lists the processes below a supervisor. It adopts orphans, so a new
+// descendants lists the processes below a supervisor. It adopts orphans, so a new
 // session is no way out; if it has died, those still in its session are found.
-func family(supervisor int) []process {
+func descendants(supervisor int) []process {
 	entries, _ := os.ReadDir("/proc")
 	var found []process
 	children := map[int][]process{}
@@ -60,16 +60,16 @@ func family(supervisor int) []process {
 	return found
 }
 
-func killFamily(supervisor int) {
-	for _, p := range family(supervisor) {
+func killDescendants(supervisor int) {
+	for _, p := range descendants(supervisor) {
 		_ = unix.Kill(-p.pid, unix.SIGKILL) // the group that it leads, with any child born since the listing
 		_ = unix.Kill(p.pid, unix.SIGKILL)
 	}
 }
 
-// measureFamily names the limit that this supervisor's trial has passed, or is Exited.
-func measureFamily(limits Limits) Ending {
-	members := family(unix.Getpid())
+// measureProcesses names the limit that this supervisor's trial has passed, or is Exited.
+func measureProcesses(limits Limits) Ending {
+	members := descendants(unix.Getpid())
 	var tasks, resident int64
 	for _, p := range members {
 		tasks += p.threads
@@ -78,14 +78,14 @@ func measureFamily(limits Limits) Ending {
 	switch {
 	case tasks > limits.Tasks:
 		return OverTasks
-	case resident > limits.Memory && sharedOnce(members) > limits.Memory:
+	case resident > limits.Memory && proportionalMemory(members) > limits.Memory:
 		return OverMemory
 	}
 	return Exited
 }
 
-// sharedOnce adds up memory with each shared page counted once, which is slow to find out.
-func sharedOnce(members []process) (total int64) {
+// proportionalMemory adds up memory with each shared page counted once, which is slow to find out.
+func proportionalMemory(members []process) (total int64) {
 	for _, p := range members {
 		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", p.pid))
 		_, rest, _ := bytes.Cut(rollup, []byte("\nPss:"))
@@ -96,19 +96,19 @@ func sharedOnce(members []process) (total int64) {
 	return total
 }
 
-// gauge is the whole machine's use, which costs one system call to read.
-type gauge struct{ tasks, free, total int64 }
+// systemUsage is the whole machine's use, which costs one system call to read.
+type systemUsage struct{ tasks, free, total int64 }
 
-func newGauge() gauge {
+func readSystemUsage() systemUsage {
 	var info unix.Sysinfo_t
 	_ = unix.Sysinfo(&info) // fails only on a bad address
 	unit := int64(info.Unit)
-	return gauge{int64(info.Procs), int64(info.Freeram) * unit, int64(info.Totalram) * unit}
+	return systemUsage{int64(info.Procs), int64(info.Freeram) * unit, int64(info.Totalram) * unit}
 }
 
 // surged reports whether use has grown much since it last did.
-func (g *gauge) surged() bool {
-	now := newGauge()
+func (g *systemUsage) surged() bool {
+	now := readSystemUsage()
 	if now.tasks-g.tasks < surgeTasks && g.free-now.free < surgeMemory {
 		return false
 	}
@@ -116,4 +116,4 @@ func (g *gauge) surged() bool {
 	return true
 }
 
-func totalMemory() int64 { return newGauge().total }
+func totalMemory() int64 { return readSystemUsage().total }

@@ -17,17 +17,17 @@ import (
 // namespace, if there is one, is given up with everything in it.
 const exitGrace = 50 * time.Millisecond
 
-// walls is what a supervisor puts around each trial.
-type walls struct {
-	spaces *namespaces // nil where the machine allows none
-	gpus   []string    // what a trial must write to in order to use the GPUs
+// isolation is the set of restrictions that a supervisor applies to each trial.
+type isolation struct {
+	namespaces *namespaces // nil where the machine allows none
+	gpus       []string    // what a trial must write to in order to use the GPUs
 }
 
-func newWalls(s setup) (*walls, error) {
-	w := &walls{gpus: gpuPaths(s)}
+func newIsolation(s setup) (*isolation, error) {
+	iso := &isolation{gpus: gpuPaths(s)}
 	if s.Namespaces {
 		var err error
-		if w.spaces, err = furnishNamespaces(s); err != nil {
+		if iso.namespaces, err = setUpNamespaces(s); err != nil {
 			return nil, err
 		}
 	}
@@ -35,10 +35,10 @@ func newWalls(s setup) (*walls, error) {
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	// RLIMIT_NPROC counts all of the user's tasks, so it is only a backstop, set
 	// well above the point at which measuring stops a trial.
-	return w, errors.Join(
+	return iso, errors.Join(
 		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
 		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
-		setLimit(unix.RLIMIT_NPROC, newGauge().tasks+4*s.Limits.Tasks),
+		setLimit(unix.RLIMIT_NPROC, readSystemUsage().tasks+4*s.Limits.Tasks),
 		setLimit(unix.RLIMIT_DATA, s.Limits.Memory),
 		limitFiles(s.Limits),
 	)
@@ -54,23 +54,51 @@ func gpuPaths(s setup) []string {
 	return s.GPUs
 }
 
+// prepareFolder mounts the bundle where the kernel allows that, and copies it elsewhere.
+func (iso *isolation) prepareFolder(t Trial) (folder, error) {
+	if t.Bundle != "" && iso.namespaces != nil {
+		if o, err := mountOverlay(t); err == nil {
+			return folder{path: fdPath(o.upper) + "/", overlay: o}, nil
+		}
+	}
+	return copyBundle(t)
+}
+
+// sharedMemory is the trials' private /dev/shm, or "" if they have none.
+func (iso *isolation) sharedMemory() string {
+	if iso.namespaces == nil {
+		return ""
+	}
+	return iso.namespaces.sharedMemory
+}
+
+// reusable reports whether the last trial left nothing that the next could read.
+func (iso *isolation) reusable() bool {
+	if iso.sharedMemory() == "" {
+		return true
+	}
+	left, err := os.ReadDir(iso.sharedMemory())
+	return err == nil && len(left) == 0
+}
+
 // spawn starts the trial from a thread that has given up what the trial must not have.
-func (w *walls) spawn(t Trial, files []uintptr) (pid int, err error) {
-	onSpareThread(func() {
-		if err = w.confineThread(t); err == nil {
+func (iso *isolation) spawn(t Trial, dir folder, files []uintptr) (pid int, err error) {
+	onDisposableThread(func() {
+		if err = iso.confineThread(t); err == nil && dir.overlay != nil {
+			err = dir.overlay.interceptRenames()
+		}
+		if err == nil {
 			pid, err = execute(t, files)
 		}
 	})
 	return pid, err
 }
 
-func (w *walls) confineThread(t Trial) error {
-	var writable []string
-	if w.spaces != nil {
-		if err := w.spaces.enter(t); err != nil {
+func (iso *isolation) confineThread(t Trial) error {
+	if iso.namespaces != nil {
+		if err := iso.namespaces.enter(t); err != nil {
 			return fmt.Errorf("leaving the network: %w", err)
 		}
-		writable = w.spaces.writable
 	}
 	// With no new privileges, even root does not get its capabilities back at exec.
 	var none [2]unix.CapUserData
@@ -80,11 +108,11 @@ func (w *walls) confineThread(t Trial) error {
 	); err != nil {
 		return fmt.Errorf("dropping privileges: %w", err)
 	}
-	return restrictThread(t, writable, w.gpus)
+	return restrictThread(t, iso.sharedMemory(), iso.gpus)
 }
 
-// onSpareThread calls f on a thread that ends when f returns.
-func onSpareThread(f func()) {
+// onDisposableThread calls f on a thread that ends when f returns.
+func onDisposableThread(f func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -95,22 +123,22 @@ func onSpareThread(f func()) {
 		}
 		// Go never ends the main thread. Holding it makes the next try get another.
 		defer runtime.UnlockOSThread()
-		onSpareThread(f)
+		onDisposableThread(f)
 	}()
 	<-done
 }
 
-// clear kills what is left of a trial. If it reports false the supervisor must
+// killRemaining kills what is left of a trial. If it reports false the supervisor must
 // exit: it is its namespace's first process, so the kernel then kills the rest at once.
-func (w *walls) clear() bool {
+func (iso *isolation) killRemaining() bool {
 	for began := time.Now(); hasChildren(); time.Sleep(time.Millisecond) {
-		if w.spaces == nil {
-			killFamily(unix.Getpid())
+		if iso.namespaces == nil {
+			killDescendants(unix.Getpid())
 		} else if time.Since(began) > exitGrace {
 			return false
 		}
 	}
-	return w.spaces == nil || w.spaces.unused()
+	return true
 }
 
 // hasChildren reaps the dead, and reports whether any child lives.

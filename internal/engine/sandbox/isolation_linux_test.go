@@ -23,7 +23,7 @@ func init() {
 	}
 }
 
-func (b bench) needLandlock(abi int) {
+func (b fixture) needLandlock(abi int) {
 	if landlockABI() < abi {
 		b.Skipf("this kernel's Landlock is older than version %d", abi)
 	}
@@ -33,7 +33,7 @@ var findPython = sync.OnceValues(func() ([]byte, error) {
 	return exec.Command("python3", "-c", "import sys; print(sys.executable, sys.prefix, sys.base_prefix, sep='\\n', end='')").Output()
 })
 
-func (b bench) python(code string) Trial {
+func (b fixture) python(code string) Trial {
 	out, err := findPython()
 	if err != nil {
 		b.Skip("no python3")
@@ -45,7 +45,7 @@ func (b bench) python(code string) Trial {
 }
 
 func TestFilesAreAnAllowlist(t *testing.T) {
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		b.needLandlock(3)
 		around, elsewhere := filepath.Dir(b.home), b.TempDir()
 		b.write(around+"/data/set", "data")
@@ -64,7 +64,7 @@ func TestFilesAreAnAllowlist(t *testing.T) {
 
 // A plain file stands in for the device.
 func TestGPUsAndWhatCUDANeeds(t *testing.T) {
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		b.needLandlock(1)
 		device := filepath.Join(b.TempDir(), nvidiaControl)
 		b.write(device, "")
@@ -95,7 +95,7 @@ func TestNoPrivilegesAndNoEnvironment(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = unix.Close(inherited) }()
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		out := b.expect(b.trial("grep -E 'Cap|Privs' /proc/self/status; env; ulimit -c; ls /proc/self/fd"), Outcome{})
 		for _, want := range []string{"NoNewPrivs:\t1", "CapPrm:\t0000000000000000", "CapAmb:\t0000000000000000", "\n0\n0\n1\n2\n3\n"} {
 			if !strings.Contains(out, want) {
@@ -109,7 +109,7 @@ func TestNoPrivilegesAndNoEnvironment(t *testing.T) {
 }
 
 func TestSupervisorIsOutOfReach(t *testing.T) {
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		b.needLandlock(6)
 		b.expect(b.trial("sleep 0.1; ! kill -0 $PPID && ! cat /proc/$PPID/environ"), Outcome{})
 	})
@@ -134,7 +134,7 @@ func TestNetwork(t *testing.T) {
 		{fmt.Sprintf("socket(AF_UNIX).connect('\\0%s')", abstract.Addr().String()[1:]), 6, Outcome{Exited, 7}},
 		{fmt.Sprintf("socket(AF_UNIX).connect(%q)", named.Addr()), 9, Outcome{Exited, 7}},
 	}
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		for _, c := range cases {
 			if landlockABI() < c.abi {
 				continue
@@ -152,10 +152,10 @@ func TestNetwork(t *testing.T) {
 	})
 }
 
-// escapee leaves a process in a session of its own, which holds a lock for as long as it lives.
-const escapee = "setsid flock lock sh -c 'touch held; sleep 30' & while [ ! -e held ]; do sleep 0.01; done; "
+// daemonScript leaves a process in a session of its own, which holds a lock for as long as it lives.
+const daemonScript = "setsid flock lock sh -c 'touch held; sleep 30' & while [ ! -e held ]; do sleep 0.01; done; "
 
-func (b bench) waitUntil(what string, done func() bool) {
+func (b fixture) waitUntil(what string, done func() bool) {
 	for deadline := time.Now().Add(20 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.Errorf("gave up waiting until %s", what)
@@ -164,7 +164,7 @@ func (b bench) waitUntil(what string, done func() bool) {
 	}
 }
 
-func (b bench) waitForLock(t Trial) {
+func (b fixture) waitForLock(t Trial) {
 	b.waitUntil("the lock is held", func() bool { _, err := os.Stat(t.Dir + "/held"); return err == nil })
 }
 
@@ -178,8 +178,8 @@ func lockIsFree(t Trial) bool {
 }
 
 func TestNothingOutlivesATrial(t *testing.T) {
-	inBothModes(t, func(b bench) {
-		trial := b.trial(escapee)
+	inBothModes(t, func(b fixture) {
+		trial := b.trial(daemonScript)
 		if b.expect(trial, Outcome{}); !lockIsFree(trial) {
 			b.Error("a process is left")
 		}
@@ -187,8 +187,8 @@ func TestNothingOutlivesATrial(t *testing.T) {
 }
 
 func TestCancelKillsEverything(t *testing.T) {
-	inBothModes(t, func(b bench) {
-		trial := b.trial(escapee + "sleep 30")
+	inBothModes(t, func(b fixture) {
+		trial := b.trial(daemonScript + "sleep 30")
 		ctx, cancel := context.WithCancel(context.Background())
 		go func() { b.waitForLock(trial); cancel() }()
 		if _, err := b.runner.Run(ctx, trial); !errors.Is(err, context.Canceled) || !lockIsFree(trial) || !b.runner.Closed() {
@@ -198,8 +198,8 @@ func TestCancelKillsEverything(t *testing.T) {
 }
 
 func TestKilledSupervisorLeavesNothing(t *testing.T) {
-	inBothModes(t, func(b bench) {
-		trial := b.trial(escapee + "sleep 30")
+	inBothModes(t, func(b fixture) {
+		trial := b.trial(daemonScript + "sleep 30")
 		go func() { b.waitForLock(trial); _ = b.runner.cmd.Process.Kill() }()
 		b.expect(trial, Outcome{Ending: Lost})
 		b.waitUntil("the trial is dead", func() bool { return lockIsFree(trial) })
@@ -207,7 +207,7 @@ func TestKilledSupervisorLeavesNothing(t *testing.T) {
 }
 
 func TestProcessesAreLimited(t *testing.T) {
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		// Six rounds of doubling make 64 processes and no more, each in a new session.
 		trial := b.python("import fcntl, os, time\nlock = open('lock', 'w'); fcntl.flock(lock, fcntl.LOCK_EX)\n" +
 			"for _ in range(6):\n  if os.fork() == 0: os.setsid()\ntime.sleep(30)")
@@ -218,7 +218,7 @@ func TestProcessesAreLimited(t *testing.T) {
 }
 
 func TestRootHasAHardBoundOnProcesses(t *testing.T) {
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		if !b.runner.namespaces || !kernelHasOwnPIDMax() {
 			b.Skip("pid_max is the whole machine's")
 		}
@@ -229,14 +229,14 @@ func TestRootHasAHardBoundOnProcesses(t *testing.T) {
 }
 
 func TestMemoryIsLimited(t *testing.T) {
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		b.expect(b.python("try: bytearray(600 << 20)\nexcept MemoryError: exit(7)"), Outcome{Exited, 7})
 		b.expect(b.python("import os, time\nos.fork()\nheld = b'x' * (300 << 20)\ntime.sleep(30)"), Outcome{Ending: OverMemory})
 	})
 }
 
 func TestSharedMemoryIsPrivate(t *testing.T) {
-	inBothModes(t, func(b bench) {
+	inBothModes(t, func(b fixture) {
 		b.needLandlock(1)
 		name := fmt.Sprint("/dev/shm/sandbox-test-", os.Getpid())
 		defer func() { _ = os.Remove(name) }()
@@ -252,10 +252,113 @@ func TestSharedMemoryIsPrivate(t *testing.T) {
 	})
 }
 
+// bundleTrial gives a Python trial a bundle, and a parent folder of its own.
+func (b fixture) bundleTrial(bundle, code string) Trial {
+	t := b.python(code)
+	t.Dir, t.Bundle, t.OverlayWork = t.Dir+"/trial", bundle, t.Dir+".work"
+	if err := os.Mkdir(t.Dir, 0o700); err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { _ = os.Chmod(t.OverlayWork+"/work", 0o700) }) // the kernel makes it with no permissions
+	return t
+}
+
+func TestTrialHasAPrivateCopyOfItsBundle(t *testing.T) {
+	inBothModes(t, func(b fixture) {
+		bundle := filepath.Join(b.home, "a, b:c")
+		for _, name := range []string{"data/cats/1", "data/dogs/1", "data/dogs/2", "old/deep/f", "a/f", "b/g"} {
+			b.write(filepath.Join(bundle, name), name)
+		}
+		b.write(bundle+"/large", strings.Repeat("x", int(testLimits.Disk))) // it does not count against the trial
+		code := `import ctypes, os, shutil
+tree = lambda top: sorted(os.path.join(d, f)[len(top):] for d, _, files in os.walk(top) for f in files if not os.path.islink(os.path.join(d, f)))
+assert tree("data") == tree("../data") == ["/cats/1", "/dogs/1", "/dogs/2"] and not os.path.islink("../data")
+log = open("data/cats/1", "a")
+os.rename("data/", "moved"); log.write("+"); log.close()
+assert tree("moved") == tree("../data") and open("moved/cats/1").read() == "data/cats/1+" and not os.path.exists("data")
+os.rename("deep", os.path.abspath("deep"), src_dir_fd=os.open("old", os.O_RDONLY))
+shutil.rmtree("old"); os.mkdir("old")
+assert tree("deep") == ["/f"] and tree("old") == []
+assert ctypes.CDLL(None).renameat2(-100, b"a", -100, b"b", 2) == 0 and tree("a") == ["/g"]`
+		for range 2 {
+			trial := b.bundleTrial(bundle, code)
+			b.expect(trial, Outcome{})
+			if written, _ := os.ReadFile(trial.Dir + "/moved/cats/1"); string(written) != "data/cats/1+" {
+				b.Errorf("the console finds %q in a file that the trial changed", written)
+			}
+		}
+	})
+}
+
+func TestOverlayCopiesNothing(t *testing.T) {
+	inBothModes(t, func(b fixture) {
+		b.write(b.home+"/bundle/data/f", "")
+		trial := b.bundleTrial(b.home+"/bundle", "open('data/f').read()")
+		var disk unix.Statfs_t
+		if !b.runner.namespaces || !kernelHasOwnPIDMax() || unix.Statfs(b.home, &disk) != nil || disk.Type != unix.EXT4_SUPER_MAGIC {
+			b.Skip("overlays are certain to work only with namespaces, on ext4 and a recent kernel")
+		}
+		b.expect(trial, Outcome{})
+		if copied, err := os.ReadDir(trial.Dir); err != nil || len(copied) > 0 {
+			b.Errorf("the trial's folder holds %v, %v", copied, err)
+		}
+	})
+}
+
+func TestRenamesReachNothingOutsideTheTrial(t *testing.T) {
+	inBothModes(t, func(b fixture) {
+		b.needLandlock(2)
+		outside := b.TempDir()
+		b.write(b.home+"/bundle/data/f", "")
+		b.write(outside+"/data/f", "")
+		before, _ := os.Stat(outside + "/data")
+		trial := b.bundleTrial(b.home+"/bundle", "import os\nos.symlink('"+outside+"', 'out')\n"+
+			"for name in 'out/data', '../data':\n  try: os.rename(name, name + '2'); exit(1)\n  except OSError: pass")
+		b.expect(trial, Outcome{})
+		if after, _ := os.Stat(outside + "/data"); !os.SameFile(before, after) {
+			b.Error("a folder outside the trial was replaced")
+		}
+	})
+}
+
+func TestSocketsFitInTheTempFolderOfALongHome(t *testing.T) {
+	inBothModes(t, func(b fixture) {
+		b.home = filepath.Join(b.home, strings.Repeat("long", 40))
+		b.write(b.home+"/vault", "")
+		link := b.expect(b.python(`import multiprocessing, os, tempfile
+with multiprocessing.get_context("fork").Manager() as m: assert m.list([1])[0] == 1
+os.replace(tempfile.mkstemp()[1], "kept")
+print(os.environ["TMPDIR"], end="")`), Outcome{})
+		if _, err := os.Lstat(link); err == nil || b.runner.Closed() {
+			b.Errorf("%s is left", link)
+		}
+	})
+}
+
+func TestProbeOnlyReads(t *testing.T) {
+	t.Setenv("GLADOS_PRIVATE", "x")
+	inBothModes(t, func(b fixture) {
+		b.needLandlock(abiTCP)
+		defer noNamespaces.Store(noNamespaces.Swap(!b.runner.namespaces))
+		outside := b.TempDir()
+		b.write(outside+"/shim", "readable")
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			b.Fatal(err)
+		}
+		defer listener.Close()
+		connect := fmt.Sprintf("import socket; socket.create_connection(('127.0.0.1', %d))", listener.Addr().(*net.TCPAddr).Port)
+		script := `cat $1/shim $2/vault; echo >$1/new && echo wrote; "$3" -c "$4" && echo connected; printf "$GLADOS_PRIVATE"; exit 3`
+		out, _, err := Probe(b.Context(), b.home, "/bin/sh", "-c", script, "sh", outside, b.home, b.python("").Argv[0], connect)
+		if string(out) != "readable" || fmt.Sprint(err) != "exit status 3" {
+			b.Errorf("got %q, %v", out, err)
+		}
+	})
+}
+
 // The stand-in for busctl moves nothing, but writes its arguments where the kernel would name the scope.
 func TestScopeCountsOnlyOnceEntered(t *testing.T) {
 	dir := t.TempDir()
-	t.Setenv("PATH", dir)
 	for script, want := range map[string]bool{`echo "$@" >"$0.cgroup"`: true, "exit 1": false, "exit 0": false} {
 		if err := os.WriteFile(dir+"/busctl", []byte("#!/bin/sh\n"+script), 0o700); err != nil {
 			t.Fatal(err)
@@ -265,7 +368,7 @@ func TestScopeCountsOnlyOnceEntered(t *testing.T) {
 			timeout = time.Minute
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), timeout)
-		if got := askForScope(ctx, 42, testLimits, dir+"/busctl.cgroup"); got != want {
+		if got := askForScope(ctx, dir+"/busctl", 42, testLimits, dir+"/busctl.cgroup"); got != want {
 			t.Errorf("%s: got %v", script, got)
 		}
 		cancel()
