@@ -64,6 +64,9 @@ func PrivateColumns(ctx context.Context, text *io.SectionReader, names []string)
 				parameter, private[rows.columns[i]] = i, name
 			}
 		}
+		if parameter < 0 && rows.columns[0].Name == RunColumn {
+			continue // GLADOS writes no parameter columns for a run with YAML configs
+		}
 		if parameter < 0 {
 			return nil, fmt.Errorf("the header has no column %q, so its value may stand in another", shorten(label))
 		}

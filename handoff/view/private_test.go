@@ -24,6 +24,7 @@ func TestDefaultLeavesOutPrivateColumns(t *testing.T) {
 		"empty":                {withPrivate(Results, "", "pw"), ""},
 		"every row":            {withPrivate(Results, byteOrderMark+"pw,a\r\nhunter2,1\r\nhunter2,\r\n", "pw"), "a\n1\n\n"},
 		"echoed by the trial":  {withPrivate(Results, "PW,a,pw\n,1,hunter2\nhunter2,2,hunter2\n", "pw"), "a\n1\n2\n"},
+		"GLADOS, YAML configs": {withPrivate(Results, RunColumn+",a\n0,1\n", "pw"), RunColumn + ",a\n0,1\n"},
 		"a result's namesake":  {withPrivate(Results, "loss,loss\n0.3,mse\n", "loss"), "loss\n0.3\n"},
 	} {
 		spec, err := Default(t.Context(), c.src)

@@ -79,6 +79,7 @@ func TestLastRow(t *testing.T) {
 		"colour,loss\nred,0.9\n#ff0000,0.5\n":                      "colour=#ff0000 loss=0.5",
 		"loss,acc\ntensor(0.3, device='cuda:0'),0.9\n":             "loss=tensor(0.3, device='cuda:0') acc=0.9",
 		"note,n\n\"a\n\n# b, \"\"c\"\"\",1\n":                      "note=a\n\n# b, \"c\" n=1",
+		"a,b\n x , 1\n":                                            "a= x  b=1",
 		"size,note\n5\",\n":                                        `size=5" note=`,
 		"Title\nname,state\na,ok\nb,bad\n":                         "name=b state=bad",
 		"model,acc\na,NA\nb,0.5\n":                                 "model=b acc=0.5",

@@ -30,7 +30,7 @@ func (t *textTable) next() ([]string, int, error) {
 		cells, fits := fit(h.names, l.text, h.separator)
 		switch {
 		case l.number <= h.line.number, slices.Equal(cells, h.names):
-		case l.isComment() && !(fits && startsWithHashValue(cells)):
+		case l.isComment() && (!fits || !startsWithHashValue(cells)):
 		case strings.TrimSpace(l.text) == "" && (h.separator != '\t' || !fits):
 		case fits:
 			if h.separator == ',' && strings.Contains(l.text, " ") && !strings.Contains(h.line.text, ", ") {
