@@ -7,8 +7,17 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"syscall"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// filesPerShare is the number of files that make one more goroutine worth its start.
+	filesPerShare  = 500
+	readAheadBytes = 256 << 10
 )
 
 // unpack's errors are faults, unless the machine is to blame.
@@ -26,7 +35,7 @@ func (e *Engine) unpack(fileID string, w *workspace) error {
 }
 
 func unzip(src *io.SectionReader, dir string, remaining int64) error {
-	archive, err := zip.NewReader(src, src.Size())
+	archive, err := openZip(src)
 	if err != nil {
 		return err
 	}
@@ -43,28 +52,72 @@ func unzip(src *io.SectionReader, dir string, remaining int64) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	for _, member := range archive.File {
-		if err := extract(member, dir); err != nil {
+	// Making the files is most of the cost, so the cores share it.
+	var group errgroup.Group
+	total := len(archive.File)
+	shares := min(runtime.GOMAXPROCS(0), 1+total/filesPerShare)
+	for i := range shares {
+		group.Go(func() error { return extractRange(src, dir, i*total/shares, (i+1)*total/shares) })
+	}
+	return group.Wait()
+}
+
+func openZip(src *io.SectionReader) (*zip.Reader, error) {
+	return zip.NewReader(&readAhead{src: src}, src.Size())
+}
+
+// readAhead serves a zip reader's many small reads from one large one, since
+// each read of a sealed file handles a whole chunk. It is for one goroutine.
+type readAhead struct {
+	src    io.ReaderAt
+	offset int64
+	buffer []byte
+}
+
+func (r *readAhead) ReadAt(p []byte, offset int64) (int, error) {
+	if offset < r.offset || offset+int64(len(p)) > r.offset+int64(len(r.buffer)) {
+		size := max(len(p), readAheadBytes)
+		r.buffer = slices.Grow(r.buffer[:0], size)[:size]
+		n, err := r.src.ReadAt(r.buffer, offset)
+		if r.offset, r.buffer = offset, r.buffer[:n]; n < len(p) {
+			return copy(p, r.buffer), err
+		}
+	}
+	return copy(p, r.buffer[offset-r.offset:]), nil
+}
+
+// extractRange makes no links, so a local name cannot lead out of dir.
+func extractRange(src *io.SectionReader, dir string, from, to int) error {
+	archive, err := openZip(src)
+	if err != nil {
+		return err
+	}
+	buffer, lastParent := make([]byte, 64<<10), dir
+	for _, member := range archive.File[from:to] {
+		target := filepath.Join(dir, member.Name)
+		switch {
+		case !filepath.IsLocal(member.Name):
+			err = fmt.Errorf("%q leads out of the zip", member.Name)
+		case member.Mode().IsDir():
+			err = os.MkdirAll(target, 0o700)
+		case !member.Mode().IsRegular():
+			err = fmt.Errorf("%q is not an ordinary file", member.Name)
+		default:
+			if parent := filepath.Dir(target); parent != lastParent {
+				lastParent, err = parent, os.MkdirAll(parent, 0o700)
+			}
+			if err == nil {
+				err = extractFile(member, target, buffer)
+			}
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// extract makes no links, so a local name cannot lead out of dir.
-func extract(member *zip.File, dir string) error {
-	target := filepath.Join(dir, member.Name)
-	switch {
-	case !filepath.IsLocal(member.Name):
-		return fmt.Errorf("%q leads out of the zip", member.Name)
-	case member.Mode().IsDir():
-		return os.MkdirAll(target, 0o700)
-	case !member.Mode().IsRegular():
-		return fmt.Errorf("%q is not an ordinary file", member.Name)
-	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
-		return err
-	}
+func extractFile(member *zip.File, target string, buffer []byte) error {
 	content, err := member.Open()
 	if err != nil {
 		return err
@@ -73,11 +126,11 @@ func extract(member *zip.File, dir string) error {
 	// While a forked child shares a file that is open for writing, nobody can execute it.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	// Zips often lose the executable bit, so every file gets it.
-	f, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
+	// Zips often lose the executable bit, so every file gets it. O_NONBLOCK saves Go four system calls.
+	f, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, 0o700)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(f, content)
+	_, err = io.CopyBuffer(struct{ io.Writer }{f}, content, buffer) // f's own ReadFrom would allocate a buffer
 	return errors.Join(err, f.Close())
 }
