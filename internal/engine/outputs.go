@@ -74,7 +74,7 @@ func (e *Engine) openOutputs(id string) (*outputs, error) {
 func (o *outputs) readIndex() error {
 	o.index = make([]int64, o.row.Total)
 	var found int64
-	_, err := o.spool.scan(o.row.Spooled, false, func(offset int64, rec record) {
+	err := o.spool.scan(o.row.Spooled, false, func(offset int64, rec record) {
 		o.index[rec.Trial] = offset + 1
 		found++
 	})

@@ -59,7 +59,7 @@ func (s spools) count(id string) (records int64) {
 		return 0
 	}
 	defer opened.file.Close()
-	_, _ = opened.scan(math.MaxInt64, false, func(int64, record) { records++ }) // it fails at the end
+	_ = opened.scan(math.MaxInt64, false, func(int64, record) { records++ }) // it fails at the end
 	return records
 }
 
@@ -106,10 +106,10 @@ func (s spool) record(offset int64) (rec record, err error) {
 	return rec, err
 }
 
-// scan visits the records before end, and returns how far the frames were whole.
+// scan visits the records before end, up to the first frame that is damaged.
 // Unless it is to check the chunks too, it steps over them.
-func (s spool) scan(end int64, checkChunks bool, visit func(offset int64, rec record)) (offset int64, err error) {
-	for offset < end {
+func (s spool) scan(end int64, checkChunks bool, visit func(offset int64, rec record)) error {
+	for offset := int64(0); offset < end; {
 		kind, length, err := s.header(offset)
 		var rec record
 		switch {
@@ -122,9 +122,9 @@ func (s spool) scan(end int64, checkChunks bool, visit func(offset int64, rec re
 			_, err = s.frame(kindChunk, offset)
 		}
 		if err != nil {
-			return offset, err
+			return err
 		}
 		offset += frameHeader + length
 	}
-	return offset, nil
+	return nil
 }

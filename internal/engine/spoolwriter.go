@@ -40,7 +40,7 @@ func (s spools) resume(id string, visit func(record)) (_ *spoolWriter, err error
 	w := &spoolWriter{spool: opened}
 	end, err := w.file.Seek(0, io.SeekEnd)
 	if err == nil {
-		_, err = w.scan(end, true, func(offset int64, rec record) {
+		err = w.scan(end, true, func(offset int64, rec record) {
 			_, length, _ := w.header(offset) // scan has just read it
 			w.size = offset + frameHeader + length
 			visit(rec)

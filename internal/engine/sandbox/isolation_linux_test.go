@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"os/exec"
@@ -259,7 +260,7 @@ func (b fixture) bundleTrial(bundle, code string) Trial {
 	if err := os.Mkdir(t.Dir, 0o700); err != nil {
 		b.Fatal(err)
 	}
-	b.Cleanup(func() { _ = os.Chmod(t.OverlayWork+"/work", 0o700) }) // the kernel makes it with no permissions
+	b.Cleanup(func() { folderSize(t.OverlayWork, math.MaxInt64) }) // it unlocks the kernel's folders, so that they can be removed
 	return t
 }
 
