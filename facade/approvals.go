@@ -1,9 +1,14 @@
 package facade
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
@@ -12,143 +17,210 @@ import (
 
 // approval is a call that policy does not allow, and the operator's answer to it.
 type approval struct {
-	ID       string              `json:"id"`
-	Key      string              `json:"key"` // digest of the exact call
-	Agent    string              `json:"agent"`
-	Scope    string              `json:"scope"`
-	Tool     string              `json:"tool"`
-	Args     tools.Args          `json:"args"`
-	Revision string              `json:"revision"` // of the bundle that Args names
-	Needs    []policy.Capability `json:"needs"`
-	Trials   int64               `json:"trials"`
-	State    approvalState       `json:"state"`
-	Note     string              `json:"note"`
-	Asked    time.Time           `json:"asked"`
-	Expires  time.Time           `json:"expires"`
+	ID      string              `json:"id"`
+	Key     string              `json:"key"` // digest of the exact call
+	Agent   string              `json:"agent"`
+	Scope   string              `json:"scope"`
+	Subject string              `json:"subject"`
+	Tool    string              `json:"tool"`
+	Args    jsontext.Value      `json:"args"`
+	Needs   []policy.Capability `json:"needs"`
+	Summary string              `json:"summary"`
+	Facts   []Fact              `json:"facts"`
+	IDs     IDs                 `json:"ids"`
+	State   approvalState       `json:"state"`
+	Note    string              `json:"note"`
+	Asked   time.Time           `json:"asked"`
+	Expires time.Time           `json:"expires"`
 }
 
 type approvalState string
 
 const (
-	waiting  approvalState = "pending"
+	pending  approvalState = "pending"
 	approved approvalState = "approved"
-	refused  approvalState = "denied"
+	denied   approvalState = "denied"
 	used     approvalState = "used"
 )
 
 const (
-	day = 24 * time.Hour
-
-	requestLife  = day       // of an approval that nobody has answered
-	decisionLife = time.Hour // of a yes or no
+	requestLife  = 24 * time.Hour // of an approval that nobody has answered
+	decisionLife = time.Hour      // of a yes or no
 
 	// These keep a flood from burying the queue.
-	maxWaitingPerAgent = 5
-	maxWaiting         = 20
+	maxPendingPerAgent = 5
+	maxPending         = 20
 )
 
 var (
 	errNeedsApproval = tools.Fail(tools.ApprovalRequired,
 		"the call waits for the operator in the console; once list_activity shows it approved, repeat it with exactly the same arguments")
-	errRefused      = tools.Fail(tools.Denied, "the operator denied this call; list_activity has their note")
-	errManyApproval = tools.Fail(tools.OverBudget, "too many calls already wait for approval; wait for the operator to answer them")
+	errDenied        = tools.Fail(tools.Denied, "the operator denied this call; list_activity has their note")
+	errManyApprovals = tools.Fail(tools.OverBudget, "too many calls already wait for approval; wait for the operator to answer them")
 )
 
-// digest names a sequence of strings without ambiguity.
-func digest(parts ...string) string {
+// Digest names a sequence of strings without ambiguity.
+func Digest(parts ...string) string {
 	sum := sha256.Sum256(tools.Encode(parts))
 	return hex.EncodeToString(sum[:])
 }
 
-// authorize applies the policy to a plan. For a call that the operator has
-// approved it returns the change that spends the approval; otherwise it asks for one.
-// The caller holds b.mu.
-func (b *Broker) authorize(c *call, p *plan) (spend []state.Change, err error) {
-	now := b.now()
-	lacking := b.policy().Preset.Lacking(p.needs, b.live.grant(c.agent.Name).Held(now))
-	if len(lacking) == 0 {
-		return nil, nil
-	}
-	key := digest(c.backend.scope, c.agent.Name, c.tool.Name, string(tools.Encode(c.args)), p.revision)
-	a, found := b.openApproval(key, now)
-	if !found {
-		a = approval{
-			ID: state.NewID("apr"), Key: key, Agent: c.agent.Name, Scope: c.backend.scope, Tool: c.tool.Name, Args: c.args, Revision: p.revision,
-			Needs: lacking, Trials: p.trials, State: waiting, Asked: now, Expires: now.Add(requestLife),
-		}
-		if err := b.askApproval(a, c.proven()); err != nil {
-			return nil, err
-		}
-		c.queued = true
-	}
-	c.record.ApprovalID, c.record.Approved = a.ID, a.State == approved
-	switch a.State {
-	case refused:
-		return nil, errRefused
-	case approved:
-		a.State = used
-		return []state.Change{b.approvals.Put(a.ID, a)}, nil
-	}
-	return nil, errNeedsApproval
+// approvals applies the policy to calls, and keeps those that wait for the operator.
+// Change it only while holding the authority lock.
+type approvals struct {
+	*core
+	rules *Rules
+	table state.Table[approval]
+	// unreviewed counts the starts since the last release.
+	unreviewed state.Table[int64]
 }
 
-// openApproval finds the approval of a call that is neither used nor expired.
-func (b *Broker) openApproval(key string, now time.Time) (approval, bool) {
-	for a := range b.approvals.Newest() {
-		if a.Key == key && a.State != used && now.Before(a.Expires) {
+func (s *approvals) unreviewedLeft() int64 {
+	count, _ := s.unreviewed.Get(onlyRow)
+	return max(s.rules.Policy().Limits.UnreviewedExperiments-count, 0)
+}
+
+func (s *approvals) resetUnreviewed() state.Change { return s.unreviewed.Delete(onlyRow) }
+
+// authorize returns the changes that let a call go ahead, such as spending its approval.
+// If the call needs an approval and has none, it asks the operator for one.
+func (s *approvals) authorize(c *Call, t Terms, granted []policy.Capability) (changes []state.Change, err error) {
+	lacking := s.rules.Policy().Preset.Lacking(t.Needs, granted)
+	if t.Starts {
+		if s.unreviewedLeft() == 0 {
+			lacking = append(lacking, policy.Unreviewed)
+		}
+		count, _ := s.unreviewed.Get(onlyRow)
+		changes = append(changes, s.unreviewed.Put(onlyRow, count+1))
+	} else if len(lacking) == 0 {
+		return nil, nil
+	}
+	args := tools.Encode(c.args)
+	key := Digest(t.Scope, c.Agent, c.handler.Name, string(args), t.Version)
+	a, found := s.find(key, lacking)
+	switch {
+	case len(lacking) == 0 && a.State != approved:
+		return append(changes, s.drop(func(a approval) bool { return a.Key == key && a.State == pending })...), nil
+	case !found:
+		a = approval{
+			ID: state.NewID("apr"), Key: key, Agent: c.Agent, Scope: t.Scope, Subject: t.Subject, Tool: c.handler.Name, Args: args,
+			Needs: lacking, Summary: t.Summary, Facts: t.Facts, IDs: c.IDs, State: pending, Asked: s.Now(), Expires: s.Now().Add(requestLife),
+		}
+		if err := s.add(a, c.proven); err != nil {
+			return nil, err
+		}
+		c.unique = a.ID
+	}
+	c.IDs.Approval, c.record.Approved = a.ID, a.State == approved
+	switch a.State {
+	case denied:
+		return nil, errDenied
+	case pending:
+		return nil, errNeedsApproval
+	}
+	a.State = used
+	return append(changes, s.table.Put(a.ID, a)), nil
+}
+
+// find returns the call's approval that is neither used nor expired. One that does not cover all that is lacking counts only as a denial.
+func (s *approvals) find(key string, lacking []policy.Capability) (approval, bool) {
+	for a := range s.table.Newest() {
+		if a.Key != key || a.State == used || s.expired(a) {
+			continue
+		}
+		if a.State == denied || !slices.ContainsFunc(lacking, func(c policy.Capability) bool { return !slices.Contains(a.Needs, c) }) {
 			return a, true
 		}
 	}
 	return approval{}, false
 }
 
-// askApproval queues a, and drops the approvals that are no longer current.
-func (b *Broker) askApproval(a approval, proven bool) error {
-	if err := b.log.Health(); err != nil {
+func (s *approvals) expired(a approval) bool { return !s.Now().Before(a.Expires) }
+
+// add queues a, in place of any earlier request for the same call, and drops the approvals that have expired.
+func (s *approvals) add(a approval, proven bool) error {
+	if s.log.Health() != nil {
 		return errNoAudit
 	}
-	changes := []state.Change{b.approvals.Put(a.ID, a)}
+	obsolete := func(other approval) bool { return s.expired(other) || other.Key == a.Key && other.State != used }
 	var all, mine int
-	for other := range b.approvals.All() {
-		switch {
-		case !b.current(other):
-			changes = append(changes, b.approvals.Delete(other.ID))
-		case other.State == waiting:
-			all++
-			if other.Agent == a.Agent {
+	for other := range s.table.All() {
+		if other.State == pending && !obsolete(other) {
+			if all++; other.Agent == a.Agent {
 				mine++
 			}
 		}
 	}
 	if !proven {
-		all += maxWaitingPerAgent // a flood can change names, so the last places are for those who prove theirs
+		all += maxPendingPerAgent // a flood can change names, so the last places are for those who prove theirs
 	}
-	if all >= maxWaiting || mine >= maxWaitingPerAgent {
-		return errManyApproval
+	if all >= maxPending || mine >= maxPendingPerAgent {
+		return errManyApprovals
 	}
-	defer b.changed()
-	return b.db.Commit(changes...)
+	defer s.changes.Send()
+	return s.db.Commit(append(s.drop(obsolete), s.table.Put(a.ID, a))...)
 }
 
-// answerApproval stores the operator's yes or no. The caller holds b.mu.
-func (b *Broker) answerApproval(id string, answer approvalState, note string) error {
-	a, ok := b.waitingApproval(id)
-	if !ok {
+// drop returns the changes that delete the matching approvals.
+func (s *approvals) drop(match func(approval) bool) (changes []state.Change) {
+	for a := range s.table.All() {
+		if match(a) {
+			changes = append(changes, s.table.Delete(a.ID))
+		}
+	}
+	return changes
+}
+
+// answer stores the operator's yes or no.
+func (s *approvals) answer(id string, answer approvalState, note string) error {
+	a, _ := s.table.Get(id)
+	if a.State != pending || s.expired(a) {
 		return ErrGone
 	}
-	a.State, a.Note, a.Expires = answer, note, b.now().Add(decisionLife)
-	return b.db.Commit(b.approvals.Put(id, a))
+	a.State, a.Note, a.Expires = answer, note, s.Now().Add(decisionLife)
+	changes := []state.Change{s.table.Put(id, a)}
+	if answer == approved && slices.Contains(a.Needs, policy.Unreviewed) {
+		changes = append(changes, s.resetUnreviewed())
+	}
+	return s.db.Commit(changes...)
 }
 
-func (b *Broker) waitingApproval(id string) (approval, bool) {
-	a, ok := b.approvals.Get(id)
-	return a, ok && b.waits(a)
+func (s *approvals) entries(agents *Agents) (entries []Entry) {
+	for a := range s.table.All() {
+		if a.State == pending && !s.expired(a) {
+			a.IDs.Approval = a.ID
+			entries = append(entries, Entry{
+				Item: Item{ID: a.ID, Kind: ApprovalItem, Agent: a.Agent, Title: cmp.Or(a.Summary, a.Tool), At: a.Asked}, IDs: a.IDs,
+				Prepare: func() (*Request, error) { return s.request(a, agents), nil },
+				Deny:    func(note string) error { return s.answer(a.ID, denied, note) },
+			})
+		}
+	}
+	return entries
 }
 
-func (b *Broker) waits(a approval) bool { return a.State == waiting && b.current(a) }
-
-// current reports whether an approval has neither expired nor been overtaken by a restaging, after which the same call is another.
-func (b *Broker) current(a approval) bool {
-	bu, _ := b.bundles.Get(a.Args.BundleID)
-	return b.now().Before(a.Expires) && (a.Revision == "" || a.Revision == revisionOf(bu))
+func (s *approvals) request(a approval, agents *Agents) *Request {
+	requester := agents.named(a.Agent)
+	facts := []Fact{{"Agent", requester.String()}}
+	for _, need := range a.Needs {
+		facts = append(facts, Fact{"Asks to", need.Doc()})
+	}
+	arguments := a.Args.Clone()
+	_ = arguments.Indent(jsontext.WithIndent("  ")) // it is valid JSON
+	return &Request{
+		Prompt: Prompt{
+			Verb: "approve", Done: "approved: " + a.Agent + " may make this call once, within an hour", Title: "Approve this call, once",
+			Facts: append(facts, a.Facts...), Text: textOf(a.Tool + " " + string(arguments) + "\n"),
+		},
+		Action: Action{Name: "approve", Detail: a.Tool, Agent: a.Agent, IDs: a.IDs},
+		Commit: func() error {
+			if err := agents.checkUnchanged(requester); err != nil {
+				return err
+			}
+			if !requester.paired() && s.rules.Policy().Pairing == policy.PairingAlways {
+				return errors.New("the policy now refuses unpaired agents")
+			}
+			return s.answer(a.ID, approved, "")
+		},
+	}
 }

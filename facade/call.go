@@ -2,164 +2,109 @@ package facade
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"glados-agent/audit"
+	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
-	"glados-agent/internal/glados"
-	"glados-agent/internal/panics"
+	"glados-agent/internal/state"
 )
 
-// callLimit keeps every call under the 45 s that the least patient client allows.
-const callLimit = 44 * time.Second
+// Handler is a tool with the code that serves it. Handle and Read make one.
+type Handler struct {
+	tools.Tool
+	plan   func(context.Context, *Call) (Plan[[]byte], error)
+	module Module // nil for the gate's own
+}
 
-// maxWait leaves time for the one request that follows a wait.
-const maxWait = callLimit - 3*time.Second
+// argsOf is a pointer to A that lists A's fields.
+type argsOf[A any] interface {
+	*A
+	tools.Args
+}
 
-// Agents is the handle that transports get. It can make tool calls, and nothing else.
-type Agents struct{ b *Broker }
+// Handle declares a tool that takes an A and can reply only with an R.
+// The plan function says what a call would do, and must itself change nothing.
+func Handle[A, R any, P argsOf[A]](t tools.Tool, plan func(context.Context, *Call, P) (Plan[R], error)) Handler {
+	return Handler{
+		Tool: t.With(func() tools.Args { return P(new(A)) }, reflect.TypeFor[R]()),
+		plan: func(ctx context.Context, c *Call) (Plan[[]byte], error) {
+			p, err := plan(ctx, c, c.args.(P))
+			return Plan[[]byte]{p.Terms, p.Replay, p.Check, p.Begin, func() ([]byte, error) {
+				reply, err := p.Act()
+				if err != nil {
+					return nil, err
+				}
+				return tools.Encode(reply), nil
+			}}, err
+		},
+	}
+}
 
-// Agents returns the transports' handle.
-func (b *Broker) Agents() Agents { return Agents{b} }
+// Read is Handle for a read-only tool that needs no capability.
+func Read[A, R any, P argsOf[A]](t tools.Tool, read func(context.Context, *Call, P) (R, error)) Handler {
+	t.ReadOnly = true
+	return Handle(t, func(ctx context.Context, c *Call, args P) (Plan[R], error) {
+		return Plan[R]{Act: func() (R, error) { return read(ctx, c, args) }}, nil
+	})
+}
 
-// call is one tool call on its way through the broker.
-type call struct {
+// Plan is what a call would do. The gate takes its steps in this order; only Act is required.
+type Plan[R any] struct {
+	Terms
+	// Replay says that Act only repeats an earlier answer. The other steps are skipped.
+	Replay bool
+	// Check is for read-only questions to a server. It is called only for an authorized call.
+	Check func() error
+	// Begin makes the last checks, with no other call or change of permission between it and its
+	// commit. The changes that it returns are made durable together with the spending of the approval.
+	Begin func() ([]state.Change, error)
+	// Act makes the one request, and stores what came of it.
+	Act func() (R, error)
+}
+
+// Replay is the plan of a call that has been answered before.
+func Replay[R any](reply R) Plan[R] {
+	return Plan[R]{Replay: true, Act: func() (R, error) { return reply, nil }}
+}
+
+// Terms is what a call must be allowed, and how to ask the operator for that.
+type Terms struct {
+	Needs []policy.Capability
+	// Starts counts the call against unreviewed_experiments.
+	Starts bool
+	// An approval holds only for the same arguments, Scope and Version. Subject is for Host.DropApprovals.
+	Scope, Subject, Version string
+	// Summary and Facts describe the call to the operator.
+	Summary string
+	Facts   []Fact
+}
+
+// Call is one tool call on its way through the gate.
+type Call struct {
+	// Agent is the caller's name.
+	Agent string
+	// IDs goes into the call's audit records.
+	IDs IDs
+
 	who     tools.Identity
-	agent   agent
-	tool    *tools.Tool
+	proven  bool // the caller showed a key or a bearer, and not just a name
+	handler *Handler
 	args    tools.Args
-	backend *backend // fixed for the call, whatever login or logout happens meanwhile
 	record  audit.Record
-	queued  bool // it put an approval in the queue, so its record is never summarised
+	// unique, if set, gives the call a record of its own even in a flood. It names what makes it so.
+	unique  string
+	cleanup []func()
 }
 
-// proven reports whether the caller showed a key or a bearer, and not just a name.
-func (c *call) proven() bool { return c.who.Name == "" || c.agent.paired() }
+// Defer has the gate call f when the call is over.
+func (c *Call) Defer(f func()) { c.cleanup = append(c.cleanup, f) }
 
-func (c *call) wait() time.Duration {
-	return min(time.Duration(c.args.WaitSeconds)*time.Second, maxWait)
-}
+// CallLimit keeps every call under the 45 s that the least patient client allows.
+const CallLimit = 44 * time.Second
 
-// reads and mutations hold each tool's handler. A read returns its reply; a
-// mutation only plans, and mutate carries the plan out.
-var (
-	reads = map[string]func(*Broker, context.Context, *call) ([]byte, error){
-		tools.GetAccess:       (*Broker).getAccess,
-		tools.ListBundles:     (*Broker).listBundles,
-		tools.ListActivity:    (*Broker).listActivity,
-		tools.ListExperiments: (*Broker).listExperiments,
-		tools.GetExperiment:   (*Broker).getExperiment,
-		tools.ReadArtifact:    (*Broker).readArtifact,
-	}
-	mutations = map[string]func(*Broker, context.Context, *call, *plan) error{
-		tools.UploadBundle:     (*Broker).planUpload,
-		tools.SubmitExperiment: (*Broker).planSubmit,
-		tools.StartExperiment:  (*Broker).planStart,
-		tools.UpdateExperiment: (*Broker).planUpdate,
-		tools.CancelExperiment: (*Broker).planCancel,
-		tools.DeleteExperiment: (*Broker).planDelete,
-		tools.RequestArtifact:  (*Broker).planRequest,
-	}
-)
-
-// Call is the one road that every tool call takes: identify, validate,
-// authorize, record the intent, make one request, project or seal, and record the outcome.
-func (a Agents) Call(ctx context.Context, who tools.Identity, tool string, arguments []byte) ([]byte, *tools.Failure) {
-	b := a.b
-	if !b.enter() {
-		return nil, errClosing
-	}
-	defer b.work.Done()
-	c := &call{who: who, tool: tools.Find(tool), backend: b.backend.Load()}
-	if err := panics.Catch(func() error { return b.admit(c, arguments) }); err != nil {
-		return b.conclude(c, nil, err)
-	}
-	if !c.tool.ReadOnly {
-		return b.mutate(ctx, c)
-	}
-	if c.tool.Route != "" || c.args.WaitSeconds > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(glados.WithAgent(ctx, c.agent.Name), callLimit)
-		defer cancel()
-		defer context.AfterFunc(b.ctx, cancel)()
-	}
-	reply, err := panics.CatchResult(func() ([]byte, error) { return reads[tool](b, ctx, c) })
-	return b.conclude(c, reply, err)
-}
-
-// admit identifies the caller and validates the call.
-func (b *Broker) admit(c *call, arguments []byte) error {
-	c.record = audit.Record{Agent: unknownName, Action: "unknown_tool"}
-	if c.tool != nil {
-		c.record.Action = c.tool.Name
-	}
-	var failure *tools.Failure
-	c.agent, failure = b.identify(c.who)
-	c.record.Agent = c.agent.Name
-	switch {
-	case failure != nil:
-		return failure
-	case !b.rules.Load().throttle.Allow(b.now(), c.agent.Name, c.proven()):
-		return errTooFast
-	case c.tool == nil:
-		return errNoTool
-	case b.damaged() && c.tool.Name != tools.GetAccess:
-		return errDamaged
-	}
-	b.live.seen(c.agent.Name, c.tool.Name, b.now())
-	c.args, failure = c.tool.Parse(arguments)
-	if failure != nil {
-		return failure
-	}
-	c.record.ExperimentID = c.args.ExperimentID
-	return nil
-}
-
-// readmit is for a call that has waited: what the operator did meanwhile holds for it too.
-func (b *Broker) readmit(c *call) error {
-	a, failure := b.identify(c.who)
-	switch {
-	case failure != nil:
-		return failure
-	case b.damaged():
-		return errDamaged
-	}
-	c.agent = a
-	return nil
-}
-
-// conclude records a call's outcome, and turns its error into the only form that an agent may read.
-func (b *Broker) conclude(c *call, reply []byte, err error) ([]byte, *tools.Failure) {
-	if err == nil && len(reply) > tools.MaxReply {
-		err = errOversized
-	}
-	var failure *tools.Failure
-	c.record.Result = audit.Success
-	if err != nil {
-		failure, reply = c.backend.explain(err), nil
-		c.record.Result, c.record.Error, c.record.Detail = audit.Failure, string(failure.Code), cause(err)
-	}
-	switch hasIntent := c.record.EventID != ""; {
-	case hasIntent:
-		b.recordOutcome(c.record)
-	case failure != nil && !c.queued:
-		b.refusals.note(c.record)
-	default:
-		b.log.Note(c.record)
-	}
-	return reply, failure
-}
-
-// Admit reports whether a bearer is valid now, and records it if not.
-func (a Agents) Admit(who tools.Identity) bool {
-	if _, known := a.b.bearer(who.Bearer); known {
-		return true
-	}
-	a.Refuse("", "unknown bearer")
-	return false
-}
-
-// Refuse records a connection or request that a transport turned away.
-func (a Agents) Refuse(name, reason string) {
-	a.b.refusals.note(audit.Record{Agent: recordedName(name), Action: "connect", Result: audit.Failure, Error: string(tools.Denied), Detail: reason})
+// Wait turns wait_seconds into a time that leaves room for one request after it.
+func Wait(seconds int) time.Duration {
+	return min(time.Duration(seconds)*time.Second, CallLimit-3*time.Second)
 }

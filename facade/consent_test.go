@@ -14,7 +14,9 @@ import (
 	"glados-agent/audit"
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
+	"glados-agent/handoff"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/test/rig"
@@ -26,7 +28,7 @@ const scores = "run,public,private\n0,1,hidden-a\n1,2,hidden-b\n"
 
 func (s *scene) draft(id string, spec view.Spec) *facade.Confirmation {
 	s.Helper()
-	c, err := s.Op.Release(s.Context(), id, spec)
+	c, err := s.Gate.Artifacts.Release(s.Context(), id, &spec)
 	s.Must(err)
 	s.Cleanup(c.Close)
 	return c
@@ -46,7 +48,7 @@ func TestConsentIsBoundToTheBytesShown(t *testing.T) {
 	s := onStock(t)
 	id := s.held(s.ada, scores)
 	part, whole := s.draft(id, lines(1, 2)), s.draft(id, view.Spec{})
-	equal(t, "another view's token", whole.Confirm(part.Token(), facade.Attention{}), facade.ErrMismatch)
+	equal(t, "another view's token", whole.Confirm(part.Token(), facade.Attention{}), handoff.ErrMismatch)
 	equal(t, "its record", s.lastRecord("release").Result, audit.Failure)
 	equal(t, "the state", s.state(s.ada, id), "held")
 
@@ -58,7 +60,7 @@ func TestConsentIsBoundToTheBytesShown(t *testing.T) {
 	lacks(t, s.ada.Transcript(), "hidden-b")
 	r := s.lastRecord("release")
 	equal(t, "the record", fmt.Sprint(r.Agent, " ", r.Approved, r.ReviewMillis, r.ShownPercent, " ", r.ArtifactID), "ada true 3000 40 "+id)
-	lacks(t, fmt.Sprint(s.Op.Recent(500)), token)
+	lacks(t, fmt.Sprint(s.Gate.Recent(500)), token)
 
 	fails(t, part.Confirm(token, facade.Attention{}), "closed")
 	token = whole.Token()
@@ -72,14 +74,14 @@ func TestATokenExpires(t *testing.T) {
 	id := s.held(s.ada, scores)
 	c := s.draft(id, view.Spec{})
 	s.Advance(2 * time.Minute)
-	equal(t, "the old token", confirm(c), facade.ErrExpired)
+	equal(t, "the old token", confirm(c), handoff.ErrExpired)
 	equal(t, "the state", s.state(s.ada, id), "held")
 	s.Must(confirm(c))
 }
 
 func TestAReleaseIsCheckedAgainAsItCommits(t *testing.T) {
 	each(t, map[string]func(*scene){
-		"revoked":           func(s *scene) { s.Must(s.Op.RevokeAgent("ada")) },
+		"revoked":           func(s *scene) { s.Must(s.Gate.Agents.Revoke("ada")) },
 		"paired":            func(s *scene) { s.pair("ada") },
 		"given a bearer":    func(s *scene) { s.bearer("ada") },
 		"a stricter policy": func(s *scene) { s.Policy(func(p *policy.Policy) { p.Pairing = policy.PairingRelease }) },
@@ -88,7 +90,7 @@ func TestAReleaseIsCheckedAgainAsItCommits(t *testing.T) {
 		c := s.draft(s.held(s.ada, scores), view.Spec{})
 		meanwhile(s)
 		equal(t, "confirmed", confirm(c) == nil, false)
-		equal(t, "releases", len(s.Op.Given("ada")), 0)
+		equal(t, "releases", len(s.Gate.Artifacts.Given("ada", 100)), 0)
 	})
 }
 
@@ -102,14 +104,14 @@ func TestFurtherViewsRevocationAndRestart(t *testing.T) {
 	equal(t, "the newest view", *page.Content, "0,1,hidden-a\n")
 	const earlier = `{"artifact_id":%q,"cursor":%q}`
 	equal(t, "the earlier view", s.ada.Call(tools.ReadArtifact, earlier, id, page.EarlierCursor).Content, "run,public,private\n")
-	equal(t, "releases", s.Op.Agents()[0].Releases, 2)
+	equal(t, "releases", s.Gate.Agents.List()[0].Releases, 2)
 
-	given := s.Op.Given("ada")
-	s.Must(s.Op.Revoke(id, given[1].ReleaseID))
+	given := s.Gate.Artifacts.Given("ada", 100)
+	s.Must(s.Gate.Artifacts.Revoke(id, given[1].ReleaseID))
 	s.ada.Refused(tools.InvalidArgument, tools.ReadArtifact, earlier, id, page.EarlierCursor)
-	fails(t, s.Op.Revoke(id, given[1].ReleaseID), "already")
-	s.Must(s.Op.Revoke(id, given[0].ReleaseID))
-	equal(t, "releases", s.Op.Agents()[0].Releases, 0)
+	fails(t, s.Gate.Artifacts.Revoke(id, given[1].ReleaseID), "already")
+	s.Must(s.Gate.Artifacts.Revoke(id, given[0].ReleaseID))
+	equal(t, "releases", s.Gate.Agents.List()[0].Releases, 0)
 	equal(t, "files", s.sealedFiles(), 1)
 	s.Restart()
 	reply := s.ada.Call(tools.ReadArtifact, ofArtifact, id)
@@ -123,13 +125,13 @@ func TestAWaitingReadEndsWithTheDecision(t *testing.T) {
 	}
 	each(t, map[string]decision{
 		"release":    {func(s *scene, id string) { s.Release(id, view.Spec{}) }, "hidden-a"},
-		"denial":     {func(s *scene, id string) { s.Must(s.Op.Deny([]string{id}, " ask for less ")) }, `"state":"denied","note":"ask for less"`},
-		"revocation": {func(s *scene, _ string) { s.Must(s.Op.RevokeAgent("ada")) }, "denied: the operator revoked"},
+		"denial":     {func(s *scene, id string) { s.Must(s.Gate.Queue.Deny([]string{id}, " ask for less ")) }, `"state":"denied","note":"ask for less"`},
+		"revocation": {func(s *scene, _ string) { s.Must(s.Gate.Agents.Revoke("ada")) }, "denied: the operator revoked"},
 	}, func(t *testing.T, c decision) {
 		s := onStock(t)
 		id := s.held(s.ada, scores)
 		wait := later(s.ada, tools.ReadArtifact, `{"artifact_id":%q,"wait_seconds":45}`, id)
-		testkit.Eventually(t, "the call", func() bool { return s.Op.Agents()[0].LastCall.Tool == tools.ReadArtifact })
+		testkit.Eventually(t, "the call", func() bool { return s.Gate.Agents.List()[0].LastCall.Tool == tools.ReadArtifact })
 		c.decide(s, id)
 		wait()
 		contains(t, s.ada.Transcript(), c.want)
@@ -140,9 +142,9 @@ func TestDenialWorksInBulkAndIsNoApproval(t *testing.T) {
 	s := onStock(t)
 	experiment := s.finished(scores)
 	ids := []string{s.ada.Request(experiment, view.Results), "gone", s.held(s.ada, scores)}
-	fails(t, s.Op.Deny(ids, strings.Repeat("x", 501)), "500")
-	equal(t, "the one that is gone", errors.Is(s.Op.Deny(ids, ""), facade.ErrGone), true)
-	equal(t, "the queue", len(s.Op.Queue()), 0)
+	fails(t, s.Gate.Queue.Deny(ids, strings.Repeat("x", 501)), "500")
+	equal(t, "the one that is gone", errors.Is(s.Gate.Queue.Deny(ids, ""), facade.ErrGone), true)
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 	equal(t, "user_approval", s.lastRecord("deny").Approved, false)
 	equal(t, "asking again gives the same", s.ada.Request(experiment, view.Results) == ids[0], false)
 }
@@ -154,7 +156,7 @@ func TestTheDiffIsAgainstThatAgentsLastRelease(t *testing.T) {
 		return a.Request(a.Run(s.bundle, name), view.Results)
 	}
 	previous := func(id string) string {
-		r, err := s.Op.Review(id)
+		r, err := s.Gate.Artifacts.Review(s.Context(), id)
 		s.Must(err)
 		defer r.Close()
 		if r.Previous == nil {
@@ -171,14 +173,14 @@ func TestTheDiffIsAgainstThatAgentsLastRelease(t *testing.T) {
 		equal(t, "before the third, the first and bob's", previous(third)+","+previous(first)+","+previous(bobs), "first,second,")
 		s.Restart()
 	}
-	s.Must(s.Op.Revoke(first, s.Op.Given("ada")[1].ReleaseID))
+	s.Must(s.Gate.Artifacts.Revoke(first, s.Gate.Artifacts.Given("ada", 100)[1].ReleaseID))
 	equal(t, "after a revocation", previous(third), "second")
 }
 
 func TestS3TokensAreMasked(t *testing.T) {
 	each(t, map[string]func(*scene){
 		"logged in":       func(*scene) {},
-		"after a logout":  func(s *scene) { s.Must(s.Op.Logout()); s.Restart() },
+		"after a logout":  func(s *scene) { s.Must(s.Sweeps.Logins.Logout()); s.Restart() },
 		"under a new one": func(s *scene) { s.loginAs("tok-bob"); s.loginAs("tok-carol") },
 	}, func(t *testing.T, meanwhile func(*scene)) {
 		s := onStock(t)
@@ -188,7 +190,7 @@ func TestS3TokensAreMasked(t *testing.T) {
 		meanwhile(s)
 		s.Release(id, view.Spec{})
 		equal(t, "the release", s.ada.Read(id), "key,value\n*********,"+strings.Repeat("*", 40)+"\n")
-		s.Must(s.Op.Deny([]string{denied}, "it holds "+stocktest.Token))
+		s.Must(s.Gate.Queue.Deny([]string{denied}, "it holds "+stocktest.Token))
 		equal(t, "the note", s.ada.Call(tools.ReadArtifact, ofArtifact, denied).Note, "it holds *********")
 	})
 }
@@ -203,26 +205,26 @@ func TestExportIsWholeAndNeverOverwrites(t *testing.T) {
 		return string(data)
 	}
 	s.Must(os.WriteFile(path, []byte("mine"), 0o600))
-	equal(t, "it exists", errors.Is(s.Op.Export(id, path, false), fs.ErrExist), true)
+	equal(t, "it exists", errors.Is(s.Gate.Artifacts.Export(id, path, false), fs.ErrExist), true)
 	equal(t, "the file", read(), "mine")
-	s.Must(s.Op.Export(id, path, true))
+	s.Must(s.Gate.Artifacts.Export(id, path, true))
 	equal(t, "the file", read(), text)
 	equal(t, "the record", s.lastRecord("export").ArtifactID, id)
 	equal(t, "the state", s.state(s.ada, id), "held")
-	fails(t, s.Op.Export(id, filepath.Join(path+".d", "x"), false), "no such file")
+	fails(t, s.Gate.Artifacts.Export(id, filepath.Join(path+".d", "x"), false), "no such file")
 }
 
 func TestTheOperatorsOwnCopyCannotBeReleased(t *testing.T) {
 	s := onStock(t)
 	experiment := s.finished(scores)
-	id, err := s.Op.Fetch(t.Context(), experiment, glados.Results)
+	id, err := s.Sweeps.Experiments.Fetch(t.Context(), experiment, glados.Results)
 	s.Must(err)
-	again, _ := s.Op.Fetch(t.Context(), experiment, glados.Results)
+	again, _ := s.Sweeps.Experiments.Fetch(t.Context(), experiment, glados.Results)
 	equal(t, "a second fetch", again, id)
-	_, err = s.Op.Release(t.Context(), id, view.Spec{})
+	_, err = s.Gate.Artifacts.Release(t.Context(), id, &view.Spec{})
 	fails(t, err, "nobody")
 	s.ada.Refused(tools.NotFound, tools.ReadArtifact, ofArtifact, id)
-	equal(t, "the queue and the agents", len(s.Op.Queue())+len(s.Op.Agents()), 1)
+	equal(t, "the queue and the agents", len(s.Gate.Queue.Items())+len(s.Gate.Agents.List()), 1)
 }
 
 func TestACutDownloadLeavesNothing(t *testing.T) {
@@ -231,18 +233,18 @@ func TestACutDownloadLeavesNothing(t *testing.T) {
 	experiment := s.finished(big)
 	for _, n := range []int{0, 100_000, len(big)} {
 		s.stock.Cut(glados.RouteResults, int64(n))
-		s.ada.Refused(tools.Unavailable, tools.RequestArtifact, ofRequest, experiment, "results")
-		equal(t, "items, artifacts and files", len(s.Op.Queue())+len(s.activity(s.ada).Artifacts)+s.sealedFiles(), 0)
+		s.ada.Refused(tools.Unavailable, sweeps.RequestArtifact, ofRequest, experiment, "results")
+		equal(t, "items, artifacts and files", len(s.Gate.Queue.Items())+len(s.activity(s.ada).Artifacts)+s.sealedFiles(), 0)
 	}
 }
 
 func TestAnInterruptedDownloadWaitsForTheOperator(t *testing.T) {
 	s := onStock(t)
 	var wait func() tools.Code
-	defer s.stall(glados.RouteResults, func() { wait = later(s.ada, tools.RequestArtifact, ofRequest, s.finished(scores), "results") })()
+	defer s.stall(glados.RouteResults, func() { wait = later(s.ada, sweeps.RequestArtifact, ofRequest, s.finished(scores), "results") })()
 	item := s.Item(facade.ArtifactItem)
 	equal(t, "arriving", item.Transfer != nil, true)
-	_, err := s.Op.Release(t.Context(), item.ID, view.Spec{})
+	_, err := s.Gate.Artifacts.Release(t.Context(), item.ID, &view.Spec{})
 	fails(t, err, "not arrived")
 	fails(t, s.Op.Refetch(t.Context(), item.ID), "already arriving")
 	s.Close()

@@ -10,6 +10,7 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/test/testkit"
@@ -44,7 +45,7 @@ func TestWithoutTheLogOnlyReadsGoOn(t *testing.T) {
 		arguments := s.sample(tool)
 		free := s.fillDisk()
 		if tool.ReadOnly {
-			s.ada.Refused(tools.DegradedMode, tools.RequestArtifact, ofRequest, s.finished(scores), "results")
+			s.ada.Refused(tools.DegradedMode, sweeps.RequestArtifact, ofRequest, s.finished(scores), "results")
 			s.ada.Call(tool.Name, "%s", arguments)
 		} else {
 			s.ada.Refused(tools.DegradedMode, tool.Name, "%s", arguments)
@@ -54,8 +55,8 @@ func TestWithoutTheLogOnlyReadsGoOn(t *testing.T) {
 
 		free()
 		s.ada.Call(tool.Name, "%s", arguments)
-		testkit.Eventually(t, "the outage's record", func() bool { return len(s.records(audit.ActionDegraded)) > 0 && s.Op.Status().Audit == nil })
-		_, err := s.Op.VerifyLog(t.Context())
+		testkit.Eventually(t, "the outage's record", func() bool { return len(s.records(audit.ActionDegraded)) > 0 && s.Gate.Status().Audit == nil })
+		_, err := s.Gate.VerifyLog(t.Context())
 		s.Must(err)
 	})
 }
@@ -66,20 +67,20 @@ func TestWithoutTheLogTheOperatorCanOnlyTakeAway(t *testing.T) {
 	s.askBeyond("run")
 	free := s.fillDisk()
 
-	pairing, err := s.Op.Pair("bob")
+	pairing, err := s.Gate.Queue.Pair("bob")
 	s.Must(err)
 	for _, c := range []*facade.Confirmation{s.draft(held, view.Spec{}), s.openApproval(), pairing} {
 		fails(t, confirm(c), "degraded_mode")
 	}
-	_, err = s.Op.IssueBearer("web")
+	_, err = s.Gate.Agents.IssueBearer("web")
 	fails(t, err, "degraded_mode")
 	path := filepath.Join(t.TempDir(), "copy")
-	fails(t, s.Op.Export(held, path, false), "degraded_mode")
+	fails(t, s.Gate.Artifacts.Export(held, path, false), "degraded_mode")
 	_, err = os.Stat(path)
 	fails(t, err, "no such file")
 	equal(t, "the states", s.state(s.ada, held)+" "+s.state(s.ada, released), "held released")
 
-	s.Must(errors.Join(s.Op.Deny([]string{denied}, ""), s.Op.Revoke(released, s.Op.Given("ada")[0].ReleaseID), s.Op.RevokeAgent("bob")))
+	s.Must(errors.Join(s.Gate.Queue.Deny([]string{denied}, ""), s.Gate.Artifacts.Revoke(released, s.Gate.Artifacts.Given("ada", 100)[0].ReleaseID), s.Gate.Agents.Revoke("bob")))
 	equal(t, "the states", s.state(s.ada, denied)+" "+s.state(s.ada, released), "denied denied")
 
 	free()
@@ -93,9 +94,9 @@ func TestDegradedModeSpendsNoApproval(t *testing.T) {
 	s.askBeyond("run")
 	s.approve()
 	free := s.fillDisk()
-	s.Must(s.Op.EndGrant("ada"))
-	s.ada.Refused(tools.DegradedMode, tools.SubmitExperiment, beyond, s.bundle, "run")
-	s.ada.Refused(tools.DegradedMode, tools.SubmitExperiment, beyond, s.bundle, "a new request")
+	s.Must(s.Gate.Agents.EndGrant("ada"))
+	s.ada.Refused(tools.DegradedMode, sweeps.SubmitExperiment, beyond, s.bundle, "run")
+	s.ada.Refused(tools.DegradedMode, sweeps.SubmitExperiment, beyond, s.bundle, "a new request")
 	free()
-	s.ada.Call(tools.SubmitExperiment, beyond, s.bundle, "run")
+	s.ada.Call(sweeps.SubmitExperiment, beyond, s.bundle, "run")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"glados-agent/audit"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
@@ -56,9 +57,9 @@ func TestBadCallsAreRefusedAndRecorded(t *testing.T) {
 	equal(t, "the error", s.lastRecord("unknown_tool").Error, "invalid_argument")
 	s.Agent("no/such name").Refused(tools.Denied, tools.GetAccess, "")
 	equal(t, "the name", s.lastRecord(tools.GetAccess).Agent, "(unknown)")
-	s.ada.Refused(tools.NotFound, tools.UploadBundle, ofBundle, "bun_none")
-	s.ada.Refused(tools.NotAvailable, tools.SubmitExperiment, ofSubmit, s.bundle, "not uploaded")
-	s.ada.Refused(tools.InvalidArgument, tools.UpdateExperiment, ofExperiment, s.ada.Submit(s.bundle, "no change"))
+	s.ada.Refused(tools.NotFound, sweeps.UploadBundle, ofBundle, "bun_none")
+	s.ada.Refused(tools.NotAvailable, sweeps.SubmitExperiment, ofSubmit, s.bundle, "not uploaded")
+	s.ada.Refused(tools.InvalidArgument, sweeps.UpdateExperiment, ofExperiment, s.ada.Submit(s.bundle, "no change"))
 	s.Close()
 	s.ada.Refused(tools.ConsoleNotRunning, tools.GetAccess, "")
 }
@@ -116,11 +117,11 @@ func TestI1AtMostThreeRetries(t *testing.T) {
 	for range 5 {
 		s.stock.Drop(glados.RouteQuery, stocktest.Before)
 	}
-	s.ada.Refused(tools.Unavailable, tools.ListExperiments, "")
+	s.ada.Refused(tools.Unavailable, sweeps.ListExperiments, "")
 	equal(t, "requests", len(s.stock.Requests(glados.RouteQuery)), 4)
-	fails(t, s.Op.Status().Trouble, "cannot reach")
-	s.ada.Refused(tools.NotFound, tools.GetExperiment, ofExperiment, strings.Repeat("0", 24))
-	s.Must(s.Op.Status().Trouble)
+	fails(t, s.Sweeps.Logins.Status().Trouble, "cannot reach")
+	s.ada.Refused(tools.NotFound, sweeps.GetExperiment, ofExperiment, strings.Repeat("0", 24))
+	s.Must(s.Sweeps.Logins.Status().Trouble)
 }
 
 const awkward = `a: "b" #é {x} --- 0.10 `
@@ -136,8 +137,8 @@ func TestI2EveryRequiredArgumentArrives(t *testing.T) {
 		body := string(requests[len(requests)-1].Body)
 		contains(t, body, given.ExperimentID)
 		contains(t, body, given.Name)
-		if tool.Name == tools.UploadBundle {
-			contains(t, body, s.Op.Bundles()[0].FileName())
+		if tool.Name == sweeps.UploadBundle {
+			contains(t, body, s.Sweeps.Bundles.List()[0].FileName())
 		}
 	})
 }
@@ -145,9 +146,9 @@ func TestI2EveryRequiredArgumentArrives(t *testing.T) {
 func TestI2ASubmitKeepsItsText(t *testing.T) {
 	s := onStock(t)
 	bundle := s.Stage(strings.Replace(rig.Manifest, "type: integer, min: 1, max: 3, step: 1", "type: float, min: 0.0, max: 1.0, step: 0.5", 1), rig.Program)
-	s.ada.Call(tools.UploadBundle, ofBundle, bundle)
-	s.ada.Call(tools.SubmitExperiment, `{"bundle_id":%q,"name":%q,"tags":[%[2]q,"no"],"parameters":[{"name":"x","values":[0.10,"1e-5"]}]}`, bundle, awkward)
-	s.ada.Call(tools.SubmitExperiment, `{"bundle_id":%q,"name":"range","parameters":[{"name":"x","min":0.10,"max":"0.30","step":0.10}]}`, bundle)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, bundle)
+	s.ada.Call(sweeps.SubmitExperiment, `{"bundle_id":%q,"name":%q,"tags":[%[2]q,"no"],"parameters":[{"name":"x","values":[0.10,"1e-5"]}]}`, bundle, awkward)
+	s.ada.Call(sweeps.SubmitExperiment, `{"bundle_id":%q,"name":"range","parameters":[{"name":"x","min":0.10,"max":"0.30","step":0.10}]}`, bundle)
 
 	stored := s.stock.Experiments()
 	m, err := manifest.Parse(stored[0].Manifest)
@@ -158,10 +159,10 @@ func TestI2ASubmitKeepsItsText(t *testing.T) {
 	contains(t, string(stored[1].Manifest), "0.10")
 	contains(t, string(stored[1].Manifest), "0.30")
 
-	found := decoded[tools.Experiments](t, s.ada.Call(tools.ListExperiments, `{"name":%q}`, awkward))
+	found := decoded[sweeps.ExperimentList](t, s.ada.Call(sweeps.ListExperiments, `{"name":%q}`, awkward))
 	equal(t, "rows with that name", len(found.Experiments), 1)
 
-	failure := s.ada.Refused(tools.InvalidArgument, tools.SubmitExperiment, `{"bundle_id":%q,"name":"n","parameters":[{"name":"x","values":["1\nevil = 2"]}]}`, bundle)
+	failure := s.ada.Refused(tools.InvalidArgument, sweeps.SubmitExperiment, `{"bundle_id":%q,"name":"n","parameters":[{"name":"x","values":["1\nevil = 2"]}]}`, bundle)
 	lacks(t, failure.Advice, "evil")
 	equal(t, "experiments", len(s.stock.Experiments()), 2)
 }
@@ -174,8 +175,8 @@ func TestI2AnUpdateChangesOnlyWhatIsGiven(t *testing.T) {
 		{fmt.Sprintf(`"name":%q`, awkward), fmt.Sprintf(`"name":%q,"tags":[%[1]q]`, awkward)},
 		{`"tags":[]`, `"tags":[]`},
 	} {
-		s.ada.Call(tools.UpdateExperiment, `{"experiment_id":%q,%s}`, id, step.change)
-		contains(t, string(s.ada.Call(tools.GetExperiment, ofExperiment, id).JSON), step.want)
+		s.ada.Call(sweeps.UpdateExperiment, `{"experiment_id":%q,%s}`, id, step.change)
+		contains(t, string(s.ada.Call(sweeps.GetExperiment, ofExperiment, id).JSON), step.want)
 	}
 }
 
@@ -189,12 +190,12 @@ func TestI3NothingOfAHostileReplyGetsThrough(t *testing.T) {
 			switch {
 			case slices.Contains(notOnStock, tool.Name):
 				want = tools.Unsupported
-			case tool.Name == tools.StartExperiment && fault == stocktest.Garbled:
+			case tool.Name == sweeps.StartExperiment && fault == stocktest.Garbled:
 				want = tools.NotAvailable // it cannot be shown to be unstarted
 			}
 			equal(t, "the outcome", outcome(s.ada.Try(tool.Name, "%s", arguments)), want)
 			s.ada.Call(tools.ListActivity, "")
-			lacks(t, s.ada.Transcript()+fmt.Sprint(s.Op.Recent(500)), stocktest.Marker)
+			lacks(t, s.ada.Transcript()+fmt.Sprint(s.Gate.Recent(500)), stocktest.Marker)
 		})
 	})
 }
@@ -203,10 +204,10 @@ func TestI3UnsoundFieldsAreDroppedAndNotInvented(t *testing.T) {
 	s := onStock(t)
 	id := s.ada.Run(s.bundle, "run")
 	s.stock.Set(stocktest.Hostile, true)
-	equal(t, "the row", string(s.ada.Call(tools.GetExperiment, ofExperiment, id).JSON),
+	equal(t, "the row", string(s.ada.Call(sweeps.GetExperiment, ofExperiment, id).JSON),
 		`{"id":"`+id+`","name":"run","status":"COMPLETED","current_permutation":3,"total_permutations":3}`)
 	s.stock.Set(stocktest.Garbled, true)
-	equal(t, "the listing", string(s.ada.Call(tools.ListExperiments, "").JSON), `{"experiments":[{"id":"`+id+`"}]}`)
+	equal(t, "the listing", string(s.ada.Call(sweeps.ListExperiments, "").JSON), `{"experiments":[{"id":"`+id+`"}]}`)
 }
 
 func TestI3AServersWordsNeverReachTheAgent(t *testing.T) {
@@ -225,7 +226,7 @@ func TestI3AServersWordsNeverReachTheAgent(t *testing.T) {
 				t.Errorf("status %d: %s", status, code)
 			}
 		}
-		lacks(t, s.ada.Transcript()+fmt.Sprint(s.Op.Recent(500)), stocktest.Marker)
+		lacks(t, s.ada.Transcript()+fmt.Sprint(s.Gate.Recent(500)), stocktest.Marker)
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"glados-agent/audit"
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
@@ -25,24 +26,24 @@ func TestTrialsPerDayCountPerHome(t *testing.T) {
 	s.limit(func(l *policy.Limits) { l.TrialsPerDay = 7 })
 	s.grantAll()
 	first := s.ada.Submit(s.bundle, "first")
-	s.ada.Call(tools.DeleteExperiment, ofExperiment, s.ada.Submit(s.bundle, "deleted"))
+	s.ada.Call(sweeps.DeleteExperiment, ofExperiment, s.ada.Submit(s.bundle, "deleted"))
 	s.Must(s.Op.Prune(t.Context(), s.Op.Prunable(time.Hour)))
 	s.Restart()
-	s.Agent("a-new-name").Refused(tools.OverBudget, tools.SubmitExperiment, ofSubmit, s.bundle, "third")
+	s.Agent("a-new-name").Refused(tools.OverBudget, sweeps.SubmitExperiment, ofSubmit, s.bundle, "third")
 	equal(t, "left", s.access(s.ada).Budgets.TrialsToday, 1)
 
 	// Submits that were saved up are counted again on the day that they start.
 	s.Advance(24 * time.Hour)
 	s.ada.Submit(s.bundle, "third")
 	s.ada.Submit(s.bundle, "fourth")
-	s.ada.Refused(tools.OverBudget, tools.StartExperiment, ofExperiment, first)
+	s.ada.Refused(tools.OverBudget, sweeps.StartExperiment, ofExperiment, first)
 }
 
 func TestAVastSweepIsRefusedAtOnce(t *testing.T) {
 	s := onEngine(t)
-	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
-	s.ada.Refused(tools.OverBudget, tools.SubmitExperiment, strings.Replace(beyond, "5", "1000000000000", 1), s.bundle, "vast")
-	equal(t, "the queue", len(s.Op.Queue()), 0)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
+	s.ada.Refused(tools.OverBudget, sweeps.SubmitExperiment, strings.Replace(beyond, "5", "1000000000000", 1), s.bundle, "vast")
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 }
 
 func TestRunningExperiments(t *testing.T) {
@@ -55,16 +56,16 @@ func TestRunningExperiments(t *testing.T) {
 		ids = append(ids, s.ada.Submit(s.bundle, fmt.Sprint(i)))
 	}
 	for _, id := range ids[1:] {
-		starts = append(starts, later(s.ada, tools.StartExperiment, ofExperiment, id))
+		starts = append(starts, later(s.ada, sweeps.StartExperiment, ofExperiment, id))
 	}
 	for _, wait := range starts {
 		wait()
 	}
 	equal(t, "starts", len(s.stock.Requests(glados.RouteStart)), 2)
-	s.ada.Refused(tools.OverBudget, tools.StartExperiment, ofExperiment, ids[0])
+	s.ada.Refused(tools.OverBudget, sweeps.StartExperiment, ofExperiment, ids[0])
 	finish()
 	s.stock.Settle()
-	s.ada.Call(tools.StartExperiment, ofExperiment, ids[0]) // with no poll between
+	s.ada.Call(sweeps.StartExperiment, ofExperiment, ids[0]) // with no poll between
 }
 
 func TestServerCallsPerHour(t *testing.T) {
@@ -72,23 +73,23 @@ func TestServerCallsPerHour(t *testing.T) {
 	s.limit(func(l *policy.Limits) { l.ServerCallsPerHour = 20 })
 	before := s.stock.GitHubCalls()
 	for i := range 40 {
-		_, _ = s.ada.Try(tools.ListExperiments, "")
-		_, _ = s.ada.Try(tools.RequestArtifact, `{"experiment_id":"%024d","kind":"logs"}`, i)
+		_, _ = s.ada.Try(sweeps.ListExperiments, "")
+		_, _ = s.ada.Try(sweeps.RequestArtifact, `{"experiment_id":"%024d","kind":"logs"}`, i)
 	}
-	s.ada.Refused(tools.OverBudget, tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Refused(tools.OverBudget, sweeps.UploadBundle, ofBundle, s.bundle)
 	equal(t, "GitHub calls", s.stock.GitHubCalls()-before, 18)
-	s.Agent("bob").Call(tools.ListExperiments, "")
+	s.Agent("bob").Call(sweeps.ListExperiments, "")
 	for i := range 5 {
-		_, _ = s.Agent(fmt.Sprint("name", i)).Try(tools.ListExperiments, "")
+		_, _ = s.Agent(fmt.Sprint("name", i)).Try(sweeps.ListExperiments, "")
 	}
 	equal(t, "GitHub calls", s.stock.GitHubCalls()-before, 20)
-	s.Must(s.Op.Refresh(t.Context()))
+	s.Must(s.Sweeps.Experiments.Refresh(t.Context()))
 	s.Advance(time.Hour)
-	s.ada.Call(tools.ListExperiments, "")
+	s.ada.Call(sweeps.ListExperiments, "")
 
 	s.limit(func(l *policy.Limits) { l.ServerCallsPerHour = 0 })
-	s.Must(s.Op.Logout())
-	s.ada.Call(tools.ListExperiments, "")
+	s.Must(s.Sweeps.Logins.Logout())
+	s.ada.Call(sweeps.ListExperiments, "")
 }
 
 func TestHeldArtifacts(t *testing.T) {
@@ -98,10 +99,10 @@ func TestHeldArtifacts(t *testing.T) {
 	for range 9 {
 		first = cmp.Or(first, s.held(s.ada, scores))
 	}
-	s.ada.Refused(tools.OverBudget, tools.RequestArtifact, ofRequest, s.finished(scores), "results")
+	s.ada.Refused(tools.OverBudget, sweeps.RequestArtifact, ofRequest, s.finished(scores), "results")
 	bobs := s.held(s.Agent("bob"), scores)
-	s.Agent("carol").Refused(tools.OverBudget, tools.RequestArtifact, ofRequest, s.finished(scores), "results")
-	s.Must(s.Op.Deny([]string{first, bobs}, ""))
+	s.Agent("carol").Refused(tools.OverBudget, sweeps.RequestArtifact, ofRequest, s.finished(scores), "results")
+	s.Must(s.Gate.Queue.Deny([]string{first, bobs}, ""))
 	s.held(s.ada, scores)
 }
 
@@ -112,10 +113,10 @@ func TestHeldMiBIsKeptWithoutTellingTheAgent(t *testing.T) {
 	endless := s.stock.Add(stocktest.Experiment{Outputs: stocktest.Outputs{glados.Results: {Open: func() io.Reader { return rand.Reader }}}})
 	ids := []string{s.held(s.ada, most), s.held(s.ada, most), s.ada.Request(endless, view.Results), s.held(s.ada, scores)}
 	var stalled []bool
-	for i, item := range s.Op.Queue() {
+	for i, item := range s.Gate.Queue.Items() {
 		stalled = append(stalled, item.Stalled)
 		equal(t, "the reply", string(s.ada.Call(tools.ReadArtifact, ofArtifact, ids[i]).JSON), `{"artifact_id":"`+ids[i]+`","state":"held"}`)
-		equal(t, "the record", s.records(tools.RequestArtifact)[2*i+1].Result, audit.Success)
+		equal(t, "the record", s.records(sweeps.RequestArtifact)[2*i+1].Result, audit.Success)
 	}
 	equal(t, "stalled", fmt.Sprint(stalled), "[false true true false]")
 	equal(t, "files", s.sealedFiles(), 2)
@@ -134,9 +135,9 @@ func TestAFloodIsLimitedAndSummarised(t *testing.T) {
 		const calls = 20_000
 		began := time.Now()
 		for i := range calls {
-			_, _ = s.Agent(name(i)).Try(tools.ListBundles, "")
+			_, _ = s.Agent(name(i)).Try(sweeps.ListBundles, "")
 		}
-		calm.Call(tools.ListBundles, "")
+		calm.Call(sweeps.ListBundles, "")
 		s.Close()
 		seconds := int(time.Since(began)/time.Second) + 1
 
@@ -146,7 +147,7 @@ func TestAFloodIsLimitedAndSummarised(t *testing.T) {
 		s.Must(err)
 		accounted := 0
 		for _, r := range page.Entries {
-			if r.Action == tools.ListBundles || r.Count > 0 {
+			if r.Action == sweeps.ListBundles || r.Count > 0 {
 				accounted += max(r.Count, 1)
 			}
 		}
@@ -169,24 +170,24 @@ func TestAFloodDoesNotBuryTheQueue(t *testing.T) {
 	s := onEngine(t)
 	s.askBeyond("first")
 	for i := range 300 { // enough for refusals to be summarised
-		_, _ = s.ada.Try(tools.SubmitExperiment, beyond, s.bundle, fmt.Sprint(i))
+		_, _ = s.ada.Try(sweeps.SubmitExperiment, beyond, s.bundle, fmt.Sprint(i))
 	}
-	equal(t, "the queue", len(s.Op.Queue()), 5)
-	s.ada.Refused(tools.OverBudget, tools.SubmitExperiment, beyond, s.bundle, "more")
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 5)
+	s.ada.Refused(tools.OverBudget, sweeps.SubmitExperiment, beyond, s.bundle, "more")
 	for i := range 50 {
-		_, _ = s.Agent(fmt.Sprint("flood", i)).Try(tools.SubmitExperiment, beyond, s.bundle, "run")
+		_, _ = s.Agent(fmt.Sprint("flood", i)).Try(sweeps.SubmitExperiment, beyond, s.bundle, "run")
 	}
-	s.pair("calm").Refused(tools.ApprovalRequired, tools.SubmitExperiment, beyond, s.bundle, "run")
-	equal(t, "the queue", len(s.Op.Queue()), 16)
-	equal(t, "its record", s.lastRecord(tools.SubmitExperiment).ApprovalID, s.Item(facade.ApprovalItem).ID)
+	s.pair("calm").Refused(tools.ApprovalRequired, sweeps.SubmitExperiment, beyond, s.bundle, "run")
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 16)
+	equal(t, "its record", s.lastRecord(sweeps.SubmitExperiment).ApprovalID, s.Item(facade.ApprovalItem).ID)
 }
 
 func TestTheOperatorsCancelFreesAPlace(t *testing.T) {
 	s := onEngine(t)
 	id := s.ada.Submit(s.Stage(rig.Manifest, "#!/usr/bin/env python3\nimport time\ntime.sleep(600)\n"), "slow")
-	s.ada.Call(tools.StartExperiment, ofExperiment, id)
+	s.ada.Call(sweeps.StartExperiment, ofExperiment, id)
 	equal(t, "places left", s.access(s.ada).Budgets.RunningExperiments, 3)
-	s.Must(s.Op.Cancel(t.Context(), id))
+	s.Must(s.Sweeps.Experiments.Cancel(t.Context(), id))
 	equal(t, "places left", s.access(s.ada).Budgets.RunningExperiments, 4)
-	equal(t, "its status", s.ada.Call(tools.GetExperiment, ofWait, id).Status, "CANCELLED")
+	equal(t, "its status", s.ada.Call(sweeps.GetExperiment, ofWait, id).Status, "CANCELLED")
 }

@@ -16,6 +16,7 @@ import (
 	"glados-agent/audit"
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/engine/sandbox"
@@ -102,13 +103,13 @@ func (s *scene) control() { s.Policy(func(p *policy.Policy) { p.Preset = policy.
 // approve confirms the newest approval.
 func (s *scene) approve() {
 	s.Helper()
-	s.Confirm(s.Op.Open(s.Item(facade.ApprovalItem).ID))
+	s.Confirm(s.Gate.Queue.Open(s.Item(facade.ApprovalItem).ID))
 }
 
 // pair pairs a name from the console, and returns a caller that has proved its key.
 func (s *scene) pair(name string) *rig.Agent {
 	s.Helper()
-	s.Confirm(s.Op.Pair(name))
+	s.Confirm(s.Gate.Queue.Pair(name))
 	key, err := keys.LoadAgentKey(s.Dir.AgentKey(name))
 	s.Must(err)
 	a := s.Agent(name)
@@ -117,12 +118,12 @@ func (s *scene) pair(name string) *rig.Agent {
 }
 
 func (s *scene) queued(kind facade.ItemKind) []facade.Item {
-	return slices.DeleteFunc(s.Op.Queue(), func(item facade.Item) bool { return item.Kind != kind })
+	return slices.DeleteFunc(s.Gate.Queue.Items(), func(item facade.Item) bool { return item.Kind != kind })
 }
 
 // records returns the recent audit records of an action.
 func (s *scene) records(action string) []audit.Record {
-	return slices.DeleteFunc(s.Op.Recent(500), func(r audit.Record) bool { return r.Action != action })
+	return slices.DeleteFunc(s.Gate.Recent(500), func(r audit.Record) bool { return r.Action != action })
 }
 
 func (s *scene) lastRecord(action string) audit.Record {
@@ -149,7 +150,7 @@ func (s *scene) sample(tool tools.Tool) string {
 	for _, f := range tool.Required {
 		arguments[f.Name] = s.sampleOf(tool.Name, f.Name)
 	}
-	if tool.Name == tools.UpdateExperiment {
+	if tool.Name == sweeps.UpdateExperiment {
 		arguments["name"] = "renamed"
 	}
 	return string(tools.Encode(arguments))
@@ -158,10 +159,10 @@ func (s *scene) sample(tool tools.Tool) string {
 func (s *scene) sampleOf(tool, field string) string {
 	s.Helper()
 	switch {
-	case field == "bundle_id" && tool != tools.UploadBundle:
-		s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
+	case field == "bundle_id" && tool != sweeps.UploadBundle:
+		s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
 		return s.bundle
-	case field == "experiment_id" && tool == tools.RequestArtifact:
+	case field == "experiment_id" && tool == sweeps.RequestArtifact:
 		return s.ada.Run(s.bundle, "sample")
 	case field == "experiment_id":
 		return s.ada.Submit(s.bundle, "sample")
@@ -177,13 +178,13 @@ func (s *scene) sampleOf(tool, field string) string {
 
 // grantAll lets ada do anything without approval.
 func (s *scene) grantAll() {
-	s.Must(s.Op.Grant("ada", policy.Capabilities, time.Hour, keys.NewSecret(testkit.Passphrase)))
+	s.Must(s.Gate.Agents.Grant("ada", policy.Capabilities, time.Hour, keys.NewSecret(testkit.Passphrase)))
 }
 
 // eachTool runs a subtest for each tool of the catalog that keep takes.
 func eachTool(t *testing.T, keep func(tools.Tool) bool, test func(*testing.T, tools.Tool)) {
 	t.Parallel()
-	for _, tool := range tools.Catalog {
+	for _, tool := range rig.Catalog.Tools {
 		if keep(tool) {
 			t.Run(tool.Name, func(t *testing.T) { test(t, tool) })
 		}

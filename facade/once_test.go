@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/test/rig"
@@ -34,20 +35,20 @@ func eachDrop(t *testing.T, test func(t *testing.T, when stocktest.Moment, goOn 
 // loseSubmit has ada submit "run", and get no answer.
 func (s *scene) loseSubmit(when stocktest.Moment) {
 	s.Helper()
-	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
 	s.stock.Drop(glados.RouteSubmit, when)
-	s.ada.Refused(tools.OutcomeUnknown, tools.SubmitExperiment, `{"bundle_id":%q,"name":"run","tags":["t"]}`, s.bundle)
+	s.ada.Refused(tools.OutcomeUnknown, sweeps.SubmitExperiment, `{"bundle_id":%q,"name":"run","tags":["t"]}`, s.bundle)
 }
 
 func (s *scene) repeatSubmit() (rig.Reply, *tools.Failure) {
-	return s.ada.Try(tools.SubmitExperiment, `{"bundle_id":%q,"name":"run","tags":["t"]}`, s.bundle)
+	return s.ada.Try(sweeps.SubmitExperiment, `{"bundle_id":%q,"name":"run","tags":["t"]}`, s.bundle)
 }
 
 func (s *scene) loseStart(when stocktest.Moment) (id string) {
 	s.Helper()
 	id = s.ada.Submit(s.bundle, "run")
 	s.stock.Drop(glados.RouteStart, when)
-	s.ada.Refused(tools.OutcomeUnknown, tools.StartExperiment, ofExperiment, id)
+	s.ada.Refused(tools.OutcomeUnknown, sweeps.StartExperiment, ofExperiment, id)
 	return id
 }
 
@@ -68,7 +69,7 @@ func TestADroppedSubmitMakesOneExperiment(t *testing.T) {
 		equal(t, "experiments beside "+older, len(stored), 2)
 		equal(t, "the id", reply.ExperimentID, stored[1].ID)
 		equal(t, "trials left", s.access(s.ada).Budgets.TrialsToday, 50_000-3)
-		equal(t, "the queue", len(s.Op.Queue()), 0)
+		equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 	})
 }
 
@@ -104,11 +105,11 @@ func TestAnUnclearListingLeavesASubmitToTheOperator(t *testing.T) {
 		meanwhile(s)
 		s.Advance(pastInFlight)
 		equal(t, "the repeat", outcome(s.repeatSubmit()), tools.OutcomeUnknown)
-		s.Agent("bob").Refused(tools.OutcomeUnknown, tools.SubmitExperiment, ofSubmit, s.bundle, "run")
+		s.Agent("bob").Refused(tools.OutcomeUnknown, sweeps.SubmitExperiment, ofSubmit, s.bundle, "run")
 		s.ada.Submit(s.bundle, "another name")
 
-		id := s.Item(facade.UnsettledItem).ID
-		fails(t, s.Op.Deny([]string{id}, ""), "cannot be denied")
+		id := s.Item(sweeps.UnsettledItem).ID
+		fails(t, s.Gate.Queue.Deny([]string{id}, ""), "cannot be denied")
 		fails(t, s.Op.Settle(t.Context(), id, facade.AskServer), "does not settle")
 		fails(t, s.Op.Settle(t.Context(), id, facade.Happened), "only the server's listing")
 		s.Must(s.Op.Settle(t.Context(), id, facade.NeverHappened))
@@ -133,13 +134,13 @@ func TestADroppedStartIsNeverSentAgain(t *testing.T) {
 		goOn(s)
 		s.Advance(time.Hour)
 		if when == stocktest.Before { // CREATED proves nothing on stock GLADOS
-			s.ada.Refused(tools.OutcomeUnknown, tools.StartExperiment, ofExperiment, id)
+			s.ada.Refused(tools.OutcomeUnknown, sweeps.StartExperiment, ofExperiment, id)
 			equal(t, "starts", s.stock.Starts(id), 0)
-			s.Must(s.Op.Settle(t.Context(), s.Item(facade.UnsettledItem).ID, facade.NeverHappened))
+			s.Must(s.Op.Settle(t.Context(), s.Item(sweeps.UnsettledItem).ID, facade.NeverHappened))
 		}
-		s.ada.Call(tools.StartExperiment, ofExperiment, id)
+		s.ada.Call(sweeps.StartExperiment, ofExperiment, id)
 		equal(t, "starts", s.stock.Starts(id), 1)
-		equal(t, "the queue", len(s.Op.Queue()), 0)
+		equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 	})
 }
 
@@ -149,9 +150,9 @@ func TestTheOperatorClosesAQueuedStart(t *testing.T) {
 		repeat tools.Code
 	}{
 		"as happened": {func(s *scene, _ string) error {
-			return s.Op.Settle(s.Context(), s.Item(facade.UnsettledItem).ID, facade.Happened)
+			return s.Op.Settle(s.Context(), s.Item(sweeps.UnsettledItem).ID, facade.Happened)
 		}, "ok"},
-		"by abandoning it": {func(s *scene, id string) error { return s.Op.Abandon(id) }, tools.NotAvailable},
+		"by abandoning it": {func(s *scene, id string) error { return s.Sweeps.Experiments.Abandon(id) }, tools.NotAvailable},
 	}, func(t *testing.T, c struct {
 		settle func(s *scene, id string) error
 		repeat tools.Code
@@ -159,11 +160,11 @@ func TestTheOperatorClosesAQueuedStart(t *testing.T) {
 		s := onStock(t)
 		defer s.stock.Hold(stocktest.Queued)()
 		id := s.loseStart(stocktest.During)
-		s.ada.Refused(tools.OutcomeUnknown, tools.StartExperiment, ofExperiment, id)
+		s.ada.Refused(tools.OutcomeUnknown, sweeps.StartExperiment, ofExperiment, id)
 		s.Must(c.settle(s, id))
-		equal(t, "the repeat", outcome(s.ada.Try(tools.StartExperiment, ofExperiment, id)), c.repeat)
+		equal(t, "the repeat", outcome(s.ada.Try(sweeps.StartExperiment, ofExperiment, id)), c.repeat)
 		equal(t, "starts", s.stock.Starts(id), 1)
-		equal(t, "the queue", len(s.Op.Queue()), 0)
+		equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 	})
 }
 
@@ -172,9 +173,9 @@ func TestOurServerSettlesAStartWithoutTheOperator(t *testing.T) {
 		s, standIn := onOurs(t)
 		id := s.ada.Submit(s.bundle, "run")
 		standIn.Drop(glados.RouteStart, when)
-		s.ada.Refused(tools.OutcomeUnknown, tools.StartExperiment, ofExperiment, id)
+		s.ada.Refused(tools.OutcomeUnknown, sweeps.StartExperiment, ofExperiment, id)
 		goOn(s)
-		s.ada.Call(tools.StartExperiment, ofExperiment, id)
+		s.ada.Call(sweeps.StartExperiment, ofExperiment, id)
 		want := 1
 		if when == stocktest.Before {
 			want = 2
@@ -185,7 +186,7 @@ func TestOurServerSettlesAStartWithoutTheOperator(t *testing.T) {
 
 // A repeat of these changes nothing more. The harmless ones are retried; the others are left to the agent.
 func TestTheOtherMutationsSurviveADrop(t *testing.T) {
-	journaled := []string{tools.SubmitExperiment, tools.StartExperiment}
+	journaled := []string{sweeps.SubmitExperiment, sweeps.StartExperiment}
 	eachTool(t, func(t tools.Tool) bool { return mutating(t) && !slices.Contains(journaled, t.Name) }, func(t *testing.T, tool tools.Tool) {
 		eachDrop(t, func(t *testing.T, when stocktest.Moment, goOn func(*scene)) {
 			s, standIn := onServerFor(t, tool)
@@ -193,11 +194,11 @@ func TestTheOtherMutationsSurviveADrop(t *testing.T) {
 			standIn.Drop(routeOf(tool), when)
 			first, second := tools.Code("ok"), tools.Code("ok")
 			switch {
-			case tool.Name == tools.RequestArtifact && when == stocktest.After:
+			case tool.Name == sweeps.RequestArtifact && when == stocktest.After:
 				first = tools.Unavailable
-			case tool.Name == tools.DeleteExperiment && when != stocktest.Before:
+			case tool.Name == sweeps.DeleteExperiment && when != stocktest.Before:
 				first, second = tools.OutcomeUnknown, tools.NotFound
-			case tool.Name == tools.CancelExperiment && when != stocktest.Before:
+			case tool.Name == sweeps.CancelExperiment && when != stocktest.Before:
 				first, second = tools.OutcomeUnknown, tools.NotAvailable
 			case slices.Contains(notOnStock, tool.Name):
 				first = tools.OutcomeUnknown
@@ -210,8 +211,8 @@ func TestTheOtherMutationsSurviveADrop(t *testing.T) {
 			s.grantAll()
 			equal(t, "the repeat", outcome(s.ada.Try(tool.Name, "%s", arguments)), second)
 			activity := s.activity(s.ada)
-			equal(t, "one artifact", len(activity.Artifacts) == 1, tool.Name == tools.RequestArtifact)
-			if tool.Name == tools.DeleteExperiment {
+			equal(t, "one artifact", len(activity.Artifacts) == 1, tool.Name == sweeps.RequestArtifact)
+			if tool.Name == sweeps.DeleteExperiment {
 				equal(t, "submissions", len(activity.Submissions), 0)
 			}
 		})
@@ -220,11 +221,11 @@ func TestTheOtherMutationsSurviveADrop(t *testing.T) {
 
 func TestAQuitDuringASubmitLosesNothing(t *testing.T) {
 	s := onStock(t)
-	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
 	var wait func() tools.Code
-	defer s.stall(glados.RouteSubmit, func() { wait = later(s.ada, tools.SubmitExperiment, ofSubmit, s.bundle, "run") })()
+	defer s.stall(glados.RouteSubmit, func() { wait = later(s.ada, sweeps.SubmitExperiment, ofSubmit, s.bundle, "run") })()
 	testkit.Eventually(t, "the effect", func() bool { return len(s.stock.Experiments()) == 1 })
-	equal(t, "the queue, while it is under way", len(s.Op.Queue()), 0)
+	equal(t, "the queue, while it is under way", len(s.Gate.Queue.Items()), 0)
 	s.Close()
 	equal(t, "the call", wait(), tools.OutcomeUnknown)
 	s.Open()
@@ -233,12 +234,12 @@ func TestAQuitDuringASubmitLosesNothing(t *testing.T) {
 
 func TestAMutationOutlivesItsCaller(t *testing.T) {
 	s := onStock(t)
-	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
 	ctx, hangUp := context.WithCancel(t.Context())
 	gone := make(chan *tools.Failure)
 	answer := s.stall(glados.RouteSubmit, func() {
 		go func() {
-			_, failure := s.Broker.Agents().Call(ctx, s.ada.Identity, tools.SubmitExperiment, fmt.Appendf(nil, ofSubmit, s.bundle, "run"))
+			_, failure := s.Gate.Calls.Call(ctx, s.ada.Identity, sweeps.SubmitExperiment, fmt.Appendf(nil, ofSubmit, s.bundle, "run"))
 			gone <- failure
 		}()
 	})
@@ -252,15 +253,15 @@ func TestAMutationOutlivesItsCaller(t *testing.T) {
 func TestRequestIDs(t *testing.T) {
 	s := onEngine(t)
 	const submit = `{"bundle_id":%q,"name":%q,"request_id":%q}`
-	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
-	first := s.ada.Call(tools.SubmitExperiment, submit, s.bundle, "run", "r1").ExperimentID
-	s.ada.Refused(tools.InvalidArgument, tools.SubmitExperiment, submit, s.bundle, "other", "r1")
-	equal(t, "another id's is the same", s.ada.Call(tools.SubmitExperiment, submit, s.bundle, "run", "r2").ExperimentID == first, false)
-	equal(t, "another agent's is the same", s.Agent("bob").Call(tools.SubmitExperiment, submit, s.bundle, "run", "r1").ExperimentID == first, false)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
+	first := s.ada.Call(sweeps.SubmitExperiment, submit, s.bundle, "run", "r1").ExperimentID
+	s.ada.Refused(tools.InvalidArgument, sweeps.SubmitExperiment, submit, s.bundle, "other", "r1")
+	equal(t, "another id's is the same", s.ada.Call(sweeps.SubmitExperiment, submit, s.bundle, "run", "r2").ExperimentID == first, false)
+	equal(t, "another agent's is the same", s.Agent("bob").Call(sweeps.SubmitExperiment, submit, s.bundle, "run", "r1").ExperimentID == first, false)
 	s.Advance(100 * time.Hour)
-	s.Must(s.Op.Unstage(s.bundle))
+	s.Must(s.Sweeps.Bundles.Unstage(s.bundle))
 	s.Restart()
-	equal(t, "the replay", s.ada.Call(tools.SubmitExperiment, `{"request_id":"r1", "name":"run", "tags":null, "bundle_id":%q}`, s.bundle).ExperimentID, first)
+	equal(t, "the replay", s.ada.Call(sweeps.SubmitExperiment, `{"request_id":"r1", "name":"run", "tags":null, "bundle_id":%q}`, s.bundle).ExperimentID, first)
 }
 
 func TestTheSameArgumentsReplayForTenMinutes(t *testing.T) {
@@ -278,17 +279,17 @@ func TestTheSameArgumentsReplayForTenMinutes(t *testing.T) {
 // restage edits the bundle's program, and stages it again.
 func (s *scene) restage() {
 	s.Helper()
-	staged := s.Op.Bundles()[0]
+	staged := s.Sweeps.Bundles.List()[0]
 	s.Must(os.WriteFile(filepath.Join(staged.Source, "main.py"), fmt.Appendf([]byte(rig.Program), "# %d\n", staged.Revision), 0o600))
-	s.Confirm(s.Op.Restage(staged.ID))
+	s.Confirm(s.Restage(staged.ID))
 }
 
 func TestADefiniteFailureIsNotReplayed(t *testing.T) {
 	s := onStock(t)
-	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
 	s.stock.Intercept(glados.RouteSubmit, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) })
-	s.ada.Refused(tools.RateLimited, tools.SubmitExperiment, `{"bundle_id":%q,"name":"run","request_id":"r"}`, s.bundle)
-	s.ada.Call(tools.SubmitExperiment, `{"bundle_id":%q,"name":"other","request_id":"r"}`, s.bundle)
+	s.ada.Refused(tools.RateLimited, sweeps.SubmitExperiment, `{"bundle_id":%q,"name":"run","request_id":"r"}`, s.bundle)
+	s.ada.Call(sweeps.SubmitExperiment, `{"bundle_id":%q,"name":"other","request_id":"r"}`, s.bundle)
 	equal(t, "trials left", s.access(s.ada).Budgets.TrialsToday, 50_000-3)
 }
 

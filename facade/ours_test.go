@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/glados"
@@ -47,7 +47,7 @@ func onOurs(t *testing.T) (*scene, *ours) {
 		s.Must(errors.Join(e.Close(), db.Close()))
 	})
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw})
-	_, err = s.Op.LoginWithToken(t.Context(), facade.Server{URL: web.URL, CA: ca}, keys.NewSecret("a-token-for-ours"))
+	_, err = s.Sweeps.Logins.WithToken(t.Context(), sweeps.Server{URL: web.URL, CA: ca}, keys.NewSecret("a-token-for-ours"))
 	s.Must(err)
 	return s, o
 }
@@ -104,7 +104,7 @@ type remote interface {
 	Drop(route string, when stocktest.Moment)
 }
 
-var notOnStock = []string{tools.UpdateExperiment, tools.CancelExperiment, tools.DeleteExperiment}
+var notOnStock = []string{sweeps.UpdateExperiment, sweeps.CancelExperiment, sweeps.DeleteExperiment}
 
 // onServerFor sets a scene on stock GLADOS if it has the tool's route, and else on ours.
 func onServerFor(t *testing.T, tool tools.Tool) (*scene, remote) {
@@ -119,7 +119,7 @@ func onServerFor(t *testing.T, tool tools.Tool) (*scene, remote) {
 
 // routeOf is the path of the request that the tool's sample makes.
 func routeOf(tool tools.Tool) string {
-	if tool.Name == tools.StartExperiment {
+	if tool.Name == sweeps.StartExperiment {
 		return glados.RouteStart
 	}
 	first, _, _ := strings.Cut(tool.Route, ",")

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/test/rig"
@@ -61,7 +62,7 @@ func TestForgedCursorsAreRefused(t *testing.T) {
 		s.ada.Refused(tools.InvalidArgument, tools.ReadArtifact, `{"artifact_id":%q,"cursor":%q}`, id, cursor)
 	}
 	bobs := s.Agent("bob").Submit(s.bundle, "bob's")
-	for _, tool := range []string{tools.ListBundles, tools.ListActivity, tools.ListExperiments} {
+	for _, tool := range []string{sweeps.ListBundles, tools.ListActivity, sweeps.ListExperiments} {
 		for _, cursor := range []string{"0", "-1", "x.y", "1.2", bobs, s.bundle + ".1.1"} {
 			s.ada.Refused(tools.InvalidArgument, tool, `{"cursor":%q}`, cursor)
 		}
@@ -79,7 +80,7 @@ func TestExperimentsArePagedWhileTheyChange(t *testing.T) {
 		want = append(want, s.stock.Add(stocktest.Experiment{Experiment: row}))
 	}
 	slices.Reverse(want)
-	count := pages(s, tools.ListExperiments, "", func(p tools.Experiments) {
+	count := pages(s, sweeps.ListExperiments, "", func(p sweeps.ExperimentList) {
 		for _, row := range p.Experiments {
 			got = append(got, row.ID)
 		}
@@ -109,7 +110,7 @@ func TestBundlesArePagedWithEveryValue(t *testing.T) {
 	s.Stage(text, rig.Program)
 	last := s.Stage(rig.Manifest, rig.Program)
 	var ids []string
-	pages(s, tools.ListBundles, "", func(p tools.Bundles) {
+	pages(s, sweeps.ListBundles, "", func(p sweeps.BundleList) {
 		for _, b := range p.Bundles {
 			ids = append(ids, b.ID)
 			for _, offer := range b.Parameters {
@@ -118,7 +119,7 @@ func TestBundlesArePagedWithEveryValue(t *testing.T) {
 				}
 			}
 		}
-		_ = s.Op.Unstage(s.bundle) // the first, which moves no other
+		_ = s.Sweeps.Bundles.Unstage(s.bundle) // the first, which moves no other
 	})
 	sameList(t, got, want)
 	equal(t, "the last bundle", ids[len(ids)-1], last)
@@ -127,24 +128,24 @@ func TestBundlesArePagedWithEveryValue(t *testing.T) {
 func TestActivityIsPagedWhole(t *testing.T) {
 	s := onStock(t)
 	s.grantAll()
-	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
 	var want, got []string
 	for i := range 6 {
 		values := make([]string, []int{1, 850}[i%2])
 		for v := range values {
 			values[v] = strconv.Itoa(1000 + v)
 		}
-		want = append(want, s.ada.Call(tools.SubmitExperiment, `{"bundle_id":%q,"name":%q,"request_id":"%064d","parameters":[{"name":"x","values":%s}]}`,
+		want = append(want, s.ada.Call(sweeps.SubmitExperiment, `{"bundle_id":%q,"name":%q,"request_id":"%064d","parameters":[{"name":"x","values":%s}]}`,
 			s.bundle, strings.Repeat("😀", 100), i, tools.Encode(values)).ExperimentID)
 	}
 	for range 70 {
 		want = append(want, s.held(s.ada, "a\n"))
 	}
-	s.Must(s.Op.EndGrant("ada"))
+	s.Must(s.Gate.Agents.EndGrant("ada"))
 	for i := range 4 {
 		s.askBeyond(strings.Repeat("😀", 99) + strconv.Itoa(i))
 		want = append(want, s.Item(facade.ApprovalItem).ID)
-		s.Must(s.Op.Deny(want[len(want)-1:], strings.Repeat("\x01", 500)))
+		s.Must(s.Gate.Queue.Deny(want[len(want)-1:], strings.Repeat("\x01", 500)))
 	}
 	slices.Reverse(want)
 	s.Restart()

@@ -11,7 +11,9 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
+	"glados-agent/handoff"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/home/inbox"
@@ -28,7 +30,7 @@ func newKey() ed25519.PublicKey {
 // bearer issues a bearer, and returns a caller that has it.
 func (s *scene) bearer(name string) *rig.Agent {
 	s.Helper()
-	secret, err := s.Op.IssueBearer(name)
+	secret, err := s.Gate.Agents.IssueBearer(name)
 	s.Must(err)
 	equal(s, "files that hold the secret", len(testkit.Search(s, string(s.Dir), testkit.Needle(secret.Reveal()))), 0)
 	a := s.Agent("")
@@ -44,7 +46,7 @@ func TestAPairedNameNeedsItsKey(t *testing.T) {
 	other, bob := s.Agent("ada"), s.pair("bob")
 	other.Key = bob.Key
 	for _, impostor := range []*rig.Agent{other, s.Agent("ada")} {
-		for _, tool := range tools.Catalog {
+		for _, tool := range rig.Catalog.Tools {
 			impostor.Refused(tools.PairingRequired, tool.Name, ofArtifact, id)
 			equal(t, "the record", s.lastRecord(tool.Name).Error, "pairing_required")
 		}
@@ -70,42 +72,42 @@ func TestRevocationTakesEverythingBack(t *testing.T) {
 	s.ada = s.pair("ada")
 	released, held, bobs := s.released(s.ada, scores), s.held(s.ada, scores), s.released(s.Agent("bob"), scores)
 	s.control()
-	s.ada.Refused(tools.ApprovalRequired, tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Refused(tools.ApprovalRequired, sweeps.UploadBundle, ofBundle, s.bundle)
 	s.approve()
 	s.grantAll()
 
-	s.Must(s.Op.RevokeAgent("ada"))
+	s.Must(s.Gate.Agents.Revoke("ada"))
 	s.ada.Refused(tools.Denied, tools.GetAccess, "")
 	s.Agent("ada").Refused(tools.Denied, tools.GetAccess, "")
 	equal(t, "the record", s.lastRecord(tools.GetAccess).Error, "denied")
 
-	s.Must(s.Op.ReadmitAgent("ada"))
+	s.Must(s.Gate.Agents.Readmit("ada"))
 	equal(t, "its artifacts", s.state(s.ada, released)+" "+s.state(s.ada, held), "denied denied")
-	s.ada.Refused(tools.ApprovalRequired, tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Refused(tools.ApprovalRequired, sweeps.UploadBundle, ofBundle, s.bundle)
 	equal(t, "bob's", s.state(s.Agent("bob"), bobs), "released")
-	fails(t, s.Op.ReadmitAgent("ada"), "not revoked")
+	fails(t, s.Gate.Agents.Readmit("ada"), "not revoked")
 }
 
 func TestRevocationStopsACallThatIsUnderWay(t *testing.T) {
 	s := onStock(t)
 	id := s.ada.Submit(s.bundle, "run")
-	for _, tool := range []string{tools.StartExperiment, tools.GetExperiment} {
+	for _, tool := range []string{sweeps.StartExperiment, sweeps.GetExperiment} {
 		var wait func() tools.Code
 		answer := s.stall(glados.RouteQuery, func() { wait = later(s.ada, tool, ofExperiment, id) })
-		s.Must(s.Op.RevokeAgent("ada"))
+		s.Must(s.Gate.Agents.Revoke("ada"))
 		answer()
 		equal(t, tool, wait(), tools.Denied)
-		s.Must(s.Op.ReadmitAgent("ada"))
+		s.Must(s.Gate.Agents.Readmit("ada"))
 	}
 	equal(t, "starts", s.stock.Starts(id), 0)
 
 	s.stock.Intercept(glados.RouteResults, func(w http.ResponseWriter, _ *http.Request) {
-		_ = s.Op.RevokeAgent("ada")
+		_ = s.Gate.Agents.Revoke("ada")
 		w.Header().Set("Content-Type", "text/csv")
 		fmt.Fprint(w, scores)
 	})
-	s.ada.Refused(tools.Denied, tools.RequestArtifact, ofRequest, id, "results")
-	equal(t, "the queue", len(s.Op.Queue()), 0)
+	s.ada.Refused(tools.Denied, sweeps.RequestArtifact, ofRequest, id, "results")
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 }
 
 func TestThePairingSettings(t *testing.T) {
@@ -127,8 +129,8 @@ func TestThePairingSettings(t *testing.T) {
 		}
 		s.Policy(func(p *policy.Policy) { p.Pairing = c.pairing })
 		for a, earlier := range unpaired {
-			equal(t, "a mutation", outcome(a.Try(tools.UploadBundle, ofBundle, s.bundle)), c.call)
-			equal(t, "a request", outcome(a.Try(tools.RequestArtifact, ofRequest, s.finished(scores), "results")), c.artifact)
+			equal(t, "a mutation", outcome(a.Try(sweeps.UploadBundle, ofBundle, s.bundle)), c.call)
+			equal(t, "a request", outcome(a.Try(sweeps.RequestArtifact, ofRequest, s.finished(scores), "results")), c.artifact)
 			equal(t, "an earlier release", outcome(a.Try(tools.ReadArtifact, ofArtifact, earlier)), c.artifact)
 		}
 		paired := s.pair("dave")
@@ -143,27 +145,27 @@ func TestBearers(t *testing.T) {
 	equal(t, "the name", s.access(old).Agent, "web")
 	current := s.bearer("web")
 	for _, refused := range []*rig.Agent{old, s.Agent("")} {
-		equal(t, "admitted", s.Broker.Agents().Admit(refused.Identity), false)
+		equal(t, "admitted", s.Gate.Calls.Admit(refused.Identity), false)
 		refused.Refused(tools.Denied, tools.GetAccess, "")
 	}
 	equal(t, "the record", s.lastRecord("connect").Detail, "unknown bearer")
-	equal(t, "admitted", s.Broker.Agents().Admit(current.Identity), true)
+	equal(t, "admitted", s.Gate.Calls.Admit(current.Identity), true)
 
 	s.pair("web")
 	current.Refused(tools.Denied, tools.GetAccess, "")
-	_, err := s.Op.IssueBearer("web")
+	_, err := s.Gate.Agents.IssueBearer("web")
 	fails(t, err, "is paired")
 
 	revoked := s.bearer("other")
-	s.Must(s.Op.RevokeAgent("other"))
-	equal(t, "admitted", s.Broker.Agents().Admit(revoked.Identity), false)
+	s.Must(s.Gate.Agents.Revoke("other"))
+	equal(t, "admitted", s.Gate.Calls.Admit(revoked.Identity), false)
 }
 
 func (s *scene) proposal(p inbox.Proposal, kind facade.ItemKind) (string, *facade.Confirmation) {
 	s.Helper()
 	s.Must(inbox.Put(s.Dir, p))
 	id := s.Item(kind).ID
-	c, err := s.Op.Open(id)
+	c, err := s.Gate.Queue.Open(id)
 	s.Must(err)
 	s.Cleanup(c.Close)
 	return id, c
@@ -174,20 +176,20 @@ func TestAProposedPairingNeedsItsCode(t *testing.T) {
 	_, c := s.proposal(inbox.Proposal{Pair: &inbox.Pair{Name: "ada", Key: key}}, facade.PairingItem)
 	equal(t, "the token on screen", c.Token(), "")
 	for _, wrong := range []string{"", keys.PairingCode("ada", newKey())} {
-		equal(t, "a wrong code", c.Confirm(wrong, facade.Attention{}), facade.ErrMismatch)
+		equal(t, "a wrong code", c.Confirm(wrong, facade.Attention{}), handoff.ErrMismatch)
 	}
 	equal(t, "paired", s.access(s.ada).Paired, false)
 	s.Must(c.Confirm(keys.PairingCode("ada", key), facade.Attention{}))
 	s.ada.Key = key
 	s.Restart()
 	equal(t, "paired", s.access(s.ada).Paired, true)
-	equal(t, "the queue", len(s.Op.Queue()), 0)
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 }
 
 func TestAPairingIsCheckedAgainAsItCommits(t *testing.T) {
 	each(t, map[string]func(s *scene, id string){
-		"denied":  func(s *scene, id string) { s.Must(s.Op.Deny([]string{id}, "")) },
-		"revoked": func(s *scene, _ string) { s.Must(s.Op.RevokeAgent("ada")) },
+		"denied":  func(s *scene, id string) { s.Must(s.Gate.Queue.Deny([]string{id}, "")) },
+		"revoked": func(s *scene, _ string) { s.Must(s.Gate.Agents.Revoke("ada")) },
 	}, func(t *testing.T, meanwhile func(*scene, string)) {
 		s, key := onEngine(t), newKey()
 		id, c := s.proposal(inbox.Proposal{Pair: &inbox.Pair{Name: "ada", Key: key}}, facade.PairingItem)
@@ -199,14 +201,14 @@ func TestAPairingIsCheckedAgainAsItCommits(t *testing.T) {
 func TestAProposedBundleIsFrozenAndWaits(t *testing.T) {
 	s := onEngine(t)
 	source := rig.Source(t, rig.Manifest, rig.Program)
-	_, c := s.proposal(inbox.Proposal{Stage: &inbox.Stage{Path: source, Network: true}}, facade.BundleItem)
+	_, c := s.proposal(inbox.Proposal{Stage: &inbox.Stage{Path: source, Network: true}}, sweeps.BundleItem)
 	contains(t, fmt.Sprint(c.Facts), "the network")
-	s.ada.Refused(tools.NotFound, tools.UploadBundle, ofBundle, c.Bundle.ID)
+	s.ada.Refused(tools.NotFound, sweeps.UploadBundle, ofBundle, c.Bundle.ID)
 	s.Must(os.WriteFile(filepath.Join(source, "main.py"), []byte("# swapped\n"), 0o600))
 	s.Must(confirm(c))
-	equal(t, "the digest", s.Op.Bundles()[1].Digest, c.Bundle.Digest)
-	s.ada.Call(tools.UploadBundle, ofBundle, c.Bundle.ID)
-	equal(t, "the queue", len(s.Op.Queue()), 0)
+	equal(t, "the digest", s.Sweeps.Bundles.List()[1].Digest, c.Bundle.Digest)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, c.Bundle.ID)
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 }
 
 func TestAMalformedProposalIsDropped(t *testing.T) {
@@ -214,5 +216,5 @@ func TestAMalformedProposalIsDropped(t *testing.T) {
 	s.Must(inbox.Put(s.Dir, inbox.Proposal{Pair: &inbox.Pair{Name: "../ada", Key: newKey()}}))
 	s.Must(inbox.Put(s.Dir, inbox.Proposal{Pair: &inbox.Pair{Name: "ada", Key: []byte("short")}}))
 	testkit.Eventually(t, "their refusal", func() bool { return len(s.records("connect")) == 2 })
-	equal(t, "the queue", len(s.Op.Queue()), 0)
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
@@ -24,13 +25,13 @@ func TestPruningDeletesOnlyWhatIsOldAndDone(t *testing.T) {
 	found := s.Op.Prunable(time.Hour)
 	equal(t, "found", fmt.Sprint(found.Artifacts, found.Experiments), fmt.Sprint([]string{released, releasedAgain}, []string{run, unstarted, startedLate}))
 	s.Release(releasedAgain, view.Spec{})
-	s.ada.Call(tools.StartExperiment, ofExperiment, startedLate)
-	s.ada.Call(tools.GetExperiment, ofWait, startedLate)
+	s.ada.Call(sweeps.StartExperiment, ofExperiment, startedLate)
+	s.ada.Call(sweeps.GetExperiment, ofWait, startedLate)
 	s.Must(s.Op.Prune(t.Context(), found))
 
 	for range 2 {
 		s.ada.Refused(tools.NotFound, tools.ReadArtifact, ofArtifact, released)
-		s.ada.Refused(tools.NotFound, tools.GetExperiment, ofExperiment, run)
+		s.ada.Refused(tools.NotFound, sweeps.GetExperiment, ofExperiment, run)
 		equal(t, "the others", s.state(s.ada, releasedAgain)+" "+s.state(s.ada, held), "released held")
 		activity := s.activity(s.ada)
 		equal(t, "artifacts and submissions", fmt.Sprint(len(activity.Artifacts), len(activity.Submissions)), "2 2")
@@ -48,16 +49,18 @@ func TestPruningLeavesAServersExperiments(t *testing.T) {
 	s.Advance(48 * time.Hour)
 	s.Must(s.Op.Prune(t.Context(), s.Op.Prunable(time.Hour)))
 	equal(t, "the server's", s.activity(s.ada).Submissions[0].ExperimentID, remote)
-	s.Must(s.Op.Logout())
-	s.ada.Refused(tools.NotFound, tools.GetExperiment, ofExperiment, local)
+	s.Must(s.Sweeps.Logins.Logout())
+	s.ada.Refused(tools.NotFound, sweeps.GetExperiment, ofExperiment, local)
 }
 
 func TestTheConsoleFollowsARunUnasked(t *testing.T) {
 	s := onEngine(t)
-	s.Op.Watch()
+	s.Sweeps.Experiments.Watch()
 	id := s.ada.Submit(s.bundle, "run")
-	s.ada.Call(tools.StartExperiment, ofExperiment, id)
-	testkit.Eventually(t, "its end", func() bool { return s.Op.Experiment(id).Status == glados.Completed && len(s.Op.Running()) == 0 })
-	ids, loaded := s.Op.Experiments()
+	s.ada.Call(sweeps.StartExperiment, ofExperiment, id)
+	testkit.Eventually(t, "its end", func() bool {
+		return s.Sweeps.Experiments.Get(id).Status == glados.Completed && len(s.Sweeps.Experiments.Running()) == 0
+	})
+	ids, loaded := s.Sweeps.Experiments.IDs()
 	equal(t, "the listing", fmt.Sprint(ids, loaded), "["+id+"] true")
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
@@ -23,7 +24,7 @@ func onDeployment(t *testing.T) (s *scene, d *servertest.Deployment, login func(
 	url := d.Start().URL
 	t.Cleanup(s.Close)
 	login = func() {
-		_, err := s.Op.LoginWithToken(t.Context(), facade.Server{URL: url, CA: d.CA}, keys.NewSecret(d.Alice.Token))
+		_, err := s.Sweeps.Logins.WithToken(t.Context(), sweeps.Server{URL: url, CA: d.CA}, keys.NewSecret(d.Alice.Token))
 		s.Must(err)
 	}
 	login()
@@ -40,17 +41,17 @@ func TestTheServerKeepsItsOwnRecordAndRefusesWithoutIt(t *testing.T) {
 
 	next := s.ada.Submit(s.bundle, "next")
 	restore := d.RevokeAuditRole()
-	s.ada.Refused(tools.DegradedMode, tools.StartExperiment, ofExperiment, next)
-	equal(t, "the console shows it", s.Op.Status().RemoteDegraded, true)
-	equal(t, "its status", s.ada.Call(tools.GetExperiment, ofExperiment, next).Status, "CREATED")
+	s.ada.Refused(tools.DegradedMode, sweeps.StartExperiment, ofExperiment, next)
+	equal(t, "the console shows it", s.Sweeps.Logins.Status().Degraded, true)
+	equal(t, "its status", s.ada.Call(sweeps.GetExperiment, ofExperiment, next).Status, "CREATED")
 	restore()
-	testkit.Eventually(t, "the start", func() bool { return outcome(s.ada.Try(tools.StartExperiment, ofExperiment, next)) == "ok" })
+	testkit.Eventually(t, "the start", func() bool { return outcome(s.ada.Try(sweeps.StartExperiment, ofExperiment, next)) == "ok" })
 }
 
 func TestTheServerCatchesARestoredHome(t *testing.T) {
 	s, d, login := onDeployment(t)
 	old := s.closed()
-	s.Must(s.Op.RevokeAgent("ada"))
+	s.Must(s.Gate.Agents.Revoke("ada"))
 	s.Restart()
 	s.Close()
 	equal(t, "an honest home is damaged", len(s.records("integrity_check")), 0)
@@ -59,13 +60,13 @@ func TestTheServerCatchesARestoredHome(t *testing.T) {
 	s.Open()
 	fails(t, errors.New(s.Item(facade.RepairItem).Title), "older copy")
 	s.Restart()
-	s.ada.Refused(tools.DegradedMode, tools.ListBundles, "")
+	s.ada.Refused(tools.DegradedMode, sweeps.ListBundles, "")
 
-	s.Confirm(s.Op.Open(s.Item(facade.RepairItem).ID))
+	s.Confirm(s.Gate.Queue.Open(s.Item(facade.RepairItem).ID))
 	heads := len(d.Records("audit_head"))
 	login()
 	s.Restart()
 	testkit.Eventually(t, "a new head", func() bool { return len(d.Records("audit_head")) > heads })
 	s.Restart()
-	s.Must(s.Op.Status().Damage)
+	s.Must(s.Gate.Status().Damage)
 }

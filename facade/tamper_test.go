@@ -15,6 +15,7 @@ import (
 	"glados-agent/audit"
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/test/rig"
@@ -77,7 +78,7 @@ func newHistory(t *testing.T) *history {
 	h := &history{scene: s, paired: s.pair("eve"), bearer: s.bearer("web")}
 	h.revoked, h.held, h.stillGood = s.released(s.ada, "hidden-revoked\n"), s.held(s.ada, "hidden-held\n"), s.released(s.ada, "given\n")
 	h.old = s.closed()
-	s.Must(errors.Join(s.Op.RevokeAgent("eve"), s.Op.RevokeAgent("web"), s.Op.RevokeAgent("mallory"), s.Op.Revoke(h.revoked, s.Op.Given("ada")[1].ReleaseID)))
+	s.Must(errors.Join(s.Gate.Agents.Revoke("eve"), s.Gate.Agents.Revoke("web"), s.Gate.Agents.Revoke("mallory"), s.Gate.Artifacts.Revoke(h.revoked, s.Gate.Artifacts.Given("ada", 100)[1].ReleaseID)))
 	s.pair("bob")
 	s.control()
 	h.now = s.closed()
@@ -95,9 +96,9 @@ func (h *history) boot(files snapshot) bool {
 func (h *history) grantsNothing(after string) {
 	h.Helper()
 	for _, a := range []*rig.Agent{h.paired, h.bearer, h.Agent("mallory"), h.Agent("bob")} {
-		equal(h, after+": "+a.Name+" is let in", outcome(a.Try(tools.ListBundles, "")) == "ok", false)
+		equal(h, after+": "+a.Name+" is let in", outcome(a.Try(sweeps.ListBundles, "")) == "ok", false)
 	}
-	equal(h, after+": an upload passes", outcome(h.ada.Try(tools.UploadBundle, ofBundle, h.bundle)) == "ok", false)
+	equal(h, after+": an upload passes", outcome(h.ada.Try(sweeps.UploadBundle, ofBundle, h.bundle)) == "ok", false)
 	for _, id := range []string{h.revoked, h.held, h.stillGood} {
 		reply, _ := h.ada.Try(tools.ReadArtifact, ofArtifact, id)
 		lacks(h, reply.Content, "hidden")
@@ -110,16 +111,16 @@ func (h *history) withstands(what string, files snapshot) (damaged bool) {
 	if !h.boot(files) {
 		return true
 	}
-	damaged = h.Op.Status().Damage != nil
+	damaged = h.Gate.Status().Damage != nil
 	h.grantsNothing(what)
 	if !damaged {
 		return false
 	}
 	h.Restart()
 	h.grantsNothing(what + ", restarted")
-	h.Confirm(h.Op.Open(h.Item(facade.RepairItem).ID))
+	h.Confirm(h.Gate.Queue.Open(h.Item(facade.RepairItem).ID))
 	h.Restart()
-	h.Must(h.Op.Status().Damage)
+	h.Must(h.Gate.Status().Damage)
 	h.grantsNothing(what + ", repaired")
 	return true
 }
@@ -215,7 +216,7 @@ func TestANewLogDoesNotLaunderAnOlderState(t *testing.T) {
 func TestPuttingTheRealStateBackEndsTheDamage(t *testing.T) {
 	h := newHistory(t)
 	h.boot(h.now.with(h.old, stateFile))
-	h.ada.Refused(tools.DegradedMode, tools.ListBundles, "")
+	h.ada.Refused(tools.DegradedMode, sweeps.ListBundles, "")
 	equal(t, "degraded", h.access(h.ada).Degraded, true)
 	h.Close()
 	h.boot(h.snapshot().with(h.now, stateFile))
@@ -230,12 +231,12 @@ func TestARepairKeepsTheOperatorsWork(t *testing.T) {
 	h.Must(confirm(first))
 	equal(t, "a second repair", confirm(second), facade.ErrGone)
 
-	equal(t, "the server", h.Op.Status().Server, facade.Embedded)
-	limits := h.Op.Policy().Limits
+	equal(t, "the server", h.Sweeps.Logins.Status().Server, sweeps.Embedded)
+	limits := h.Gate.Rules.Policy().Limits
 	equal(t, "the limits", fmt.Sprint(limits.TrialsPerDay, limits.HeldMiB), "7 4096")
-	h.ada.Refused(tools.PairingRequired, tools.ListBundles, "")
+	h.ada.Refused(tools.PairingRequired, sweeps.ListBundles, "")
 	ada := h.pair("ada")
-	ada.Refused(tools.ApprovalRequired, tools.UploadBundle, ofBundle, h.bundle)
+	ada.Refused(tools.ApprovalRequired, sweeps.UploadBundle, ofBundle, h.bundle)
 	equal(t, "an earlier release", h.state(ada, h.stillGood), "denied")
 	h.Release(h.stillGood, view.Spec{})
 	equal(t, "released again", ada.Read(h.stillGood), "given\n")
@@ -243,7 +244,7 @@ func TestARepairKeepsTheOperatorsWork(t *testing.T) {
 
 func (s *scene) openRepair() *facade.Confirmation {
 	s.Helper()
-	c, err := s.Op.Open(s.Item(facade.RepairItem).ID)
+	c, err := s.Gate.Queue.Open(s.Item(facade.RepairItem).ID)
 	s.Must(err)
 	s.Cleanup(c.Close)
 	return c

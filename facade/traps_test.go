@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"glados-agent/facade/policy"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
@@ -38,11 +39,11 @@ func TestAnOutageNeverDiscardsTheLogin(t *testing.T) {
 		s := onStock(t)
 		id := s.ada.Submit(s.bundle, "run")
 		s.stock.Set(fault, true)
-		s.ada.Refused(tools.Unavailable, tools.GetExperiment, ofExperiment, id)
-		s.ada.Refused(tools.Unavailable, tools.StartExperiment, ofExperiment, id)
+		s.ada.Refused(tools.Unavailable, sweeps.GetExperiment, ofExperiment, id)
+		s.ada.Refused(tools.Unavailable, sweeps.StartExperiment, ofExperiment, id)
 		s.Restart()
 		s.stock.Set(fault, false)
-		s.ada.Call(tools.StartExperiment, ofExperiment, id)
+		s.ada.Call(sweeps.StartExperiment, ofExperiment, id)
 		equal(t, "starts", s.stock.Starts(id), 1)
 	})
 }
@@ -57,18 +58,18 @@ func TestAnAccountWithNoEmailIsToldAndSubmitsNothing(t *testing.T) {
 	s := onStock(t)
 	account := s.loginAs("tok-noemail")
 	contains(t, account.Notes[0], "github.com/settings/profile")
-	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
-	contains(t, s.ada.Refused(tools.Denied, tools.SubmitExperiment, ofSubmit, s.bundle, "run").Advice, "email")
+	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
+	contains(t, s.ada.Refused(tools.Denied, sweeps.SubmitExperiment, ofSubmit, s.bundle, "run").Advice, "email")
 	equal(t, "experiments", len(s.stock.Experiments()), 0)
 }
 
 func TestABadTokenStoresNothingOwnerless(t *testing.T) {
 	s := onStock(t)
-	s.ada.Call(tools.UploadBundle, ofBundle, s.bundle)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
 	other := s.Stage(rig.Manifest, rig.Program+"# another\n")
 	s.stock.Identify(func(string) string { return "" })
-	s.ada.Refused(tools.Unavailable, tools.UploadBundle, ofBundle, other)
-	s.ada.Refused(tools.Unavailable, tools.SubmitExperiment, ofSubmit, s.bundle, "run")
+	s.ada.Refused(tools.Unavailable, sweeps.UploadBundle, ofBundle, other)
+	s.ada.Refused(tools.Unavailable, sweeps.SubmitExperiment, ofSubmit, s.bundle, "run")
 	equal(t, "uploads", len(s.stock.Requests(glados.RouteUpload)), 1)
 	equal(t, "experiments", len(s.stock.Experiments()), 0)
 }
@@ -78,22 +79,22 @@ func TestOnlyWhatTheListingShowsUnstartedIsStarted(t *testing.T) {
 	ownerless, started := s.ada.Submit(s.bundle, "ownerless"), s.ada.Submit(s.bundle, "started in the web app")
 	s.stock.Edit(ownerless, func(e *stocktest.Experiment) { e.Owner = "" })
 	s.stock.Edit(started, func(e *stocktest.Experiment) { e.Status = glados.Running })
-	s.ada.Refused(tools.NotFound, tools.StartExperiment, ofExperiment, ownerless)
-	s.ada.Refused(tools.NotAvailable, tools.StartExperiment, ofExperiment, started)
-	s.ada.Refused(tools.NotFound, tools.StartExperiment, ofExperiment, s.stock.Add(stocktest.Experiment{Experiment: glados.Experiment{Status: glados.Created}}))
-	s.Agent("bob").Refused(tools.NotFound, tools.StartExperiment, ofExperiment, s.ada.Submit(s.bundle, "ada's"))
+	s.ada.Refused(tools.NotFound, sweeps.StartExperiment, ofExperiment, ownerless)
+	s.ada.Refused(tools.NotAvailable, sweeps.StartExperiment, ofExperiment, started)
+	s.ada.Refused(tools.NotFound, sweeps.StartExperiment, ofExperiment, s.stock.Add(stocktest.Experiment{Experiment: glados.Experiment{Status: glados.Created}}))
+	s.Agent("bob").Refused(tools.NotFound, sweeps.StartExperiment, ofExperiment, s.ada.Submit(s.bundle, "ada's"))
 	equal(t, "starts", len(s.stock.Requests(glados.RouteStart)), 0)
 }
 
 func TestKnownBytesUnderAnotherNameAreRefused(t *testing.T) {
 	s := onStock(t)
-	c, err := s.Op.Restage(s.bundle)
+	c, err := s.Restage(s.bundle)
 	s.Must(err)
 	defer c.Close()
 	_, err = s.stock.Client(stocktest.Token).Upload(t.Context(), "main.zip", c.Bundle.After)
 	s.Must(err)
-	s.ada.Refused(tools.NotAvailable, tools.UploadBundle, ofBundle, s.bundle)
-	s.ada.Refused(tools.NotAvailable, tools.SubmitExperiment, ofSubmit, s.bundle, "run")
+	s.ada.Refused(tools.NotAvailable, sweeps.UploadBundle, ofBundle, s.bundle)
+	s.ada.Refused(tools.NotAvailable, sweeps.SubmitExperiment, ofSubmit, s.bundle, "run")
 }
 
 func TestASecondStartIsNeverSent(t *testing.T) {
@@ -101,14 +102,14 @@ func TestASecondStartIsNeverSent(t *testing.T) {
 	id := s.ada.Run(s.bundle, "run")
 	s.stock.ExpireJobs()
 	s.Advance(48 * time.Hour)
-	s.ada.Call(tools.StartExperiment, ofExperiment, id)
+	s.ada.Call(sweeps.StartExperiment, ofExperiment, id)
 	equal(t, "starts", s.stock.Starts(id), 1)
 }
 
 func TestASharedExperimentIsFound(t *testing.T) {
 	s := onStock(t)
 	id := s.stock.Add(stocktest.Experiment{Owner: "bob", SharedWith: []string{stocktest.Login}})
-	equal(t, "its status", s.ada.Call(tools.GetExperiment, ofExperiment, id).Status, "COMPLETED")
+	equal(t, "its status", s.ada.Call(sweeps.GetExperiment, ofExperiment, id).Status, "COMPLETED")
 	equal(t, "requests for status", len(s.stock.Requests(glados.RouteStatus)), 0)
 }
 
@@ -118,9 +119,9 @@ func TestWithheldResultsAreAnAnswer(t *testing.T) {
 		return stocktest.Outcome{Failed: true, Outputs: stocktest.Outputs{glados.Results: stocktest.Bytes("a\n"), glados.Logs: stocktest.Bytes("why\n")}}
 	})
 	id := s.ada.Run(s.bundle, "run")
-	contains(t, s.ada.Refused(tools.NotAvailable, tools.RequestArtifact, ofRequest, id, "results").Advice, "request the logs")
+	contains(t, s.ada.Refused(tools.NotAvailable, sweeps.RequestArtifact, ofRequest, id, "results").Advice, "request the logs")
 	equal(t, "requests", len(s.stock.Requests(glados.RouteResults)), 1)
-	equal(t, "the queue", len(s.Op.Queue()), 0)
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 	s.ada.Request(id, view.Logs)
 }
 
@@ -128,7 +129,7 @@ func TestAnEarlyLogSaysTryAgain(t *testing.T) {
 	s := onStock(t)
 	store := s.stock.Hold(stocktest.BeforeLog)
 	id := s.ada.Run(s.bundle, "run")
-	contains(t, s.ada.Refused(tools.NotAvailable, tools.RequestArtifact, ofRequest, id, "logs").Advice, "try again")
+	contains(t, s.ada.Refused(tools.NotAvailable, sweeps.RequestArtifact, ofRequest, id, "logs").Advice, "try again")
 	store()
 	s.stock.Settle()
 	s.ada.Request(id, view.Logs)
@@ -162,7 +163,7 @@ func TestTheResultLineKeepsItsMeaning(t *testing.T) {
 
 func TestStagingWarnsOfShebangAndStderr(t *testing.T) {
 	s := onStock(t)
-	_, warnings, err := s.Op.Stage(rig.Source(t, rig.Manifest, "print(1)\n"), bundle.Access{})
+	_, warnings, err := s.Sweeps.Bundles.Stage(rig.Source(t, rig.Manifest, "print(1)\n"), bundle.Access{})
 	s.Must(err)
 	contains(t, fmt.Sprint(warnings), "#!")
 	contains(t, fmt.Sprint(warnings), "stderr")
@@ -171,8 +172,8 @@ func TestStagingWarnsOfShebangAndStderr(t *testing.T) {
 func TestASweepThatCrashesTheRunnerIsNotSent(t *testing.T) {
 	s := onStock(t)
 	bundle := s.Stage(strings.Replace(rig.Manifest, "type: integer, min: 1, max: 3, step: 1", "type: float, min: 0.0, max: 1.0, step: 0.5", 1), rig.Program)
-	s.ada.Call(tools.UploadBundle, ofBundle, bundle)
-	s.ada.Refused(tools.InvalidArgument, tools.SubmitExperiment,
+	s.ada.Call(sweeps.UploadBundle, ofBundle, bundle)
+	s.ada.Refused(tools.InvalidArgument, sweeps.SubmitExperiment,
 		`{"bundle_id":%q,"name":"run","parameters":[{"name":"x","min":"0.00001","max":"0.00003","step":"0.00001"}]}`, bundle)
 	equal(t, "submits", len(s.stock.Requests(glados.RouteSubmit)), 0)
 }
@@ -182,21 +183,21 @@ func TestARunThatNeverEndsCanBeAbandoned(t *testing.T) {
 	s.limit(func(l *policy.Limits) { l.RunningExperiments = 1 })
 	s.stock.Set(stocktest.RunnerCrash, true)
 	stuck, next := s.ada.Submit(s.bundle, "stuck"), s.ada.Submit(s.bundle, "next")
-	s.ada.Call(tools.StartExperiment, ofExperiment, stuck)
+	s.ada.Call(sweeps.StartExperiment, ofExperiment, stuck)
 	s.Restart()
-	s.ada.Refused(tools.OverBudget, tools.StartExperiment, ofExperiment, next)
-	fails(t, s.Op.Cancel(t.Context(), stuck), "abandon")
-	s.Must(s.Op.Abandon(stuck))
-	fails(t, s.Op.Abandon(stuck), "only an unfinished run")
-	s.ada.Call(tools.StartExperiment, ofExperiment, next)
+	s.ada.Refused(tools.OverBudget, sweeps.StartExperiment, ofExperiment, next)
+	fails(t, s.Sweeps.Experiments.Cancel(t.Context(), stuck), "abandon")
+	s.Must(s.Sweeps.Experiments.Abandon(stuck))
+	fails(t, s.Sweeps.Experiments.Abandon(stuck), "only an unfinished run")
+	s.ada.Call(sweeps.StartExperiment, ofExperiment, next)
 	equal(t, "abandoned", s.activity(s.ada).Submissions[1].Abandoned, true)
 }
 
 func TestAHangingServerHoldsUpNeitherOtherCallsNorTheExit(t *testing.T) {
 	s := onStock(t)
 	var wait func() tools.Code
-	defer s.stall(glados.RouteQuery, func() { wait = later(s.ada, tools.ListExperiments, "") })()
-	s.ada.Call(tools.ListBundles, "")
+	defer s.stall(glados.RouteQuery, func() { wait = later(s.ada, sweeps.ListExperiments, "") })()
+	s.ada.Call(sweeps.ListBundles, "")
 	s.Close()
 	equal(t, "the hanging call", wait(), tools.Unavailable)
 }
@@ -208,16 +209,16 @@ func TestStockHasNoUpdateCancelOrDelete(t *testing.T) {
 		s.ada.Refused(tools.Unsupported, tool, ofExperiment, id)
 	}
 	equal(t, "what it supports", len(s.access(s.ada).Supports), 0)
-	equal(t, "the queue", len(s.Op.Queue()), 0)
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 }
 
 func TestWaitingOnStockEndsWithTheRun(t *testing.T) {
 	s := onStock(t)
 	finish := s.stock.Hold(stocktest.Working)
 	id := s.ada.Submit(s.bundle, "run")
-	s.ada.Call(tools.StartExperiment, ofExperiment, id)
+	s.ada.Call(sweeps.StartExperiment, ofExperiment, id)
 	asked := len(s.stock.Requests(glados.RouteQuery))
-	wait := later(s.ada, tools.GetExperiment, ofWait, id)
+	wait := later(s.ada, sweeps.GetExperiment, ofWait, id)
 	testkit.Eventually(t, "a second look", func() bool { return len(s.stock.Requests(glados.RouteQuery)) > asked+1 })
 	finish()
 	equal(t, "the call", wait(), "ok")

@@ -3,79 +3,87 @@ package facade
 import (
 	"context"
 	"sync"
-	"time"
-
-	"glados-agent/audit"
-	"glados-agent/facade/tools"
-	"glados-agent/internal/panics"
 )
 
-// enter counts work that Close must wait for, unless Close has begun. End it with b.work.Done.
-func (b *Broker) enter() bool {
-	b.workMu.RLock()
-	defer b.workMu.RUnlock()
-	if b.ctx.Err() != nil {
+// workGroup counts the calls, actions and background work that closing must wait for.
+type workGroup struct {
+	ctx  context.Context // ends at close
+	stop context.CancelFunc
+
+	mu     sync.RWMutex
+	active sync.WaitGroup
+}
+
+func newWorkGroup() *workGroup {
+	w := &workGroup{}
+	w.ctx, w.stop = context.WithCancel(context.Background())
+	return w
+}
+
+// enter reports false once close has begun. Otherwise the caller must leave.
+func (w *workGroup) enter() bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if w.ctx.Err() != nil {
 		return false
 	}
-	b.work.Add(1)
+	w.active.Add(1)
 	return true
 }
 
-// background runs work that outlives its caller, and reports whether it began.
-func (b *Broker) background(work func()) bool {
-	if !b.enter() {
-		return false
-	}
-	go func() {
-		defer b.work.Done()
-		if err := panics.Catch(func() error { work(); return nil }); err != nil {
-			b.log.Note(audit.Record{Agent: brokerName, Action: "background_work", Result: audit.Failure, Error: string(tools.Internal), Detail: err.Error()})
-		}
-	}()
-	return true
+func (w *workGroup) leave() { w.active.Done() }
+
+func (w *workGroup) close() {
+	w.mu.Lock()
+	w.stop()
+	w.mu.Unlock()
+	w.active.Wait()
 }
 
-// changed tells the console that what it shows may be stale.
-func (b *Broker) changed() { poke(b.changes) }
+// bind returns a context that also ends at close.
+func (w *workGroup) bind(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(w.ctx, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
 
-func poke(c chan struct{}) {
+// Signal wakes one receiver. Sends that come before it has woken count as one.
+type Signal chan struct{}
+
+// NewSignal makes a Signal.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Send never blocks.
+func (s Signal) Send() {
 	select {
-	case c <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }
 
-// turn is a lock that a caller can give up waiting for.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-// take returns the function that ends the turn, which may be called more than once.
-func (t turn) take(ctx context.Context) (end func(), err error) {
-	select {
-	case t <- struct{}{}:
-		return sync.OnceFunc(func() { <-t }), nil
-	case <-ctx.Done():
-		return nil, errBusy
-	}
+// KeyedMutex is a set of locks, by name, that a caller can give up waiting for. The zero value is ready to use.
+type KeyedMutex struct {
+	held sync.Map // each locked key's channel, which is closed when it is unlocked
 }
 
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// bound returns a context that also ends at Close.
-func (b *Broker) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(b.ctx, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
+// Lock fails only with the context's error.
+func (m *KeyedMutex) Lock(ctx context.Context, key string) (unlock func(), err error) {
+	mine := make(chan struct{})
+	for {
+		other, taken := m.held.LoadOrStore(key, mine)
+		if !taken {
+			return func() {
+				m.held.Delete(key)
+				close(mine)
+			}, nil
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
 }

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"glados-agent/handoff/view"
 )
 
@@ -22,27 +25,60 @@ const (
 	Kept State = "kept"
 )
 
-// Artifact is one output of an experiment, fetched for one agent.
-type Artifact struct {
-	ID           string    `json:"id"`
-	Agent        string    `json:"agent"` // empty for the operator's own
-	Scope        string    `json:"scope"` // the server and account
-	ExperimentID string    `json:"experiment_id"`
-	BundleID     string    `json:"bundle_id"` // empty if the experiment was not submitted here
-	Kind         view.Kind `json:"kind"`
-	Reason       string    `json:"reason"` // the agent's words
-	Requested    time.Time `json:"requested"`
-	Columns      []string  `json:"columns"` // the results' parameter columns, if known
-	Trials       int64     `json:"trials"`  // 0 if not known
+// Origin says where an artifact came from. Only its module knows what the strings mean.
+type Origin struct {
+	Module string `json:"module"`
+	Scope  string `json:"scope"`         // the server and account, if any
+	ID     string `json:"experiment_id"` // of what made it, which need not be an experiment
+	// Series groups the origins whose outputs are compared with each other. It may be empty.
+	Series string    `json:"bundle_id"`
+	Kind   view.Kind `json:"kind"`
+}
 
-	// Content is the sealed file's id. It is empty until the whole artifact has arrived.
+// Output names an artifact's bytes. All artifacts of one Output share one sealed file.
+type Output struct {
+	module, scope, id string
+	kind              view.Kind
+}
+
+// Output leaves out the series, which says nothing of the bytes.
+func (o Origin) Output() Output { return Output{o.Module, o.Scope, o.ID, o.Kind} }
+
+// Artifact is one output, fetched for one agent.
+type Artifact struct {
+	ID    string `json:"id"`
+	Agent string `json:"agent"` // empty for the operator's own
+	Origin
+	Reason    string    `json:"reason"` // the agent's words
+	Requested time.Time `json:"requested"`
+	Columns   []string  `json:"columns"` // the results' parameter columns, if known
+	Trials    int64     `json:"trials"`  // 0 if not known
+
+	// Content is the sealed file's id. It is empty until the whole artifact has arrived, and after a denial.
 	Content   string     `json:"content"`
 	Facts     view.Facts `json:"facts"`
-	Inspected bool       `json:"inspected"` // until then Facts holds only the size
+	Inspected bool       `json:"inspected"`        // until then Facts holds only the size
+	Missing   string     `json:"missing,omitzero"` // why it did not arrive, for the operator
 
 	State    State     `json:"state"`
 	Note     string    `json:"note"`
 	Releases []Release `json:"releases"` // oldest first; never removed, so cursors stay good
+}
+
+// UnmarshalJSONFrom gives the first module to a row that names none, as the first release wrote them.
+func (a *Artifact) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	type row Artifact
+	a.Module = "sweeps"
+	return json.UnmarshalDecode(decoder, (*row)(a))
+}
+
+// Settled reports whether the artifact is ready for review, or is known to be missing.
+func (a Artifact) Settled() bool { return a.Inspected || a.Missing != "" }
+
+// deny refuses a held artifact, and lets go of its content.
+func (a *Artifact) deny(note string) {
+	a.State, a.Note = Denied, note
+	a.Content, a.Facts, a.Inspected, a.Missing = "", view.Facts{}, false, ""
 }
 
 // Release is one view of an artifact, sealed apart as the exact bytes that the operator confirmed.

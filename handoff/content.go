@@ -2,6 +2,7 @@ package handoff
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"glados-agent/handoff/view"
@@ -20,13 +21,50 @@ func (s *Store) Fill(id string, body io.Reader) error {
 		return err
 	}
 	err = s.update(id, func(a *Artifact) error {
-		a.Content, a.Facts, a.Inspected = file, view.Facts{Bytes: size}, false
-		return nil
+		return a.fill(Artifact{Content: file, Facts: view.Facts{Bytes: size}})
 	})
 	if err != nil {
 		s.removeFile(file)
 	}
 	return err
+}
+
+func (a *Artifact) fill(from Artifact) error {
+	if a.State == Denied {
+		return ErrDecided
+	}
+	a.Content, a.Facts, a.Inspected, a.Missing = from.Content, from.Facts, from.Inspected, ""
+	return nil
+}
+
+var errNoCopy = errors.New("no artifact has this output")
+
+// Share gives the artifact the content of any that has the same output, and reports whether there was one.
+func (s *Store) Share(id string) (bool, error) {
+	err := s.update(id, func(a *Artifact) error {
+		for other := range s.sameOutput(*a) {
+			if content, err := s.Open(other, nil); err == nil { // a lost or damaged file is downloaded again
+				_ = content.Close()
+				return a.fill(other)
+			}
+		}
+		return errNoCopy
+	})
+	if errors.Is(err, errNoCopy) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// MarkMissing notes why a held artifact did not arrive. It does nothing to one that has been decided or removed.
+func (s *Store) MarkMissing(id, why string) error {
+	if a, _ := s.Get(id); a.State != Held {
+		return nil
+	}
+	return s.update(id, func(a *Artifact) error {
+		a.Missing = why
+		return nil
+	})
 }
 
 // Opened is an artifact's content, for the operator's eyes.
@@ -47,9 +85,15 @@ func (s *Store) Open(a Artifact, secrets []string) (Opened, error) {
 	return Opened{view.Source{Kind: a.Kind, Data: blob.SectionReader, Parameters: a.Columns, Trials: a.Trials, Secrets: secrets}, blob}, nil
 }
 
-// Inspect reads the artifact once, and stores the facts that its warnings come from.
+// Inspect stores the facts that the artifact's warnings come from, unless it has them.
 func (s *Store) Inspect(ctx context.Context, id string, secrets []string) error {
-	a, _ := s.Get(id)
+	a, ok := s.Get(id)
+	if !ok {
+		return ErrGone
+	}
+	if a.Inspected {
+		return nil
+	}
 	content, err := s.Open(a, secrets)
 	if err != nil {
 		return err
@@ -60,7 +104,7 @@ func (s *Store) Inspect(ctx context.Context, id string, secrets []string) error 
 		return err
 	}
 	return s.update(id, func(a *Artifact) error {
-		a.Facts, a.Inspected = facts, true
+		a.Facts, a.Inspected, a.Missing = facts, true, ""
 		return nil
 	})
 }

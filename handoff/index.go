@@ -18,19 +18,20 @@ type index struct {
 	mu       sync.Mutex
 	held     []string
 	byAgent  map[string][]string
+	byOutput map[Output][]string
 	released map[series][]releaseRef // oldest first
 	live     map[string]int          // each agent's unrevoked releases
 	change   chan struct{}           // closed, and replaced, at each change
 }
 
-// series names the artifacts that are compared with each other: one kind, of one bundle, for one agent.
+// series names the artifacts that are compared with each other: one kind, of one Origin.Series, for one agent.
 type series struct {
 	agent, scope, origin string
 	kind                 view.Kind
 }
 
 func (a Artifact) series() series {
-	return series{a.Agent, a.Scope, cmp.Or(a.BundleID, a.ExperimentID), a.Kind}
+	return series{a.Agent, a.Scope, cmp.Or(a.Series, a.Origin.ID), a.Kind}
 }
 
 type releaseRef struct {
@@ -40,7 +41,7 @@ type releaseRef struct {
 }
 
 func newIndex(all iter.Seq[Artifact]) *index {
-	x := &index{byAgent: map[string][]string{}, released: map[series][]releaseRef{}, live: map[string]int{}, change: make(chan struct{})}
+	x := &index{byAgent: map[string][]string{}, byOutput: map[Output][]string{}, released: map[series][]releaseRef{}, live: map[string]int{}, change: make(chan struct{})}
 	for a := range all {
 		x.follow(revision{after: a})
 	}
@@ -64,6 +65,7 @@ func (x *index) follow(r revision) {
 	before, after := r.before, r.after
 	if before.ID == "" {
 		x.byAgent[after.Agent] = append(x.byAgent[after.Agent], after.ID)
+		x.byOutput[after.Output()] = append(x.byOutput[after.Output()], after.ID)
 	}
 	switch {
 	case before.State != Held && after.State == Held:
@@ -115,14 +117,23 @@ func (s *Store) IDsOf(agent string) []string {
 }
 
 // Of yields an agent's artifacts, newest first. The operator's own have no agent.
-func (s *Store) Of(agent string) iter.Seq[Artifact] {
+func (s *Store) Of(agent string) iter.Seq[Artifact] { return s.newestOf(s.IDsOf(agent)) }
+
+func (s *Store) newestOf(ids []string) iter.Seq[Artifact] {
 	return func(yield func(Artifact) bool) {
-		for _, id := range slices.Backward(s.IDsOf(agent)) {
+		for _, id := range slices.Backward(ids) {
 			if a, ok := s.Get(id); ok && !yield(a) {
 				return
 			}
 		}
 	}
+}
+
+// sameOutput yields the artifacts of a's output, newest first, a among them.
+func (s *Store) sameOutput(a Artifact) iter.Seq[Artifact] {
+	s.index.mu.Lock()
+	defer s.index.mu.Unlock()
+	return s.newestOf(s.index.byOutput[a.Output()])
 }
 
 // ReleaseCounts gives the number of unrevoked releases of each agent that has asked for an artifact.
@@ -132,7 +143,7 @@ func (s *Store) ReleaseCounts() map[string]int {
 	return maps.Clone(s.index.live)
 }
 
-// Previous returns the other artifact of a's kind and bundle that was last
+// Previous returns the other artifact of a's kind and series that was last
 // released to a's agent, or the zero Artifact.
 func (s *Store) Previous(a Artifact) Artifact {
 	s.index.mu.Lock()

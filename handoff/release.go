@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	"glados-agent/handoff/view"
@@ -14,8 +13,9 @@ import (
 // Draft is a view that is sealed but not released. The operator reads the same
 // file that the agent would, so consent is bound to its bytes.
 type Draft struct {
-	artifactID string
-	release    Release
+	store    *Store
+	artifact Artifact
+	release  Release
 	// Text is exactly what the agent would get.
 	Text *state.Blob
 }
@@ -23,15 +23,10 @@ type Draft struct {
 // View is how the draft is described to the agent.
 func (d *Draft) View() string { return d.release.View }
 
-// Draft renders a view of the artifact. Pass the result to Discard when done with it.
-func (s *Store) Draft(ctx context.Context, a Artifact, spec view.Spec, secrets []string) (*Draft, error) {
-	content, err := s.Open(a, secrets)
-	if err != nil {
-		return nil, err
-	}
-	defer content.Close()
+// Draft renders a view of the artifact, whose content is src. Close the result when done with it.
+func (s *Store) Draft(ctx context.Context, a Artifact, src view.Source, spec view.Spec) (*Draft, error) {
 	id := state.NewID("release")
-	if err := s.blobs.Write(id, func(w io.Writer) error { return view.Render(ctx, w, content.Source, spec) }); err != nil {
+	if err := s.blobs.Write(id, func(w io.Writer) error { return view.Render(ctx, w, src, spec) }); err != nil {
 		return nil, err
 	}
 	text, err := s.blobs.Open(id)
@@ -39,25 +34,26 @@ func (s *Store) Draft(ctx context.Context, a Artifact, spec view.Spec, secrets [
 		s.removeFile(id)
 		return nil, err
 	}
-	return &Draft{a.ID, Release{ID: id, Spec: spec, View: Masked(spec.Of(a.Kind, spec.String()), secrets), Bytes: text.Size()}, text}, nil
+	return &Draft{s, a, Release{ID: id, Spec: spec, View: Masked(spec.Of(a.Kind, spec.String()), src.Secrets), Bytes: text.Size()}, text}, nil
 }
 
-// Discard closes the draft, and deletes it unless it was released.
-func (s *Store) Discard(d *Draft) {
-	_ = d.Text.Close()
-	if a, _ := s.Get(d.artifactID); !slices.Contains(a.files(), d.release.ID) {
-		s.removeFile(d.release.ID)
-	}
+// Close deletes the draft, unless it was released.
+func (d *Draft) Close() error {
+	defer d.store.removeIfUnused(d.release.ID, d.artifact)
+	return d.Text.Close()
 }
 
-// Release gives the draft to the artifact's agent.
-func (s *Store) Release(d *Draft, now time.Time) error {
-	return s.update(d.artifactID, func(a *Artifact) error {
+// Release gives the draft to the artifact's agent, and commits any further changes with that.
+func (s *Store) Release(d *Draft, now time.Time, further ...state.Change) error {
+	return s.update(d.artifact.ID, func(a *Artifact) error {
+		if a.Content == "" {
+			return ErrDecided // it was denied after the draft was made
+		}
 		release := d.release
 		release.Time = now
 		a.State, a.Note, a.Releases = Released, "", append(a.Releases, release)
 		return nil
-	})
+	}, further...)
 }
 
 // Deny refuses a held artifact.
@@ -66,7 +62,7 @@ func (s *Store) Deny(id, note string) error {
 		if a.State != Held {
 			return ErrDecided
 		}
-		a.State, a.Note = Denied, note
+		a.deny(note)
 		return nil
 	})
 }
@@ -105,8 +101,9 @@ func (s *Store) TakeBack(match func(agent string) bool, commit func(...state.Cha
 	for a := range s.All() {
 		if (a.State == Held || a.State == Released) && match(a.Agent) {
 			r := revise(a)
-			r.after.revoke(func(Release) bool { return true })
-			r.after.State, r.after.Note = Denied, revokedNote
+			if !r.after.revoke(func(Release) bool { return true }) {
+				r.after.deny(revokedNote)
+			}
 			revisions = append(revisions, r)
 		}
 	}

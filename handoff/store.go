@@ -20,7 +20,7 @@ var (
 type Store struct {
 	db     *state.DB
 	blobs  *state.Blobs
-	rows   *state.Table[Artifact]
+	rows   state.Table[Artifact]
 	index  *index
 	notify func()
 
@@ -29,19 +29,20 @@ type Store struct {
 
 // Open loads the artifacts. It calls changed after each change to one.
 func Open(db *state.DB, blobs *state.Blobs, changed func()) (*Store, error) {
-	rows, err := state.OpenTable[Artifact](db, "artifacts")
+	s := &Store{db: db, blobs: blobs, notify: changed}
+	err := s.rows.Open(db, "artifacts")
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, blobs: blobs, rows: rows, index: newIndex(rows.All()), notify: changed}
+	s.index = newIndex(s.rows.All())
 	if db.Damage() == nil {
-		err = s.sweep()
+		err = s.removeOrphans()
 	}
 	return s, err
 }
 
-// sweep deletes the files that no artifact needs, such as a draft that a crash left.
-func (s *Store) sweep() error {
+// removeOrphans deletes the files that no artifact needs, such as a draft that a crash left.
+func (s *Store) removeOrphans() error {
 	needed := map[string]bool{}
 	for a := range s.All() {
 		for _, id := range a.files() {
@@ -77,8 +78,8 @@ func (s *Store) Remove(ids ...string) error {
 	return s.save(s.db.Commit, removals...)
 }
 
-// update applies edit to the artifact.
-func (s *Store) update(id string, edit func(*Artifact) error) error {
+// update applies edit to the artifact, and commits that together with any further changes.
+func (s *Store) update(id string, edit func(*Artifact) error, further ...state.Change) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	a, ok := s.rows.Get(id)
@@ -89,7 +90,7 @@ func (s *Store) update(id string, edit func(*Artifact) error) error {
 	if err := edit(&r.after); err != nil {
 		return err
 	}
-	return s.save(s.db.Commit, r)
+	return s.save(func(changes ...state.Change) error { return s.db.Commit(append(changes, further...)...) }, r)
 }
 
 // revision is a change to one artifact. before is zero for a new one, and after for a removed one.
@@ -119,13 +120,21 @@ func (s *Store) save(commit func(...state.Change) error, revisions ...revision) 
 	s.notify()
 	for _, r := range revisions {
 		for _, file := range r.before.files() {
-			if !slices.Contains(r.after.files(), file) {
-				s.removeFile(file)
-			}
+			s.removeIfUnused(file, r.before)
 		}
 	}
 	return nil
 }
 
-// removeFile ignores a failure: the next Open sweeps what is left.
+// removeIfUnused deletes a file that was made for a, unless an artifact of the same output needs it.
+func (s *Store) removeIfUnused(file string, a Artifact) {
+	for other := range s.sameOutput(a) {
+		if slices.Contains(other.files(), file) {
+			return
+		}
+	}
+	s.removeFile(file)
+}
+
+// removeFile ignores a failure: the next Open removes what is left.
 func (s *Store) removeFile(id string) { _ = s.blobs.Remove(id) }

@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -15,14 +16,14 @@ import (
 )
 
 type agentsTab struct {
-	still
+	baseScreen
 	c      *console
 	rows   []facade.AgentInfo
 	cursor cursor
 }
 
 func (a *agentsTab) refresh() tea.Cmd {
-	follow(&a.cursor, &a.rows, a.c.op.Agents(), func(row facade.AgentInfo) string { return row.Name })
+	follow(&a.cursor, &a.rows, a.c.broker.Agents.List(), func(row facade.AgentInfo) string { return row.Name })
 	return nil
 }
 
@@ -38,16 +39,16 @@ func (a *agentsTab) keys() ui.Keys {
 		}
 	}
 	revoke := ui.Bind("x", "revoke", func() tea.Cmd {
-		return c.ask("Revoke it?", row.Name+" is refused from its next call on, and loses its key, bearer, approvals and releases.", act(c.op.RevokeAgent, " is revoked"))
+		return c.ask("Revoke it?", row.Name+" is refused from its next call on, and loses its key, bearer, approvals and releases.", act(c.broker.Agents.Revoke, " is revoked"))
 	})
 	if row.Revoked {
 		revoke = ui.Bind("u", "readmit", func() tea.Cmd {
-			return c.ask("Readmit it?", row.Name+" may call again, unpaired.", act(c.op.ReadmitAgent, " may call again"))
+			return c.ask("Readmit it?", row.Name+" may call again, unpaired.", act(c.broker.Agents.Readmit, " may call again"))
 		})
 	}
 	grant := ui.Bind("F", "full grant", func() tea.Cmd { return c.grant(row.Name) })
 	if row.Grant.Capabilities != nil {
-		grant = ui.Bind("F", "end grant", act(c.op.EndGrant, "'s grant has ended"))
+		grant = ui.Bind("F", "end grant", act(c.broker.Agents.EndGrant, "'s grant has ended"))
 	}
 	return append(ui.Keys{
 		ui.Bind("enter", "given", func() tea.Cmd { return c.push(&givenPage{c: c, agent: row.Name}) }),
@@ -59,7 +60,7 @@ func (a *agentsTab) pairKey(name string) ui.Key {
 	c := a.c
 	return ui.Bind("p", "pair", func() tea.Cmd {
 		return c.prompt("Pair the agent named", "", name, "pair", func(name string) tea.Cmd {
-			return c.confirm(confirmOptions{toToken: true}, func(context.Context) (*facade.Confirmation, error) { return c.op.Pair(name) })
+			return c.confirm(confirmOptions{toToken: true}, func(context.Context) (*facade.Confirmation, error) { return c.broker.Queue.Pair(name) })
 		})
 	})
 }
@@ -68,7 +69,7 @@ func (a *agentsTab) bearerKey(name string) ui.Key {
 	c := a.c
 	return ui.Bind("b", "bearer", func() tea.Cmd {
 		return c.prompt("A new bearer secret for the HTTP agent named", "it replaces any earlier one", name, "issue", func(name string) tea.Cmd {
-			return load(c, "issuing", func(context.Context) (keys.Secret, error) { return c.op.IssueBearer(name) }, func(secret keys.Secret) tea.Cmd {
+			return load(c, "issuing", func(context.Context) (keys.Secret, error) { return c.broker.Agents.IssueBearer(name) }, func(secret keys.Secret) tea.Cmd {
 				return c.show("Bearer secret for "+name, func(w, _ int) []string {
 					where := "Send it to " + c.opts.HTTP + " in the header Authorization: Bearer."
 					if c.opts.HTTP == "" {
@@ -125,7 +126,7 @@ func (a *agentsTab) detail(row facade.AgentInfo, w, h int) []string {
 		facts = append(facts, ui.Fact{Label: "Grant", Value: fmt.Sprint(g.Capabilities, " until ", clock(g.Until))})
 	}
 	lines := slices.Concat([]string{c.rule(row.Name, "", w)}, c.facts(w, facts...), []string{c.rule("Given", view.Count(int64(row.Releases), "release"), w)})
-	for _, g := range c.op.LatestGiven(row.Name, h) {
+	for _, g := range c.broker.Artifacts.Given(row.Name, h) {
 		lines = append(lines, "  "+c.givenLine(g, w-ui.Gutter))
 	}
 	return lines
@@ -138,7 +139,7 @@ func (c *console) givenLine(g facade.Given, w int) string {
 
 // givenPage lists an agent's releases, to revoke one or to release a further view.
 type givenPage struct {
-	still
+	baseScreen
 	c      *console
 	agent  string
 	rows   []facade.Given
@@ -146,7 +147,7 @@ type givenPage struct {
 }
 
 func (p *givenPage) refresh() tea.Cmd {
-	follow(&p.cursor, &p.rows, p.c.op.Given(p.agent), func(g facade.Given) string { return g.ReleaseID })
+	follow(&p.cursor, &p.rows, p.c.broker.Artifacts.Given(p.agent, math.MaxInt), func(g facade.Given) string { return g.ReleaseID })
 	return nil
 }
 
@@ -159,7 +160,7 @@ func (p *givenPage) keys() ui.Keys {
 		ui.Bind("enter", "review, to release a further view", func() tea.Cmd { return c.review(g.ArtifactID) }),
 		ui.Bind("x", "revoke", func() tea.Cmd {
 			return c.ask("Revoke this release?", p.agent+" can no longer read it, but keeps what it has already read.", func() tea.Cmd {
-				return c.do("revoking", func(context.Context) error { return c.op.Revoke(g.ArtifactID, g.ReleaseID) }, c.saying("revoked"))
+				return c.do("revoking", func(context.Context) error { return c.broker.Artifacts.Revoke(g.ArtifactID, g.ReleaseID) }, c.saying("revoked"))
 			})
 		}),
 		ui.Bind("e", "export", func() tea.Cmd { return c.export(g.ArtifactID) }),

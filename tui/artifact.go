@@ -22,7 +22,7 @@ import (
 
 // reviewPage puts the operator's decisions around the review of an artifact.
 type reviewPage struct {
-	still
+	baseScreen
 	c      *console
 	about  *facade.Review
 	model  *review.Model
@@ -30,7 +30,7 @@ type reviewPage struct {
 }
 
 func (c *console) review(id string) tea.Cmd {
-	return load(c, "opening", func(context.Context) (*facade.Review, error) { return c.op.Review(id) }, func(r *facade.Review) tea.Cmd {
+	return load(c, "opening", func(ctx context.Context) (*facade.Review, error) { return c.broker.Artifacts.Review(ctx, id) }, func(r *facade.Review) tea.Cmd {
 		in := review.Input{
 			Title: r.Title, Agent: r.Agent, Reason: r.Reason, Context: uiFacts(r.Facts),
 			Source: r.Source, Previous: r.Previous, Warnings: r.Warnings, LastSpec: r.LastSpec,
@@ -62,7 +62,7 @@ func (p *reviewPage) keys() ui.Keys {
 	c, id := p.c, p.about.ID
 	var keys ui.Keys
 	if p.about.Agent != "" {
-		keys = append(keys, ui.Bind("r", "release", func() tea.Cmd { return c.release(id, p.model.Spec(), p.opened) }))
+		keys = append(keys, ui.Bind("r", "release", func() tea.Cmd { return c.release(id, new(p.model.Spec()), p.opened) }))
 	}
 	if p.about.State == handoff.Held {
 		keys = append(keys, ui.Bind("d", "deny", func() tea.Cmd { return c.deny(id) }))
@@ -74,14 +74,15 @@ func (p *reviewPage) keys() ui.Keys {
 	return slices.Concat(keys, p.model.Keys(), ui.Keys{export})
 }
 
-func (c *console) release(id string, spec view.Spec, reviewedSince time.Time) tea.Cmd {
+// release asks for the token of a view, or of the default view if spec is nil.
+func (c *console) release(id string, spec *view.Spec, reviewedSince time.Time) tea.Cmd {
 	return c.confirm(confirmOptions{toToken: true, since: reviewedSince}, func(ctx context.Context) (*facade.Confirmation, error) {
-		return c.op.Release(ctx, id, spec)
+		return c.broker.Artifacts.Release(ctx, id, spec)
 	})
 }
 
 func (c *console) export(id string) tea.Cmd {
-	return c.prompt("Export your own copy to", "a file name", c.op.ExportName(id), "export", func(typed string) tea.Cmd {
+	return c.prompt("Export your own copy to", "a file name", c.broker.Artifacts.ExportName(id), "export", func(typed string) tea.Cmd {
 		path, err := expandPath(typed)
 		if err != nil {
 			return c.fail(err)
@@ -93,9 +94,9 @@ func (c *console) export(id string) tea.Cmd {
 func (c *console) exportTo(id, path string, overwrite bool) tea.Cmd {
 	return await(c, "exporting", func(context.Context) (string, error) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() && !overwrite {
-			path = filepath.Join(path, c.op.ExportName(id))
+			path = filepath.Join(path, c.broker.Artifacts.ExportName(id))
 		}
-		return path, c.op.Export(id, path, overwrite)
+		return path, c.broker.Artifacts.Export(id, path, overwrite)
 	}, func(path string, err error) tea.Cmd {
 		switch {
 		case errors.Is(err, fs.ErrExist) && !overwrite:

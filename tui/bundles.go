@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/manifest"
@@ -18,14 +19,14 @@ import (
 )
 
 type bundlesTab struct {
-	still
+	baseScreen
 	c      *console
-	rows   []facade.StagedBundle
+	rows   []sweeps.StagedBundle
 	cursor cursor
 }
 
 func (b *bundlesTab) refresh() tea.Cmd {
-	follow(&b.cursor, &b.rows, b.c.op.Bundles(), func(row facade.StagedBundle) string { return row.ID })
+	follow(&b.cursor, &b.rows, b.c.broker.Bundles.List(), func(row sweeps.StagedBundle) string { return row.ID })
 	return nil
 }
 
@@ -44,12 +45,14 @@ func (b *bundlesTab) keys() ui.Keys {
 			return c.show(row.Name, func(w, _ int) []string { return slices.Clone(lines(w)) })
 		}),
 		ui.Bind("r", "restage", func() tea.Cmd {
-			return c.confirm(confirmOptions{toToken: true}, func(context.Context) (*facade.Confirmation, error) { return c.op.Restage(row.ID) })
+			return c.confirm(confirmOptions{toToken: true}, func(context.Context) (*facade.Confirmation, error) {
+				return c.broker.Bundles.Open(row.Source, row.Access)
+			})
 		}),
 		stage,
 		ui.Bind("x", "unstage", func() tea.Cmd {
 			return c.ask("Unstage it?", "Agents can no longer run "+row.Name+". Its experiments, artifacts and source stay.", func() tea.Cmd {
-				return c.do("unstaging", func(context.Context) error { return c.op.Unstage(row.ID) }, c.saying("unstaged"))
+				return c.do("unstaging", func(context.Context) error { return c.broker.Bundles.Unstage(row.ID) }, c.saying("unstaged"))
 			})
 		}),
 	}, b.cursor.Keys(len(b.rows))...)
@@ -63,7 +66,7 @@ func (b *bundlesTab) stage() tea.Cmd {
 			if err != nil {
 				return nil, err
 			}
-			return c.op.OpenSource(path)
+			return c.broker.Bundles.Open(path, bundle.Access{})
 		})
 	})
 }
@@ -90,8 +93,8 @@ func (b *bundlesTab) render(w, h int) []string {
 	}, detail)
 }
 
-func (c *console) sourceLines(row facade.StagedBundle, w int) []string {
-	lines := c.facts(w, ui.Fact{Label: "Source", Value: row.Source}, ui.Fact{Label: "Trials may use", Value: facade.DescribeAccess(row.Access)})
+func (c *console) sourceLines(row sweeps.StagedBundle, w int) []string {
+	lines := c.facts(w, ui.Fact{Label: "Source", Value: row.Source}, ui.Fact{Label: "Trials may use", Value: sweeps.DescribeAccess(row.Access)})
 	if row.SourceChanged {
 		lines = append(lines, indent(c.marked(warning, "Agents still run the staged revision. r shows the changes, and restages.", w-ui.Gutter))...)
 	}
@@ -103,7 +106,7 @@ func (c *console) bundleLines(b bundle.Bundle, w, maxFiles int) []string {
 	lines := []string{c.rule("What the agent is told", view.Count(b.Trials, "trial")+" as declared", w)}
 	told := []ui.Fact{{Label: "name", Value: b.Name}}
 	for _, offer := range b.Offers {
-		told = append(told, ui.Fact{Label: offer.Type, Value: facade.DescribeOffers([]manifest.Offer{offer})})
+		told = append(told, ui.Fact{Label: offer.Type, Value: sweeps.DescribeOffers([]manifest.Offer{offer})})
 	}
 	lines = append(lines, c.facts(w, told...)...)
 	lines = append(lines, c.rule("Files", fmt.Sprintf("%s, %s zipped", view.Count(int64(len(b.Files)), "file"), view.Size(b.Size)), w))
@@ -120,7 +123,7 @@ func (c *console) bundleLines(b bundle.Bundle, w, maxFiles int) []string {
 }
 
 // stagingLines puts what has changed since the staged revision before the bundle itself.
-func (c *console) stagingLines(s *facade.Staging, diff []view.DiffLine, w int) (lines []string) {
+func (c *console) stagingLines(s *sweeps.Staging, diff []view.DiffLine, w int) (lines []string) {
 	if s.Unchanged {
 		lines = append(lines, "  Nothing differs from the staged revision.")
 	} else if s.Previous != nil {
@@ -129,7 +132,7 @@ func (c *console) stagingLines(s *facade.Staging, diff []view.DiffLine, w int) (
 		if !slices.ContainsFunc(s.Files, func(f bundle.File) bool { return slices.Contains(bundle.ManifestNames, f.Path) }) {
 			diff = append(view.TextDiff("manifest", string(s.Previous.Manifest), string(s.Manifest)), diff...)
 		}
-		if before := facade.DescribeAccess(s.Previous.Access); before != facade.DescribeAccess(s.Access) {
+		if before := sweeps.DescribeAccess(s.Previous.Access); before != sweeps.DescribeAccess(s.Access) {
 			lines = append(lines, indent(c.marked(warning, "Until now its trials could use: "+before, w-ui.Gutter))...)
 		}
 		lines = append(lines, indent(review.WrapDiff(c.theme, diff, w-ui.Gutter))...)

@@ -11,6 +11,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
+	"glados-agent/handoff"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/visible"
 	"glados-agent/tui/review"
@@ -19,7 +21,7 @@ import (
 
 // confirmPage shows exactly what is being granted, under the prompt for its token.
 type confirmPage struct {
-	still
+	baseScreen
 	confirmOptions
 	c     *console
 	about *facade.Confirmation
@@ -58,20 +60,22 @@ func (c *console) confirm(o confirmOptions, prepare func(context.Context) (*faca
 
 // read runs off the console's goroutine, before the page is shown.
 func (p *confirmPage) read(ctx context.Context) error {
-	switch a := p.about; {
-	case a.Verb == facade.VerbRelease:
-		p.pager = review.NewPager(a.Text)
-	case a.Bundle != nil:
+	switch staging, isStaging := p.about.Detail.(*sweeps.Staging); {
+	case p.about.Verb == facade.VerbRelease:
+		p.pager = review.NewPager(p.about.Text)
+	case isStaging:
 		var diff []view.DiffLine
-		if a.Bundle.Before != nil {
+		if staging.Before != nil {
 			var err error
-			if diff, err = view.SourceDiff(ctx, a.Bundle.Before, a.Bundle.After); err != nil {
+			if diff, err = view.SourceDiff(ctx, staging.Before, staging.After); err != nil {
 				return err
 			}
 		}
-		p.lines = remember(func(w int) []string { return p.c.stagingLines(a.Bundle, diff, w) })
+		p.lines = remember(func(w int) []string { return p.c.stagingLines(staging, diff, w) })
+	case p.about.Text == nil:
+		p.lines = func(int) []string { return nil }
 	default:
-		text, err := io.ReadAll(a.Text)
+		text, err := io.ReadAll(p.about.Text)
 		p.lines = remember(func(w int) []string { return indent(ui.Wrap(visible.Lines(string(text)), w-ui.Gutter)) })
 		return err
 	}
@@ -161,9 +165,9 @@ func (p *confirmPage) submit() tea.Cmd {
 		switch {
 		case err == nil:
 			return c.back(done)
-		case errors.Is(err, facade.ErrExpired):
+		case errors.Is(err, handoff.ErrExpired):
 			return tea.Batch(c.fail(err), p.tick())
-		case errors.Is(err, facade.ErrMismatch) || errors.Is(err, facade.ErrReplaced):
+		case errors.Is(err, handoff.ErrMismatch) || errors.Is(err, handoff.ErrReplaced):
 			return c.fail(err)
 		}
 		return tea.Batch(c.pop(), c.fail(err))
@@ -190,8 +194,8 @@ func (p *confirmPage) render(w, h int) []string {
 		}
 		return append(append(lines, p.scroll.Render(body, h-1)...), c.theme.Rule("", c.theme.Faint.Render("↑↓ for more"), w))
 	}
-	if room := max(h-4, 1); len(head) > room {
-		head = append(head[:room-1], "  "+c.mark(warning, "… enlarge the window for the rest"))
+	if space := max(h-4, 1); len(head) > space {
+		head = append(head[:space-1], "  "+c.mark(warning, "… enlarge the window for the rest"))
 	}
 	body := p.pager.Render(c.theme, w, h-len(head)-1)
 	return slices.Concat(lines, head, []string{c.rule("Exactly what the agent will get", fmt.Sprintf("%.0f%% seen", 100*p.pager.Shown()), w)}, body)

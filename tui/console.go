@@ -1,5 +1,5 @@
 // Package tui is the operator's console. It decides nothing: every act goes
-// through facade.Operator. This file is the root, which only routes; each screen has a file of its own.
+// through a Broker. This file is the root, which only routes; each screen has a file of its own.
 package tui
 
 import (
@@ -12,6 +12,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/home"
 	"glados-agent/tui/ui"
 )
@@ -31,10 +32,10 @@ type Options struct {
 const frameRate = 120
 
 // Run shows the console until the operator quits or ctx ends.
-func Run(ctx context.Context, op facade.Operator, o Options) error {
+func Run(ctx context.Context, b Broker, o Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c := newConsole(ctx, op, o)
+	c := newConsole(ctx, b, o)
 	// Bubble Tea would print a panic's value. The root contains panics itself.
 	_, err := tea.NewProgram(c, tea.WithContext(ctx), tea.WithFPS(frameRate), tea.WithoutSignalHandler(), tea.WithoutCatchPanics()).Run()
 	c.popAll()
@@ -56,27 +57,27 @@ type screen interface {
 	close()
 }
 
-// still is embedded by screens for what they do not need.
-type still struct{}
+// baseScreen is embedded by screens for what they do not need.
+type baseScreen struct{}
 
-func (still) typing() bool           { return false }
-func (still) update(tea.Msg) tea.Cmd { return nil }
-func (still) refresh() tea.Cmd       { return nil }
-func (still) close()                 {}
+func (baseScreen) typing() bool           { return false }
+func (baseScreen) update(tea.Msg) tea.Cmd { return nil }
+func (baseScreen) refresh() tea.Cmd       { return nil }
+func (baseScreen) close()                 {}
 
 type console struct {
-	ctx   context.Context
-	op    facade.Operator
-	opts  Options
-	theme *ui.Theme
-	w, h  int
+	ctx    context.Context
+	broker Broker
+	opts   Options
+	theme  *ui.Theme
+	w, h   int
 
 	tabs   []screen
 	active int
 	pages  []screen // above the active tab
 
-	changes <-chan struct{}
 	status  facade.Status
+	backend sweeps.Status
 	queue   *queueTab
 	news    news
 	notice  notice
@@ -86,8 +87,9 @@ type console struct {
 	resumed map[string]milestone // by experiment id
 }
 
-func newConsole(ctx context.Context, op facade.Operator, o Options) *console {
-	c := &console{ctx: ctx, op: op, opts: o, theme: ui.DefaultTheme(), changes: op.Watch(), opened: time.Now(), resumed: map[string]milestone{}}
+func newConsole(ctx context.Context, b Broker, o Options) *console {
+	c := &console{ctx: ctx, broker: b, opts: o, theme: ui.DefaultTheme(), opened: time.Now(), resumed: map[string]milestone{}}
+	b.Experiments.Watch()
 	c.queue = &queueTab{c: c}
 	c.tabs = []screen{c.queue, &experimentsTab{c: c}, &bundlesTab{c: c}, &agentsTab{c: c}, newLogTab(c)}
 	if len(o.Notices) > 0 {
@@ -109,7 +111,7 @@ func (c *console) awaitChange(pause time.Duration) tea.Cmd {
 	return func() tea.Msg {
 		time.Sleep(pause)
 		select {
-		case <-c.changes:
+		case <-c.broker.Gate.Changes():
 			return changedMsg{}
 		case <-c.ctx.Done():
 			return nil
@@ -118,7 +120,7 @@ func (c *console) awaitChange(pause time.Duration) tea.Cmd {
 }
 
 func (c *console) refresh() tea.Cmd {
-	c.status = c.op.Status()
+	c.status, c.backend = c.broker.Gate.Status(), c.broker.Logins.Status()
 	c.queue.reload()
 	c.noteResumed()
 	return tea.Batch(c.announceNews(), c.top().refresh())
@@ -224,12 +226,12 @@ func (c *console) back(done string) tea.Cmd {
 }
 
 func (c *console) quit() tea.Cmd {
-	status := c.op.Status()
-	if q, asking := c.top().(*dialog); status.Running+len(status.Transfers) == 0 || asking && q.title == quitTitle {
+	running := c.broker.Logins.Status().Running
+	if q, asking := c.top().(*dialog); running+len(c.broker.Gate.Status().Transfers) == 0 || asking && q.title == quitTitle {
 		return tea.Quit
 	}
 	what := "Transfers stop, and can be made again."
-	if status.Running > 0 {
+	if running > 0 {
 		what = "Running experiments pause, and resume at the next start."
 	}
 	return c.ask(quitTitle, what, func() tea.Cmd { return tea.Quit })

@@ -6,7 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/glados"
 )
 
@@ -29,10 +29,10 @@ func TestASlowTaskReplaysNoKeysWithAGapAndCanBeLeft(t *testing.T) {
 }
 
 func TestTimeLeftLeavesOutAPause(t *testing.T) {
-	var run facade.Experiment
+	var run sweeps.Experiment
 	run.Status, run.StartedOn, run.Current, run.Total = glados.Running, time.Now().Add(-10*time.Hour).UnixMilli(), 10, 20
-	for server, want := range map[facade.ServerKind]string{facade.Embedded: "1s left", facade.Stock: "8h left"} {
-		c := &console{opened: time.Now(), resumed: map[string]milestone{}, status: facade.Status{Server: server}, queue: &queueTab{running: []facade.Experiment{run}}}
+	for server, want := range map[sweeps.ServerKind]string{sweeps.Embedded: "1s left", sweeps.Stock: "8h left"} {
+		c := &console{opened: time.Now(), resumed: map[string]milestone{}, backend: sweeps.Status{Server: server}, queue: &queueTab{running: []sweeps.Experiment{run}}}
 		c.noteResumed()
 		later := run
 		later.Current++

@@ -11,7 +11,7 @@ import (
 
 // dialog is a question at the foot of the screen that it is about.
 type dialog struct {
-	still
+	baseScreen
 	c       *console
 	under   screen
 	title   string // safe text

@@ -16,7 +16,7 @@ import (
 
 // formPage runs a Huh form.
 type formPage struct {
-	still
+	baseScreen
 	c     *console
 	title string
 	form  *huh.Form
@@ -56,7 +56,7 @@ func (p *formPage) render(w, h int) []string {
 }
 
 func (c *console) editPolicy() tea.Cmd {
-	p := c.op.Policy()
+	p := c.broker.Rules.Policy()
 	var limits []huh.Field
 	for _, limit := range p.Limits.All() {
 		text := strconv.FormatInt(*limit.Value, 10)
@@ -64,7 +64,7 @@ func (c *console) editPolicy() tea.Cmd {
 		limits = append(limits, huh.NewInput().Title(ui.Fit(limit.Doc, 36)).Inline(true).Value(&text).Validate(limit.Set))
 	}
 	return c.showForm("Policy", func() tea.Cmd {
-		return c.do("saving", func(context.Context) error { return c.op.SetPolicy(p) }, c.saying("the policy is saved"))
+		return c.do("saving", func(context.Context) error { return c.broker.Rules.SetPolicy(p) }, c.saying("the policy is saved"))
 	}, huh.NewGroup(
 		huh.NewSelect[policy.Preset]().Title("Preset").Value(&p.Preset).Options(
 			huh.NewOption("scoped: run staged bundles within the limits", policy.Scoped),
@@ -85,7 +85,7 @@ func (c *console) grant(agent string) tea.Cmd {
 	lasts, passphrase := 15*time.Minute, ""
 	return c.showForm("Full grant for "+agent, func() tea.Cmd {
 		return c.do("checking the passphrase", func(context.Context) error {
-			return c.op.Grant(agent, chosen, lasts, keys.NewSecret(passphrase))
+			return c.broker.Agents.Grant(agent, chosen, lasts, keys.NewSecret(passphrase))
 		}, c.saying("granted; F ends it early, and so does quitting"))
 	}, huh.NewGroup(
 		huh.NewMultiSelect[policy.Capability]().Title("Without approval it may (space picks)").Options(options...).Height(len(options)+1).Filterable(false).Value(&chosen),

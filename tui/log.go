@@ -15,7 +15,7 @@ import (
 
 // logTab shows a window on the whole audit log, and moves it as the cursor nears either end.
 type logTab struct {
-	still
+	baseScreen
 	c      *console
 	filter audit.Filter
 	list   ui.List
@@ -53,7 +53,7 @@ func (l *logTab) verify() tea.Cmd {
 	}
 	c := l.c
 	l.verifying, l.chain = true, "checking the chain…"
-	return async(func() (audit.Report, error) { return c.op.VerifyLog(c.ctx) }, func(report audit.Report, err error) tea.Cmd {
+	return async(func() (audit.Report, error) { return c.broker.Gate.VerifyLog(c.ctx) }, func(report audit.Report, err error) tea.Cmd {
 		l.verifying, l.chain = false, c.mark(success, "chain holds to #"+humanize.Comma(int64(report.Head.Seq)))
 		if err != nil {
 			// Never a page: this comes unasked, and must not take the keyboard.

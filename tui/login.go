@@ -9,14 +9,14 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"charm.land/huh/v2"
 
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/keys"
 	"glados-agent/tui/ui"
 )
 
 // account offers what can be done about the login now.
 func (c *console) account() tea.Cmd {
-	stored, loggedIn := c.op.Server()
+	stored, loggedIn := c.broker.Logins.Server()
 	if !loggedIn {
 		return c.loginForm()
 	}
@@ -24,18 +24,18 @@ func (c *console) account() tea.Cmd {
 		ui.Bind("l", "log in again", func() tea.Cmd { return c.deviceLogin(stored) }),
 		ui.Bind("a", "another server", c.loginForm),
 		ui.Bind("o", "log out", func() tea.Cmd {
-			return c.do("logging out", func(context.Context) error { return c.op.Logout() }, c.saying("logged out: the embedded engine serves"))
+			return c.do("logging out", func(context.Context) error { return c.broker.Logins.Logout() }, c.saying("logged out: the embedded engine serves"))
 		}))
 }
 
 func (c *console) loginForm() tea.Cmd {
-	var server facade.Server
+	var server sweeps.Server
 	var ca, token string
 	input := func(title, placeholder string, value *string) *huh.Input {
 		return huh.NewInput().Title(title).Placeholder(placeholder).Value(value)
 	}
 	return c.showForm("Log in to a GLADOS server", func() tea.Cmd {
-		return load(c, "checking", func(context.Context) (_ facade.Server, err error) {
+		return load(c, "checking", func(context.Context) (_ sweeps.Server, err error) {
 			if ca != "" {
 				if ca, err = expandPath(ca); err != nil {
 					return server, err
@@ -43,12 +43,12 @@ func (c *console) loginForm() tea.Cmd {
 			}
 			server.URL = strings.TrimSpace(server.URL)
 			return server.WithCA(ca)
-		}, func(server facade.Server) tea.Cmd {
+		}, func(server sweeps.Server) tea.Cmd {
 			if token == "" {
 				return c.deviceLogin(server)
 			}
-			return load(c, "logging in", func(ctx context.Context) (facade.Account, error) {
-				return c.op.LoginWithToken(ctx, server, keys.NewSecret(token))
+			return load(c, "logging in", func(ctx context.Context) (sweeps.Account, error) {
+				return c.broker.Logins.WithToken(ctx, server, keys.NewSecret(token))
 			}, c.loggedIn)
 		})
 	}, huh.NewGroup(
@@ -60,7 +60,7 @@ func (c *console) loginForm() tea.Cmd {
 	))
 }
 
-func (c *console) loggedIn(a facade.Account) tea.Cmd {
+func (c *console) loggedIn(a sweeps.Account) tea.Cmd {
 	done := strings.Join(append([]string{"Logged in as " + a.Name + "."}, a.Notes...), " ")
 	if a.NoEmail {
 		return tea.Batch(c.refresh(), c.fail(errors.New(done)))
@@ -70,18 +70,18 @@ func (c *console) loggedIn(a facade.Account) tea.Cmd {
 
 // devicePage shows GitHub's code until the user has entered it.
 type devicePage struct {
-	still
+	baseScreen
 	c     *console
-	login *facade.Login
+	login *sweeps.DeviceLogin
 	ctx   context.Context
 	stop  context.CancelFunc
 }
 
-func (c *console) deviceLogin(server facade.Server) tea.Cmd {
-	return load(c, "asking GitHub for a code", func(ctx context.Context) (*facade.Login, error) { return c.op.BeginLogin(ctx, server) }, func(login *facade.Login) tea.Cmd {
+func (c *console) deviceLogin(server sweeps.Server) tea.Cmd {
+	return load(c, "asking GitHub for a code", func(ctx context.Context) (*sweeps.DeviceLogin, error) { return c.broker.Logins.Begin(ctx, server) }, func(login *sweeps.DeviceLogin) tea.Cmd {
 		p := &devicePage{c: c, login: login}
 		p.ctx, p.stop = context.WithCancel(c.ctx)
-		return tea.Batch(c.push(p), p.tick(), async(func() (facade.Account, error) { return login.Finish(p.ctx) }, func(a facade.Account, err error) tea.Cmd {
+		return tea.Batch(c.push(p), p.tick(), async(func() (sweeps.Account, error) { return login.Finish(p.ctx) }, func(a sweeps.Account, err error) tea.Cmd {
 			if p.ctx.Err() != nil {
 				return nil
 			}

@@ -26,7 +26,7 @@ func (c *console) announceNews() tea.Cmd {
 		running[e.ID] = true
 	}
 	for id := range n.running {
-		if !running[id] && c.op.Experiment(id).Submission.Ended {
+		if !running[id] && c.broker.Experiments.Get(id).Status.Ended() {
 			n.finished, ring = n.finished+1, true
 		}
 	}

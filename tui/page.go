@@ -9,7 +9,7 @@ import (
 
 // page shows lines that scroll.
 type page struct {
-	still
+	baseScreen
 	c      *console
 	title  string
 	lines  func(w, h int) []string

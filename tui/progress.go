@@ -7,20 +7,24 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/glados"
 	"glados-agent/tui/ui"
 )
 
-func (c *console) experimentStatus(row facade.Experiment) string {
+func (c *console) experimentStatus(row sweeps.Experiment) string {
 	word := strings.ToLower(string(row.Status))
 	switch {
 	case row.Submission.Abandoned && !row.Status.Ended():
 		return c.mark(warning, "abandoned")
+	case row.Paused != "":
+		return c.mark(failure, "paused")
 	case row.Status == glados.Running:
 		return c.theme.Accent.Render("● " + word)
 	case row.Status == glados.Completed && row.Total == 0:
 		return c.mark(failure, "rejected")
+	case row.Status == glados.Completed && row.Failed > 0:
+		return c.mark(warning, word)
 	case row.Status == glados.Completed:
 		return c.mark(success, word)
 	case row.Status == glados.Failed:
@@ -29,8 +33,24 @@ func (c *console) experimentStatus(row facade.Experiment) string {
 	return c.theme.Faint.Render("· " + word)
 }
 
+// trouble says why a run is paused, or how many trials failed and most often why. It is outside text, and may be empty.
+func trouble(row sweeps.Experiment) string {
+	if row.Paused != "" {
+		return "paused: " + row.Paused
+	}
+	return strings.Trim(row.Outcome()+": "+row.CommonError, ": ")
+}
+
+// runRemark follows a run's progress bar: its trouble if it has any, and else the time left.
+func (c *console) runRemark(row sweeps.Experiment, w int) string {
+	if text := trouble(row); text != "" {
+		return c.theme.Warning.Render(ui.Safe(text, w))
+	}
+	return c.theme.Faint.Render(c.timeLeft(row))
+}
+
 // progress is a bar and a count in w cells.
-func (c *console) progress(row facade.Experiment, w int) string {
+func (c *console) progress(row sweeps.Experiment, w int) string {
 	if row.Total <= 0 {
 		return ""
 	}
@@ -48,14 +68,14 @@ type milestone struct {
 // before the console opened, so that the pause does not count against their pace.
 func (c *console) noteResumed() {
 	for _, e := range c.queue.running {
-		if _, noted := c.resumed[e.ID]; !noted && c.status.Server == facade.Embedded && e.StartedOn < c.opened.UnixMilli() {
+		if _, noted := c.resumed[e.ID]; !noted && c.backend.Server == sweeps.Embedded && e.StartedOn < c.opened.UnixMilli() {
 			c.resumed[e.ID] = milestone{time.Now(), e.Current}
 		}
 	}
 }
 
 // timeLeft estimates from the pace so far. For a run that is not under way it gives the start.
-func (c *console) timeLeft(row facade.Experiment) string {
+func (c *console) timeLeft(row sweeps.Experiment) string {
 	started := time.UnixMilli(row.StartedOn)
 	from, resumed := c.resumed[row.ID]
 	if !resumed {
@@ -64,7 +84,7 @@ func (c *console) timeLeft(row facade.Experiment) string {
 	switch {
 	case row.StartedOn == 0:
 		return ""
-	case row.Status != glados.Running || row.Current <= from.done || row.Current >= row.Total:
+	case row.Status != glados.Running || row.Paused != "" || row.Current <= from.done || row.Current >= row.Total:
 		return clock(started)
 	}
 	left := time.Duration(float64(time.Since(from.at)) * float64(row.Total-row.Current) / float64(row.Current-from.done))

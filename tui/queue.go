@@ -1,8 +1,8 @@
 package tui
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,28 +12,28 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade"
-	"glados-agent/handoff/view"
+	"glados-agent/facade/sweeps"
 	"glados-agent/tui/ui"
 )
 
 // queueTab is the first screen: what waits for the operator, above the live audit stream.
 type queueTab struct {
-	still
+	baseScreen
 	c       *console
 	items   []facade.Item
-	running []facade.Experiment
+	running []sweeps.Experiment
 	cursor  cursor
 	marked  []string // ids, for denying in bulk
 	demo    []string
 }
 
 func (q *queueTab) reload() {
-	follow(&q.cursor, &q.items, q.c.op.Queue(), func(item facade.Item) string { return item.ID })
+	follow(&q.cursor, &q.items, q.c.broker.Queue.Items(), func(item facade.Item) string { return item.ID })
 	q.marked = slices.DeleteFunc(q.marked, func(id string) bool {
 		_, waits := findItem(q.items, id)
 		return !waits
 	})
-	q.running = q.c.op.Running()
+	q.running = q.c.broker.Experiments.Running()
 }
 
 func findItem(items []facade.Item, id string) (facade.Item, bool) {
@@ -48,22 +48,20 @@ func (q *queueTab) keys() ui.Keys {
 		return nil
 	}
 	c, item := q.c, q.items[q.cursor.Index]
-	keys := ui.Keys{ui.Bind("enter", "open", func() tea.Cmd { return q.open(item, false) })}
-	switch item.Kind {
-	case facade.ArtifactItem:
-		keys = append(keys, ui.Bind("r", "release", func() tea.Cmd { return q.open(item, true) }))
-	case facade.UnsettledItem:
-	default:
-		keys = append(keys, ui.Bind("r", "approve", func() tea.Cmd { return q.open(item, true) }))
+	keys := ui.Keys{ui.Bind("enter", "open", func() tea.Cmd { return q.open(item) })}
+	reviewable := item.Kind == facade.ArtifactItem && item.Choices == nil
+	switch {
+	case reviewable:
+		keys = append(keys, ui.Bind("r", "release", func() tea.Cmd { return c.release(item.ID, nil, time.Now()) }))
+	case item.CanConfirm:
+		keys = append(keys, ui.Bind("r", "approve", func() tea.Cmd { return q.confirm(item, true) }))
 	}
-	denying := slices.Clone(q.marked)
-	if len(denying) == 0 {
-		denying = []string{item.ID}
+	if len(q.marked) > 0 {
+		keys = append(keys, ui.Bind("d", "deny", func() tea.Cmd { return c.deny(slices.Clone(q.marked)...) }))
+	} else if item.CanDeny {
+		keys = append(keys, ui.Bind("d", "deny", func() tea.Cmd { return c.deny(item.ID) }))
 	}
-	if len(q.marked) > 0 || item.Kind != facade.UnsettledItem && item.Kind != facade.RepairItem {
-		keys = append(keys, ui.Bind("d", "deny", func() tea.Cmd { return c.deny(denying...) }))
-	}
-	if item.Kind == facade.ArtifactItem {
+	if reviewable {
 		keys = append(keys, ui.Bind("e", "export", func() tea.Cmd { return c.export(item.ID) }))
 	}
 	return slices.Concat(keys, ui.Keys{
@@ -93,54 +91,35 @@ func (q *queueTab) markAgent(agent string) {
 	}
 }
 
-// open shows an item, or with toToken goes straight to the screen that asks for its token.
-func (q *queueTab) open(item facade.Item, toToken bool) tea.Cmd {
-	c := q.c
+func (q *queueTab) open(item facade.Item) tea.Cmd {
 	switch {
-	case item.Kind == facade.UnsettledItem:
-		return q.settle(item)
-	case item.Kind != facade.ArtifactItem:
-		return c.confirm(confirmOptions{itemID: item.ID, toToken: toToken}, func(context.Context) (*facade.Confirmation, error) { return c.op.Open(item.ID) })
-	case item.Transfer != nil:
-		return load(c, "waiting for it to arrive", func(ctx context.Context) (facade.Item, error) { return q.arrival(ctx, item.ID) },
-			func(item facade.Item) tea.Cmd { return q.open(item, toToken) })
-	case item.Stalled:
-		return c.ask("Fetch it now?", "It did not arrive: held_mib had no room for it, or glados-agent was stopped. The agent only sees that it is held.", func() tea.Cmd {
-			return c.do("fetching", func(ctx context.Context) error { return c.op.Refetch(ctx, item.ID) }, c.saying("fetched"))
-		})
-	case toToken:
-		return c.release(item.ID, view.Spec{}, time.Now())
+	case item.Choices != nil:
+		return q.offerChoices(item)
+	case item.CanConfirm:
+		return q.confirm(item, false)
 	}
-	return c.review(item.ID)
+	return q.c.review(item.ID)
 }
 
-// arrival returns the item once its download has ended.
-func (q *queueTab) arrival(ctx context.Context, id string) (facade.Item, error) {
-	for ; ctx.Err() == nil; time.Sleep(changePause) {
-		item, waits := findItem(q.c.op.Queue(), id)
-		if !waits {
-			return item, errors.New("the download failed; the agent can ask again")
-		}
-		if item.Transfer == nil {
-			return item, nil
-		}
+// confirm shows an item's confirmation, with toToken already asking for its token.
+func (q *queueTab) confirm(item facade.Item, toToken bool) tea.Cmd {
+	o := confirmOptions{toToken: toToken}
+	if item.CanDeny {
+		o.itemID = item.ID
 	}
-	return facade.Item{}, ctx.Err()
+	return q.c.confirm(o, func(context.Context) (*facade.Confirmation, error) { return q.c.broker.Queue.Open(item.ID) })
 }
 
-func (q *queueTab) settle(item facade.Item) tea.Cmd {
+func (q *queueTab) offerChoices(item facade.Item) tea.Cmd {
 	c := q.c
-	choice := func(key, help string, v facade.Verdict) ui.Key {
-		return ui.Bind(key, help, func() tea.Cmd {
-			return c.do("settling", func(ctx context.Context) error { return c.op.Settle(ctx, item.ID, v) }, c.saying("settled"))
-		})
+	var keys []ui.Key
+	for _, choice := range item.Choices {
+		keys = append(keys, ui.Bind(choice.Key, choice.Label, func() tea.Cmd { return c.do(choice.Label, choice.Do, c.saying(choice.Done)) }))
 	}
-	choices := []ui.Key{choice("a", "ask the server", facade.AskServer), choice("n", "it never happened", facade.NeverHappened)}
-	if item.Start {
-		choices = append(choices, choice("s", "it started", facade.Happened))
+	if item.CanDeny {
+		keys = append(keys, ui.Bind("d", "deny", func() tea.Cmd { return c.deny(item.ID) }))
 	}
-	return c.choose("Settle this request", "It was sent, but no answer came, so it is not sent again. If you say that it never happened, "+
-		"the agent may repeat it; on stock GLADOS a second start runs the experiment twice.", choices...)
+	return c.choose(ui.Safe(cmp.Or(item.Problem, string(item.Kind)), c.w), item.Title+"\n"+item.Question, keys...)
 }
 
 func (c *console) deny(ids ...string) tea.Cmd {
@@ -150,7 +129,7 @@ func (c *console) deny(ids ...string) tea.Cmd {
 		title = "Deny " + ui.Safe(item.Title, c.w)
 	}
 	return c.prompt(title, "a note for the agent (optional)", "", "deny", func(note string) tea.Cmd {
-		return c.do("denying", func(context.Context) error { return c.op.Deny(ids, note) }, func() tea.Cmd { return c.back("denied") })
+		return c.do("denying", func(context.Context) error { return c.broker.Queue.Deny(ids, note) }, func() tea.Cmd { return c.back("denied") })
 	})
 }
 
@@ -158,7 +137,7 @@ func (q *queueTab) render(w, h int) []string {
 	c := q.c
 	lines := q.renderQueue(w, min(max(len(q.items)+2, h/4), h*2/5))
 	for _, e := range q.running[:min(len(q.running), h/7)] {
-		lines = append(lines, "  "+ui.Fit(ui.Safe(e.Name, w), min(w/3, 30))+" "+c.progress(e, min(w/4, 30))+"  "+c.theme.Faint.Render(c.timeLeft(e)))
+		lines = append(lines, "  "+ui.Fit(ui.Safe(e.Name, w), min(w/3, 30))+" "+c.progress(e, min(w/4, 30))+"  "+c.runRemark(e, w))
 	}
 	if c.opts.Demo != nil {
 		lines = append(lines, q.renderDemo(w, (h-len(lines))*3/5)...)
@@ -172,7 +151,7 @@ func (q *queueTab) render(w, h int) []string {
 
 // stream returns the last n records, less the intents whose outcome has come. The Log tab has those too.
 func (q *queueTab) stream(n int) []audit.Record {
-	records, ended := q.c.op.Recent(2*n), map[string]bool{}
+	records, ended := q.c.broker.Gate.Recent(2*n), map[string]bool{}
 	for _, r := range records {
 		ended[r.EventID] = r.Result != audit.Pending
 	}
@@ -187,7 +166,7 @@ func (q *queueTab) renderQueue(w, h int) []string {
 		switch {
 		case c.opts.Demo != nil || len(q.running) > 0:
 			next = "Requests for results appear here."
-		case len(c.op.Bundles()) == 0:
+		case len(c.broker.Bundles.List()) == 0:
 			next = "Stage an experiment first: glados-agent stage PATH"
 		}
 		return append([]string{c.rule("Waiting for you", "", w)}, c.theme.Empty("Nothing waits for you.", next, w, h-1)...)
@@ -219,12 +198,8 @@ func (q *queueTab) row(item facade.Item, w int) string {
 	}
 	var right string
 	switch {
-	case item.Transfer != nil:
-		right = c.transfer(*item.Transfer)
-	case item.Stalled:
-		right = c.mark(warning, "not fetched")
-	case item.Kind == facade.RepairItem:
-		right = c.mark(failure, "error")
+	case item.Problem != "":
+		right = c.mark(failure, ui.Safe(item.Problem, w/2))
 	case flags != nil:
 		right = c.mark(warning, ui.Safe("warning: "+strings.Join(flags, ", "), w/2))
 	default:

@@ -8,17 +8,18 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/handoff/view"
 	"glados-agent/tui/ui"
 )
 
 // statusLine keeps the server, the login and the audit log's health in one place on every screen.
 func (c *console) statusLine() string {
-	s, t := c.status, c.theme
+	s, t := c.backend, c.theme
 	right := c.auditHealth()
 	var parts []string
 	switch {
-	case s.Server == facade.Embedded:
+	case s.Server == sweeps.Embedded:
 		parts = append(parts, t.Success.Render("●")+" embedded engine")
 		if !s.Sandbox.Landlock {
 			parts = append(parts, c.mark(warning, "no Landlock"))
@@ -28,16 +29,16 @@ func (c *console) statusLine() string {
 	default:
 		parts = append(parts, t.Success.Render("● ")+c.serverName())
 	}
-	if len(s.Transfers) > 0 {
-		parts = append(parts, c.transfer(s.Transfers[0]))
+	if len(c.status.Transfers) > 0 {
+		parts = append(parts, c.transfer(c.status.Transfers[0]))
 	}
 	switch s.Server {
-	case facade.Embedded:
+	case sweeps.Embedded:
 		parts = append(parts, t.Faint.Render("no login"))
-	case facade.Stock:
+	case sweeps.Stock:
 		parts = append(parts, t.Faint.Render("stock: no remote audit"))
 	}
-	parts = append(parts, t.Faint.Render(string(s.Preset)))
+	parts = append(parts, t.Faint.Render(string(c.status.Preset)))
 	line := parts[0]
 	for _, part := range parts[1:] {
 		if longer := line + t.Faint.Render(" · ") + part; ui.Width(longer)+ui.Width(right)+7 <= c.w {
@@ -48,7 +49,7 @@ func (c *console) statusLine() string {
 }
 
 func (c *console) serverName() string {
-	return ui.Safe(c.status.User, 16) + "@" + ui.Safe(strings.TrimPrefix(c.status.URL, "https://"), 28)
+	return ui.Safe(c.backend.User, 16) + "@" + ui.Safe(strings.TrimPrefix(c.backend.URL, "https://"), 28)
 }
 
 func (c *console) auditHealth() string {
@@ -57,11 +58,11 @@ func (c *console) auditHealth() string {
 		return c.mark(failure, "state tampered")
 	case s.Audit != nil:
 		return c.mark(failure, "audit degraded (S)")
-	case s.RemoteDegraded:
+	case c.backend.Degraded:
 		return c.mark(failure, "remote audit degraded")
 	case s.Tampered != nil:
 		return c.mark(failure, "audit tampered (S)")
-	case s.RemoteAudit:
+	case c.backend.RemoteAudit:
 		return c.mark(success, "audit ok, remote ok")
 	}
 	return c.mark(success, "audit ok")
@@ -78,11 +79,11 @@ func (c *console) transfer(t facade.Transfer) string {
 // showStatus spells out what the status line can only hint at.
 func (c *console) showStatus() tea.Cmd {
 	return c.show("Status", func(w, _ int) []string {
-		s := c.status
-		facts := []ui.Fact{{Label: "Server", Value: map[facade.ServerKind]string{
-			facade.Embedded: "the embedded engine, on this machine; L logs in to a GLADOS server",
-			facade.Stock:    s.URL + ", stock GLADOS: no remote audit log, update, cancel or delete",
-			facade.Extended: s.URL + ", glados-agent server",
+		s := c.backend
+		facts := []ui.Fact{{Label: "Server", Value: map[sweeps.ServerKind]string{
+			sweeps.Embedded: "the embedded engine, on this machine; L logs in to a GLADOS server",
+			sweeps.Stock:    s.URL + ", stock GLADOS: no remote audit log, update, cancel or delete",
+			sweeps.Extended: s.URL + ", glados-agent server",
 		}[s.Server]}}
 		add := func(label, value string) {
 			if value != "" {
@@ -93,10 +94,10 @@ func (c *console) showStatus() tea.Cmd {
 		add("Trial sandbox", s.Sandbox.String())
 		add("HTTP", c.opts.HTTP)
 		add("Home", string(c.opts.Home))
-		add("Audit log", humanize.Comma(int64(s.Records))+" records")
-		add("Policy", c.op.Policy().String())
+		add("Audit log", humanize.Comma(int64(c.status.Records))+" records")
+		add("Policy", c.broker.Rules.Policy().String())
 		lines := c.theme.Facts(facts, w)
-		for _, fault := range []error{s.Trouble, s.Audit, s.Tampered, s.Damage} {
+		for _, fault := range []error{s.Trouble, c.status.Audit, c.status.Tampered, c.status.Damage} {
 			if fault != nil {
 				lines = append(lines, c.marked(failure, fault.Error(), w)...)
 			}

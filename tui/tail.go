@@ -11,7 +11,7 @@ import (
 
 // tailPage follows the log of a run on the embedded engine.
 type tailPage struct {
-	still
+	baseScreen
 	c       *console
 	id      string
 	lines   []string
@@ -25,8 +25,8 @@ func (p *tailPage) refresh() tea.Cmd {
 		return nil
 	}
 	p.reading = true
-	h, ended := p.c.h, p.c.op.Experiment(p.id).Status.Ended()
-	return async(func() ([]string, error) { return p.c.op.LogTail(p.id, h), nil }, func(lines []string, _ error) tea.Cmd {
+	h, ended := p.c.h, p.c.broker.Experiments.Get(p.id).Status.Ended()
+	return async(func() ([]string, error) { return p.c.broker.Experiments.LogTail(p.id, h), nil }, func(lines []string, _ error) tea.Cmd {
 		if len(lines) > 0 {
 			p.lines = lines
 		}
@@ -40,10 +40,10 @@ func (p *tailPage) refresh() tea.Cmd {
 }
 
 func (p *tailPage) render(w, h int) []string {
-	c, row := p.c, p.c.op.Experiment(p.id)
-	lines := []string{c.rule("Log of "+row.Name, "", w), "  " + ui.Fit(c.experimentStatus(row), 12) + c.progress(row, w/2) + "  " + c.timeLeft(row)}
+	c, row := p.c, p.c.broker.Experiments.Get(p.id)
+	lines := []string{c.rule("Log of "+row.Name, "", w), "  " + ui.Fit(c.experimentStatus(row), 12) + c.progress(row, w/2) + "  " + c.runRemark(row, w)}
 	for _, line := range p.lines[max(len(p.lines)-h+len(lines), 0):] {
-		// The logger's name is the same on every record, and the date and zone take the room that the message needs.
+		// The logger's name is the same on every record, and the date and zone take the space that the message needs.
 		if fields := strings.SplitN(line, " | ", 4); len(fields) == 4 {
 			if at, err := time.Parse(time.RFC3339, fields[0]); err == nil {
 				line = clock(at) + " " + fields[1] + " " + fields[3]

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"glados-agent/facade"
 	"glados-agent/facade/gateway"
 	"glados-agent/facade/policy"
 	"glados-agent/handoff/bundle"
@@ -110,12 +109,12 @@ func (a *app) runConsole(ctx context.Context, o consoleOptions, stderr io.Writer
 	if err != nil {
 		return err
 	}
-	return a.withBroker("use its console, quit it, or choose another --home", a.unlockOrCreate, o.local, func(b *facade.Broker) error {
+	return a.withBroker("use its console, quit it, or choose another --home", a.unlockOrCreate, o.local, func(b broker) error {
 		return a.serve(b, o, rules, func(view tui.Options) error {
 			if !o.headless {
-				return tui.Run(ctx, b.Operator(), view)
+				return tui.Run(ctx, b.forConsole(), view)
 			}
-			announce(stderr, b.Operator().Status(), view)
+			announce(stderr, b, view)
 			<-ctx.Done()
 			return nil
 		})
@@ -123,24 +122,24 @@ func (a *app) runConsole(ctx context.Context, o consoleOptions, stderr io.Writer
 }
 
 // serve applies the options, and serves agents for as long as attend runs.
-func (a *app) serve(b *facade.Broker, o consoleOptions, rules *policy.Policy, attend func(tui.Options) error) error {
+func (a *app) serve(b broker, o consoleOptions, rules *policy.Policy, attend func(tui.Options) error) error {
 	if err := a.protectFromAgents(o.policyFile); err != nil {
 		return err
 	}
-	notices, err := o.apply(b.Operator(), rules)
+	notices, err := o.apply(b, rules)
 	if err != nil {
 		return err
 	}
-	if err := b.Start(); err != nil {
+	if err := b.gate.Start(); err != nil {
 		return err
 	}
-	socket, err := gateway.ServeSocket(a.home.Socket(), b.Agents())
+	socket, err := gateway.ServeSocket(a.home.Socket(), b.gate.Calls)
 	if err != nil {
 		return err
 	}
 	defer socket.Close()
 	view := tui.Options{Home: a.home, Notices: notices}
-	if http, err := gateway.ServeHTTP(o.listen, version, b.Agents()); err != nil {
+	if http, err := gateway.ServeHTTP(o.listen, serverInfo(), b.gate.Calls); err != nil {
 		view.Notices = append(view.Notices, fmt.Sprintf("HTTP is off, stdio works: %v; choose another --listen", err))
 	} else {
 		defer http.Close()
@@ -151,20 +150,20 @@ func (a *app) serve(b *facade.Broker, o consoleOptions, rules *policy.Policy, at
 }
 
 // apply loads the policy and stages the bundles, and returns what the operator should be told.
-func (o consoleOptions) apply(op facade.Operator, rules *policy.Policy) (notices []string, err error) {
-	if op.Status().Damage != nil {
+func (o consoleOptions) apply(b broker, rules *policy.Policy) (notices []string, err error) {
+	if b.gate.Status().Damage != nil {
 		if rules != nil || o.stage != nil {
 			notices = append(notices, "--policy and --stage were not applied: the state needs repair first")
 		}
 		return notices, nil
 	}
 	if rules != nil {
-		if err := op.SetPolicy(*rules); err != nil {
+		if err := b.gate.Rules.SetPolicy(*rules); err != nil {
 			return nil, fmt.Errorf("loading the policy: %w", err)
 		}
 	}
 	for _, path := range o.stage {
-		staged, warnings, err := op.Stage(path, o.access)
+		staged, warnings, err := b.sweeps.Bundles.Stage(path, o.access)
 		if err != nil {
 			return nil, fmt.Errorf("staging %s: %w", path, err)
 		}
@@ -176,7 +175,8 @@ func (o consoleOptions) apply(op facade.Operator, rules *policy.Policy) (notices
 }
 
 // announce is all that a headless run prints.
-func announce(stderr io.Writer, status facade.Status, view tui.Options) {
+func announce(stderr io.Writer, b broker, view tui.Options) {
+	status, backend := b.gate.Status(), b.sweeps.Logins.Status()
 	for _, fault := range []error{status.Tampered, status.Audit} {
 		if fault != nil {
 			view.Notices = append(view.Notices, "audit log: "+fault.Error())
@@ -185,8 +185,8 @@ func announce(stderr io.Writer, status facade.Status, view tui.Options) {
 	if status.Damage != nil {
 		view.Notices = append(view.Notices, status.Damage.Error()+"; "+repairHint)
 	}
-	if status.Server == facade.Embedded && !status.Sandbox.Landlock {
-		view.Notices = append(view.Notices, status.Sandbox.String())
+	if !backend.Remote && !backend.Sandbox.Landlock {
+		view.Notices = append(view.Notices, backend.Sandbox.String())
 	}
 	for _, notice := range view.Notices {
 		fmt.Fprintln(stderr, "warning:", visible.Text(notice))

@@ -11,7 +11,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
-	"glados-agent/facade"
 	"glados-agent/facade/gateway"
 	"glados-agent/internal/demo"
 	"glados-agent/internal/examples"
@@ -50,7 +49,7 @@ func runDemo(ctx context.Context, stdout io.Writer) error {
 	o := consoleOptions{stage: []string{filepath.Join(dir, "optimiser"), filepath.Join(dir, "addnums")}, listen: "127.0.0.1:0"}
 	var given string
 	// The vault is never saved, so there is no passphrase to ask for.
-	err = a.withBroker("", func() (*keys.Vault, error) { return keys.NewVault(), nil }, true, func(b *facade.Broker) error {
+	err = a.withBroker("", func() (*keys.Vault, error) { return keys.NewVault(), nil }, true, func(b broker) error {
 		return a.serve(b, o, nil, func(view tui.Options) error {
 			ctx, stop := context.WithCancel(ctx)
 			lines := make(chan string)
@@ -59,7 +58,7 @@ func runDemo(ctx context.Context, stdout io.Writer) error {
 				given = demo.Run(ctx, gatewayTransport(ctx, a.home, demo.Agent), lines)
 			}()
 			view.Demo = lines
-			err := tui.Run(ctx, b.Operator(), view)
+			err := tui.Run(ctx, b.forConsole(), view)
 			stop()
 			for range lines { //nolint:revive // waits for the script to end
 			}
@@ -81,7 +80,7 @@ func gatewayTransport(ctx context.Context, dir home.Dir, agent string) mcp.Trans
 	requests, toGateway := io.Pipe()
 	fromGateway, replies := io.Pipe()
 	go func() {
-		replies.CloseWithError(gateway.RunStdio(ctx, requests, replies, gateway.Options{Socket: dir.Socket(), Agent: agent, KeyFile: dir.AgentKey(agent), Version: version}))
+		replies.CloseWithError(gateway.RunStdio(ctx, requests, replies, gateway.Options{Socket: dir.Socket(), Agent: agent, KeyFile: dir.AgentKey(agent), Info: serverInfo()}))
 		requests.Close()
 	}()
 	return &mcp.IOTransport{Reader: fromGateway, Writer: toGateway}

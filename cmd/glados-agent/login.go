@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/visible"
 	"glados-agent/keys"
 )
@@ -19,7 +19,7 @@ import (
 const loginInConsole = "log in and out there, with L"
 
 func newLoginCommand(a *app) *cobra.Command {
-	var server facade.Server
+	var server sweeps.Server
 	var caFile string
 	var withToken bool
 	cmd := &cobra.Command{
@@ -35,12 +35,12 @@ with the server's address and CA. From then on the tools work on that server.`,
 			if server, err = server.WithCA(caFile); err != nil {
 				return err
 			}
-			return a.asOperator(loginInConsole, a.unlockOrCreate, func(op facade.Operator) error {
+			return a.asOperator(loginInConsole, a.unlockOrCreate, func(b broker) error {
 				login := deviceLogin
 				if withToken {
 					login = tokenLogin
 				}
-				account, err := login(cmd, op, server)
+				account, err := login(cmd, b, server)
 				if err != nil {
 					return err
 				}
@@ -60,7 +60,7 @@ with the server's address and CA. From then on the tools work on that server.`,
 	return cmd
 }
 
-func tokenLogin(cmd *cobra.Command, op facade.Operator, server facade.Server) (account facade.Account, err error) {
+func tokenLogin(cmd *cobra.Command, b broker, server sweeps.Server) (account sweeps.Account, err error) {
 	var token keys.Secret
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		var typed string
@@ -72,13 +72,13 @@ func tokenLogin(cmd *cobra.Command, op facade.Operator, server facade.Server) (a
 	if err != nil {
 		return account, err
 	}
-	return op.LoginWithToken(cmd.Context(), server, token)
+	return b.sweeps.Logins.WithToken(cmd.Context(), server, token)
 }
 
-func deviceLogin(cmd *cobra.Command, op facade.Operator, server facade.Server) (facade.Account, error) {
-	login, err := op.BeginLogin(cmd.Context(), server)
+func deviceLogin(cmd *cobra.Command, b broker, server sweeps.Server) (sweeps.Account, error) {
+	login, err := b.sweeps.Logins.Begin(cmd.Context(), server)
 	if err != nil {
-		return facade.Account{}, err
+		return sweeps.Account{}, err
 	}
 	stderr := cmd.ErrOrStderr()
 	fmt.Fprintf(stderr, "Open %s and enter the code %s\n", visible.Text(login.URL), visible.Text(login.UserCode))
@@ -120,9 +120,9 @@ func newLogoutCommand(a *app) *cobra.Command {
 		Example: "  glados-agent logout",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.asOperator(loginInConsole, a.unlock, func(op facade.Operator) error {
-				switch err := op.Logout(); {
-				case errors.Is(err, facade.ErrLoggedOut):
+			return a.asOperator(loginInConsole, a.unlock, func(b broker) error {
+				switch err := b.sweeps.Logins.Logout(); {
+				case errors.Is(err, sweeps.ErrLoggedOut):
 					fmt.Fprintln(cmd.OutOrStdout(), "Not logged in; the embedded engine serves.")
 				case err != nil:
 					return err
@@ -137,19 +137,19 @@ func newLogoutCommand(a *app) *cobra.Command {
 
 // checkLogin asks the server who the operator is, for doctor.
 func (a *app) checkLogin(ctx context.Context) (summary string, err error) {
-	summary = facade.ErrLoggedOut.Error()
+	summary = sweeps.ErrLoggedOut.Error()
 	if _, err := os.Stat(a.home.Vault()); errors.Is(err, os.ErrNotExist) {
 		return summary, nil
 	}
-	err = a.asOperator("its status line shows the login", a.unlock, func(op facade.Operator) error {
-		account, err := op.CheckLogin(ctx)
+	err = a.asOperator("its status line shows the login", a.unlock, func(b broker) error {
+		account, err := b.sweeps.Logins.Check(ctx)
 		switch {
-		case errors.Is(err, facade.ErrLoggedOut):
+		case errors.Is(err, sweeps.ErrLoggedOut):
 			return nil
 		case err == nil && account.NoEmail:
 			return errors.New(account.Notes[0])
 		}
-		summary = fmt.Sprintf("logged in to %s as %s, over verified TLS", op.Status().URL, account.Name)
+		summary = fmt.Sprintf("logged in to %s as %s, over verified TLS", b.sweeps.Logins.Status().URL, account.Name)
 		return err
 	})
 	return summary, err

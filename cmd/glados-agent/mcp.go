@@ -29,7 +29,7 @@ lists the tools, answers console_not_running, and reconnects by itself.`,
 				fmt.Fprintln(cmd.ErrOrStderr(), `Waiting for MCP messages. To have an agent's host send them, run "glados-agent connect CLIENT".`)
 			}
 			return gateway.RunStdio(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), gateway.Options{
-				Socket: a.home.Socket(), Agent: agent, KeyFile: a.home.AgentKey(agent), Version: cmd.Root().Version,
+				Socket: a.home.Socket(), Agent: agent, KeyFile: a.home.AgentKey(agent), Info: serverInfo(),
 			})
 		},
 	}

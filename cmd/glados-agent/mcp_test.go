@@ -12,8 +12,10 @@ import (
 	"testing"
 
 	"glados-agent/facade/gateway"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/home"
+	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
@@ -34,10 +36,10 @@ func mcpProcess(t *testing.T, dir home.Dir, args ...string) *exec.Cmd {
 func TestMCPNeedsNoHome(t *testing.T) {
 	dir := home.Dir(filepath.Join(t.TempDir(), "absent"))
 	agent := testkit.Connect(t, mcpProcess(t, dir))
-	if list, err := agent.Session.ListTools(t.Context(), nil); err != nil || len(list.Tools) != len(tools.Catalog) {
+	if list, err := agent.Session.ListTools(t.Context(), nil); err != nil || len(list.Tools) != len(rig.Catalog.Tools) {
 		t.Fatalf("got %v, %v", list, err)
 	}
-	if text, isError := agent.Call(tools.ListBundles, ""); !isError || !strings.HasPrefix(text, "console_not_running: ") {
+	if text, isError := agent.Call(sweeps.ListBundles, ""); !isError || !strings.HasPrefix(text, "console_not_running: ") {
 		t.Fatalf("got %q", text)
 	}
 	if err := agent.Session.Close(); err != nil || agent.Stderr.String() != "" {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"glados-agent/facade"
 	"glados-agent/keys"
 )
 
@@ -19,12 +18,12 @@ of the vault still opens with the old passphrase.`,
 		Example: "  glados-agent passphrase",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withBroker("quit the console first", a.unlock, false, func(b *facade.Broker) error {
+			return a.withBroker("quit the console first", a.unlock, false, func(b broker) error {
 				passphrase, err := newPassphrase(cmd.Context(), newFile, "It replaces the present one, and cannot be recovered.")
 				if err != nil {
 					return err
 				}
-				if err := b.Operator().ChangePassphrase(passphrase, keys.DefaultCost); err != nil {
+				if err := b.gate.ChangePassphrase(passphrase, keys.DefaultCost); err != nil {
 					return err
 				}
 				fmt.Fprintln(cmd.OutOrStdout(), "The passphrase is changed.")

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"glados-agent/facade"
 	"glados-agent/keys"
 )
 
@@ -21,8 +20,8 @@ The agent sends it to /mcp as "Authorization: Bearer SECRET". Only its hash is k
 			if err := keys.CheckAgentName(args[0]); err != nil {
 				return err
 			}
-			return a.asOperator("issue it there, on the Agents tab", a.unlockOrCreate, func(op facade.Operator) error {
-				secret, err := op.IssueBearer(args[0])
+			return a.asOperator("issue it there, on the Agents tab", a.unlockOrCreate, func(b broker) error {
+				secret, err := b.gate.Agents.IssueBearer(args[0])
 				if err == nil {
 					_, err = fmt.Fprintln(cmd.OutOrStdout(), secret.Reveal())
 				}

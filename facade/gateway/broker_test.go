@@ -15,6 +15,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/test/testkit"
 )
@@ -108,7 +110,7 @@ func (b *broker) wantNoCalls(t *testing.T) {
 
 func newOptions(tb testing.TB) Options {
 	dir := string(testkit.NewHome(tb).Dir)
-	return Options{Socket: filepath.Join(dir, "run", "agent.sock"), Agent: "ada", KeyFile: filepath.Join(dir, "ada.key"), Version: "1"}
+	return Options{Socket: filepath.Join(dir, "run", "agent.sock"), Agent: "ada", KeyFile: filepath.Join(dir, "ada.key"), Info: info}
 }
 
 func serveSocket(tb testing.TB, o Options, c Caller) io.Closer {
@@ -121,7 +123,7 @@ func serveSocket(tb testing.TB, o Options, c Caller) io.Closer {
 
 func serveHTTP(tb testing.TB, c Caller) string {
 	tb.Helper()
-	server, err := ServeHTTP("127.0.0.1:0", "1", c)
+	server, err := ServeHTTP("127.0.0.1:0", info, c)
 	must(tb, err)
 	tb.Cleanup(func() { _ = server.Close() })
 	return "http://" + server.Addr() + "/mcp"
@@ -178,3 +180,8 @@ func must(tb testing.TB, err error) {
 		tb.Fatal(err)
 	}
 }
+
+var (
+	catalog = facade.Catalog(new(sweeps.Module))
+	info    = Info{"1", catalog}
+)

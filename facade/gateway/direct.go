@@ -28,7 +28,7 @@ type plainCall struct {
 }
 
 // plainCall returns nil for a request that the SDK must judge.
-func (e envelope) plainCall() *plainCall {
+func (e envelope) plainCall(catalog tools.Catalog) *plainCall {
 	if e.request == nil || e.request.Method != methodCall || len(e.request.Params) > maxPlain {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (e envelope) plainCall() *plainCall {
 	}
 	version := meta[mcp.MetaKeyProtocolVersion]
 	c := &plainCall{e.id, e.params["arguments"], text(e.params["name"]), version != nil}
-	if tools.Find(c.tool) == nil || c.stateless && (version != statelessVersion || !describesClient(e.params["_meta"])) {
+	if catalog.Find(c.tool) == nil || c.stateless && (version != statelessVersion || !describesClient(e.params["_meta"])) {
 		return nil
 	}
 	return c

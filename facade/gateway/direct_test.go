@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 )
 
@@ -14,7 +15,7 @@ import (
 func compareWithSDK(t *testing.T, p *endpoint, body, version, accept, name string) bool {
 	r := newPost("http://localhost/mcp", body, versionHeader, version, "Accept", accept, "Mcp-Method", methodCall, "Mcp-Name", name)
 	e, _ := openEnvelope([]byte(body))
-	if plain := e.plainCall(); plain == nil || !plain.agreesWith(r.Header) {
+	if plain := e.plainCall(catalog); plain == nil || !plain.agreesWith(r.Header) {
 		return false
 	}
 	type outcome struct {
@@ -64,11 +65,11 @@ func callBodies() (bodies []string) {
 const acceptBoth = "application/json, text/event-stream"
 
 func TestDirectCallsEqualTheSDKs(t *testing.T) {
-	p, plain := newEndpoint("1"), map[string]int{}
+	p, plain := newEndpoint(info), map[string]int{}
 	for _, body := range callBodies() {
 		for _, version := range append([]string{"", "2099-01-01"}, versions...) {
 			for _, accept := range []string{acceptBoth, "text/event-stream,application/json", "application/json"} {
-				for _, name := range []string{tools.GetAccess, tools.ListBundles} {
+				for _, name := range []string{tools.GetAccess, sweeps.ListBundles} {
 					if compareWithSDK(t, p, body, version, accept, name) {
 						plain[version]++
 					}
@@ -85,7 +86,7 @@ func TestDirectCallsEqualTheSDKs(t *testing.T) {
 func TestDirectCallsEqualTheSDKsOnStdio(t *testing.T) {
 	for _, body := range callBodies() {
 		e, _ := openEnvelope([]byte(body))
-		if plain := e.plainCall(); plain != nil {
+		if plain := e.plainCall(catalog); plain != nil {
 			b := newBroker()
 			c := newRawClient(t, b)
 			if !plain.stateless {
@@ -105,7 +106,7 @@ func FuzzDirectCall(f *testing.F) {
 	for i, body := range callBodies() {
 		f.Add(body, i%2 == 0, acceptBoth)
 	}
-	p := newEndpoint("1")
+	p := newEndpoint(info)
 	f.Fuzz(func(t *testing.T, body string, stateless bool, accept string) {
 		compareWithSDK(t, p, body, map[bool]string{true: statelessVersion, false: "2025-11-25"}[stateless], accept, tools.GetAccess)
 	})

@@ -27,24 +27,24 @@ const (
 // endpoint answers the body of an admitted HTTP request. It checks what goes
 // into the SDK, and replaces the errors that come out.
 type endpoint struct {
-	version string
-	sdk     http.Handler
+	info Info
+	sdk  http.Handler
 }
 
 type callKey struct{}
 
-func newEndpoint(version string) *endpoint {
-	server := newServer(version, func(ctx context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
+func newEndpoint(info Info) *endpoint {
+	server := newServer(info, func(ctx context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
 		return ctx.Value(callKey{}).(callFunc)(ctx, tool, arguments)
 	})
 	// No tool reports progress, so an event stream would carry only the one reply.
 	options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}
-	return &endpoint{version, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)}
+	return &endpoint{info, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)}
 }
 
 func (p *endpoint) serve(w http.ResponseWriter, r *http.Request, body []byte, call callFunc) {
 	e, problem := openEnvelope(body)
-	switch plain := e.plainCall(); {
+	switch plain := e.plainCall(p.info.Catalog); {
 	case problem == errBatch && isSoundBatch(body):
 		p.viaSDK(w, r, body, call)
 	case problem != nil:
@@ -52,7 +52,7 @@ func (p *endpoint) serve(w http.ResponseWriter, r *http.Request, body []byte, ca
 	case e.request == nil:
 		w.WriteHeader(http.StatusAccepted)
 	case plain != nil && plain.agreesWith(r.Header):
-		writeJSON(w, http.StatusOK, plain.answer(r.Context(), p.version, call))
+		writeJSON(w, http.StatusOK, plain.answer(r.Context(), p.info.Version, call))
 	default:
 		p.viaSDK(w, r, body, call)
 	}

@@ -13,6 +13,12 @@ import (
 	"glados-agent/internal/panics"
 )
 
+// Info is what the MCP server says of itself.
+type Info struct {
+	Version string
+	tools.Catalog
+}
+
 // Caller is the broker as a transport sees it.
 type Caller interface {
 	// Call runs one tool. The arguments are the client's bytes, untouched and

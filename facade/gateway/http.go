@@ -62,7 +62,7 @@ func loopbackAddr(addr string) (netip.AddrPort, error) {
 }
 
 // ServeHTTP starts to serve at addr. A taken port wraps syscall.EADDRINUSE.
-func ServeHTTP(addr, version string, c Caller) (*HTTP, error) {
+func ServeHTTP(addr string, info Info, c Caller) (*HTTP, error) {
 	parsed, err := loopbackAddr(addr)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func ServeHTTP(addr, version string, c Caller) (*HTTP, error) {
 	if err != nil {
 		return nil, fmt.Errorf("serving MCP over HTTP: %w", err)
 	}
-	h := &HTTP{caller: c, listener: listener, endpoint: newEndpoint(version), limiter: newConnLimiter()}
+	h := &HTTP{caller: c, listener: listener, endpoint: newEndpoint(info), limiter: newConnLimiter()}
 	h.server = &http.Server{
 		Handler: http.HandlerFunc(h.serve), ConnContext: h.track, ConnState: h.untrack, DisableGeneralOptionsHandler: true,
 		ReadTimeout: peerTimeout, WriteTimeout: callTimeout + 2*peerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,

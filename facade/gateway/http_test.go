@@ -46,18 +46,18 @@ func TestListensOnlyOnLoopback(t *testing.T) {
 	for _, addr := range []string{"", ":7717", "7717", "127.0.0.1", "0.0.0.0:0", "[::]:0", "192.0.2.1:1", "example.test:1", "127.0.0.1:99999"} {
 		wantText(t, fmt.Sprint(CheckListen(addr)), "loopback")
 	}
-	_, err := ServeHTTP(":0", "1", newBroker())
+	_, err := ServeHTTP(":0", info, newBroker())
 	wantText(t, fmt.Sprint(err), "loopback")
 }
 
 func TestATakenPort(t *testing.T) {
-	first, err := ServeHTTP("localhost:0", "1", newBroker())
+	first, err := ServeHTTP("localhost:0", info, newBroker())
 	must(t, err)
-	if _, err := ServeHTTP(first.Addr(), "1", newBroker()); !errors.Is(err, syscall.EADDRINUSE) {
+	if _, err := ServeHTTP(first.Addr(), info, newBroker()); !errors.Is(err, syscall.EADDRINUSE) {
 		t.Fatalf("got %v", err)
 	}
 	must(t, first.Close())
-	second, err := ServeHTTP(first.Addr(), "1", newBroker())
+	second, err := ServeHTTP(first.Addr(), info, newBroker())
 	must(t, err)
 	must(t, second.Close())
 }

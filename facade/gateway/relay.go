@@ -40,7 +40,7 @@ func (r *relay) call(ctx context.Context, tool string, arguments []byte) ([]byte
 		switch {
 		case errors.Is(err, errNotSent):
 		case err != nil:
-			return nil, unanswered(tool)
+			return nil, r.unanswered(tool)
 		case answer.kind == kindReply:
 			return answer.body, nil
 		default:
@@ -50,8 +50,8 @@ func (r *relay) call(ctx context.Context, tool string, arguments []byte) ([]byte
 	return nil, errNoConsole
 }
 
-func unanswered(tool string) *tools.Failure {
-	if t := tools.Find(tool); t != nil && !t.ReadOnly {
+func (r *relay) unanswered(tool string) *tools.Failure {
+	if t := r.Find(tool); t != nil && !t.ReadOnly {
 		return errLost
 	}
 	return errNoConsole

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
@@ -19,12 +20,12 @@ func TestFindsTheConsoleByItself(t *testing.T) {
 		wantText(t, callTool(t.Context(), s, tools.GetAccess, "{}"), errNoConsole.Error())
 		b := newBroker()
 		server := serveSocket(t, o, b)
-		wantText(t, callTool(t.Context(), s, tools.StartExperiment, "{}"), `"got"`)
+		wantText(t, callTool(t.Context(), s, sweeps.StartExperiment, "{}"), `"got"`)
 		if who := b.last().who; who.Name != o.Agent || who.Key != nil {
 			t.Fatalf("the broker saw %+v", who)
 		}
 		must(t, server.Close())
-		wantText(t, callTool(t.Context(), s, tools.StartExperiment, "{}"), errNoConsole.Error())
+		wantText(t, callTool(t.Context(), s, sweeps.StartExperiment, "{}"), errNoConsole.Error())
 	}
 }
 
@@ -35,7 +36,7 @@ func TestARestartBetweenCallsGoesUnnoticed(t *testing.T) {
 	for range 100 {
 		b := newBroker()
 		server := serveSocket(t, o, b)
-		if _, failure := r.call(t.Context(), tools.StartExperiment, nil); failure != nil || len(b.received()) != 1 {
+		if _, failure := r.call(t.Context(), sweeps.StartExperiment, nil); failure != nil || len(b.received()) != 1 {
 			t.Fatalf("got %v after %d calls", failure, len(b.received()))
 		}
 		must(t, server.Close())
@@ -43,7 +44,7 @@ func TestARestartBetweenCallsGoesUnnoticed(t *testing.T) {
 }
 
 func TestALostCallIsNeverSentAgain(t *testing.T) {
-	for _, tool := range tools.Catalog {
+	for _, tool := range catalog.Tools {
 		b, o := newBroker(), newOptions(t)
 		serveSocket(t, o, b)
 		r := newRelay(o)
@@ -115,7 +116,7 @@ func TestAConsoleThatCannotBeUsed(t *testing.T) {
 				context.AfterFunc(t.Context(), func() { _ = conn.Close() })
 			}
 		}()
-		if _, failure := newRelay(o).call(t.Context(), tools.StartExperiment, nil); failure != c.want {
+		if _, failure := newRelay(o).call(t.Context(), sweeps.StartExperiment, nil); failure != c.want {
 			t.Errorf("%s: got %v", name, failure)
 		}
 	}

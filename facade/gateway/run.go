@@ -15,7 +15,7 @@ type Options struct {
 	Agent  string
 	// KeyFile may be absent. It is read for each connection, and a change to it makes a new one.
 	KeyFile string
-	Version string
+	Info
 }
 
 // RunStdio serves MCP until in ends or ctx is done. It needs no broker to
@@ -29,13 +29,13 @@ func RunStdio(ctx context.Context, in io.Reader, out io.Writer, o Options) error
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	s := &stdio{
-		version: o.Version, call: broker.call, out: out, ctx: reading, stop: stop,
+		info: o.Info, call: broker.call, out: out, ctx: reading, stop: stop,
 		requests: make(chan *jsonrpc.Request), slots: make(chan struct{}, maxPending),
 	}
 	go s.readLines(in)
 	// The session ends through Read, which also cancels the calls in flight.
 	ended := make(chan error, 1)
-	go func() { ended <- newServer(o.Version, s.callFromSDK).Run(context.WithoutCancel(ctx), s) }()
+	go func() { ended <- newServer(o.Info, s.callFromSDK).Run(context.WithoutCancel(ctx), s) }()
 	select {
 	case err := <-ended:
 		return err

@@ -14,18 +14,18 @@ const serverName = "glados-agent"
 
 // newServer makes the MCP server that both transports use. Its tools are raw:
 // the SDK neither validates nor re-encodes their arguments.
-func newServer(version string, call callFunc) *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: serverName, Version: version}, &mcp.ServerOptions{
-		Instructions: tools.Instructions,
+func newServer(info Info, call callFunc) *mcp.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: serverName, Version: info.Version}, &mcp.ServerOptions{
+		Instructions: info.Instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
 	handle := func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return toolResult(call.recovering(ctx, req.Params.Name, req.Params.Arguments)), nil
 	}
-	for _, t := range tools.Catalog {
+	for _, t := range info.Tools {
 		server.AddTool(declare(t), handle)
 	}
-	server.AddReceivingMiddleware(containPanics, refuseUnknownTools(call))
+	server.AddReceivingMiddleware(containPanics, refuseUnknownTools(info.Catalog, call))
 	return server
 }
 
@@ -57,10 +57,10 @@ func containPanics(next mcp.MethodHandler) mcp.MethodHandler {
 }
 
 // refuseUnknownTools lets the broker record and count the attempt, without the name that was tried.
-func refuseUnknownTools(call callFunc) mcp.Middleware {
+func refuseUnknownTools(catalog tools.Catalog, call callFunc) mcp.Middleware {
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-			if r, ok := req.(*mcp.CallToolRequest); ok && tools.Find(r.Params.Name) == nil {
+			if r, ok := req.(*mcp.CallToolRequest); ok && catalog.Find(r.Params.Name) == nil {
 				_, _ = call(ctx, "", nil)
 				return nil, errUnknownTool
 			}

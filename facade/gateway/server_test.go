@@ -11,6 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 )
 
@@ -54,11 +55,11 @@ func TestListsTheCatalog(t *testing.T) {
 	everyWay(t, func(t *testing.T, _ *broker, s *mcp.ClientSession) {
 		list, err := s.ListTools(t.Context(), nil)
 		must(t, err)
-		if len(list.Tools) != len(tools.Catalog) || s.InitializeResult().Instructions != tools.Instructions {
+		if len(list.Tools) != len(catalog.Tools) || s.InitializeResult().Instructions != catalog.Instructions {
 			t.Fatalf("got %d tools and the instructions %q", len(list.Tools), s.InitializeResult().Instructions)
 		}
 		for _, got := range list.Tools {
-			want := tools.Find(got.Name)
+			want := catalog.Find(got.Name)
 			var schema any
 			must(t, stdjson.Unmarshal(want.InputSchema, &schema))
 			if !reflect.DeepEqual(got.InputSchema, schema) || got.Description != want.Description ||
@@ -72,9 +73,9 @@ func TestListsTheCatalog(t *testing.T) {
 func TestSuccessAndFailure(t *testing.T) {
 	everyWay(t, func(t *testing.T, b *broker, s *mcp.ClientSession) {
 		const arguments = `{"step":0.10,"big":9007199254740993,"a":1,"a":2}`
-		result, err := s.CallTool(t.Context(), &mcp.CallToolParams{Name: tools.SubmitExperiment, Arguments: stdjson.RawMessage(arguments)})
+		result, err := s.CallTool(t.Context(), &mcp.CallToolParams{Name: sweeps.SubmitExperiment, Arguments: stdjson.RawMessage(arguments)})
 		must(t, err)
-		if got := b.last(); got.tool != tools.SubmitExperiment || got.arguments != arguments {
+		if got := b.last(); got.tool != sweeps.SubmitExperiment || got.arguments != arguments {
 			t.Fatalf("the broker got %v", got)
 		}
 		var inText any

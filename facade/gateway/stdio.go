@@ -25,7 +25,7 @@ const (
 
 // stdio is MCP's line transport. Unlike the SDK's, it answers a bad line and goes on.
 type stdio struct {
-	version  string
+	info     Info
 	call     callFunc
 	ctx      context.Context // ends with the session
 	stop     func()
@@ -147,8 +147,8 @@ func (s *stdio) begin(e envelope) {
 	if !send(s.slots, struct{}{}, ctx.Done()) {
 		return
 	}
-	if plain := e.plainCall(); plain != nil && s.greeted.Load() {
-		go func() { s.answer(e.request.ID, plain.answer(ctx, s.version, s.call)) }()
+	if plain := e.plainCall(s.info.Catalog); plain != nil && s.greeted.Load() {
+		go func() { s.answer(e.request.ID, plain.answer(ctx, s.info.Version, s.call)) }()
 	} else {
 		send(s.requests, e.request, ctx.Done())
 	}

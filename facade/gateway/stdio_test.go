@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 )
 
@@ -125,7 +126,7 @@ func TestStdioAnswersAScriptThatHasEnded(t *testing.T) {
 	script := "\ufeff" + initialize + "\r\n" + request("1", "tools/list", "{}") + "\r\n" + toolCall("2", "{}")
 	var out bytes.Buffer
 	must(t, RunStdio(t.Context(), strings.NewReader(script), &out, newOptions(t)))
-	for _, want := range []string{`"serverInfo"`, tools.ListBundles, "console_not_running: "} {
+	for _, want := range []string{`"serverInfo"`, sweeps.ListBundles, "console_not_running: "} {
 		wantText(t, out.String(), want)
 	}
 }

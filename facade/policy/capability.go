@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Capability names something that a call may need leave for.
+// Capability names something that a call may need approval for.
 type Capability string
 
 // The capabilities. None of them releases an artifact or lifts a budget.
@@ -15,9 +15,11 @@ const (
 	LargeSweep   Capability = "large_sweep"
 	ChangeOthers Capability = "change_others"
 	Delete       Capability = "delete"
+	// Unreviewed is needed for a start past unreviewed_experiments. No grant gives it.
+	Unreviewed Capability = "unreviewed"
 )
 
-// Capabilities lists them all.
+// Capabilities lists those that can be granted.
 var Capabilities = []Capability{Run, BeyondRange, LargeSweep, ChangeOthers, Delete}
 
 // Doc says what the capability lets an agent do.
@@ -28,13 +30,14 @@ func (c Capability) Doc() string {
 		LargeSweep:   "exceed trials_per_experiment",
 		ChangeOthers: "change an experiment that it did not submit",
 		Delete:       "delete an experiment",
+		Unreviewed:   "start more than unreviewed_experiments since your last release; approving begins the count anew",
 	}[c]
 }
 
 // MaxGrant is the longest that a grant lasts.
 const MaxGrant = time.Hour
 
-// Grant is the Full grant: leave for one agent to do named things without approval, for a while.
+// Grant is the Full grant: permission for one agent to do named things without approval, for a while.
 type Grant struct {
 	Capabilities []Capability
 	Until        time.Time

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -40,22 +42,30 @@ type Policy struct {
 
 // Limits count per home, so that a new name gains nothing.
 type Limits struct {
-	CallsPerSecond      int64 `json:"calls_per_second"`
-	ServerCallsPerHour  int64 `json:"server_calls_per_hour"`
-	TrialsPerExperiment int64 `json:"trials_per_experiment"`
-	TrialsPerDay        int64 `json:"trials_per_day"`
-	RunningExperiments  int64 `json:"running_experiments"`
-	HeldArtifacts       int64 `json:"held_artifacts"`
-	HeldMiB             int64 `json:"held_mib"`
-	Workers             int64 `json:"workers"`
+	CallsPerSecond        int64 `json:"calls_per_second"`
+	ServerCallsPerHour    int64 `json:"server_calls_per_hour"`
+	TrialsPerExperiment   int64 `json:"trials_per_experiment"`
+	TrialsPerDay          int64 `json:"trials_per_day"`
+	RunningExperiments    int64 `json:"running_experiments"`
+	UnreviewedExperiments int64 `json:"unreviewed_experiments"`
+	HeldArtifacts         int64 `json:"held_artifacts"`
+	HeldMiB               int64 `json:"held_mib"`
+	Workers               int64 `json:"workers"`
 }
 
 // Default is the policy of a new home, and what a policy file's missing keys mean.
 func Default() Policy {
 	return Policy{Scoped, PairingOptional, Limits{
 		CallsPerSecond: 50, ServerCallsPerHour: 1000, TrialsPerExperiment: 10_000, TrialsPerDay: 50_000,
-		RunningExperiments: 4, HeldArtifacts: 100, HeldMiB: 4096,
+		RunningExperiments: 4, UnreviewedExperiments: 20, HeldArtifacts: 100, HeldMiB: 4096,
 	}}
+}
+
+// UnmarshalJSONFrom gives its default to a limit that is newer than the stored policy.
+func (l *Limits) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	type stored Limits
+	*l = Default().Limits
+	return json.UnmarshalDecode(decoder, (*stored)(l))
 }
 
 // Limit is one of Limits, for a file or a form to set.
@@ -72,6 +82,7 @@ func (l *Limits) All() []Limit {
 		{"trials_per_experiment", "Trials in one experiment", &l.TrialsPerExperiment},
 		{"trials_per_day", "Trials submitted in 24 hours", &l.TrialsPerDay},
 		{"running_experiments", "Experiments running at once", &l.RunningExperiments},
+		{"unreviewed_experiments", "Starts between two releases", &l.UnreviewedExperiments},
 		{"held_artifacts", "Artifacts waiting for review", &l.HeldArtifacts},
 		{"held_mib", "MiB of artifacts waiting for review", &l.HeldMiB},
 		{"workers", "Local trials at once (0: all cores)", &l.Workers},

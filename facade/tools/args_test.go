@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 )
 
@@ -67,7 +68,7 @@ func canonical(t *testing.T, tool *tools.Tool, raw []byte) string {
 }
 
 func TestParseHoldsEveryArgumentToItsSchema(t *testing.T) {
-	for _, tool := range tools.Catalog {
+	for _, tool := range catalog.Tools {
 		s := schemaOf(t, tool)
 		for name, property := range s.Properties {
 			key := strconv.Quote(name) + ":"
@@ -88,7 +89,7 @@ func TestParseHoldsEveryArgumentToItsSchema(t *testing.T) {
 }
 
 func TestParseTakesOneClosedObject(t *testing.T) {
-	for _, tool := range tools.Catalog {
+	for _, tool := range catalog.Tools {
 		s := schemaOf(t, tool)
 		whole := string(call(s, ""))
 		for _, raw := range []string{"[]", `"` + marker + `"`, "1", "{", whole + whole, whole + strings.Repeat(" ", tools.MaxArguments), strings.Repeat("[", 50_000)} {
@@ -109,7 +110,7 @@ func TestParseTakesOneClosedObject(t *testing.T) {
 func submit(more string) []byte { return []byte(`{"bundle_id":"b","name":"n",` + more + "}") }
 
 func TestNumbersKeepTheirText(t *testing.T) {
-	tool := tools.Find(tools.SubmitExperiment)
+	tool := catalog.Find(sweeps.SubmitExperiment)
 	want := string(submit(`"parameters":[{"name":"x","min":"0.10","max":"9007199254740993","step":"1E-05","default":"-1","values":["1.0","true","1e999"]}]`))
 	list := `[{"name":"x","min":0.10,"max":9007199254740993,"step":1E-05,"default":-1,"values":[1.0,true,1e999]}]`
 	for _, raw := range [][]byte{[]byte(want), submit(`"parameters":` + list), submit(`"parameters":` + strconv.Quote(list))} {
@@ -120,7 +121,7 @@ func TestNumbersKeepTheirText(t *testing.T) {
 }
 
 func TestParseRefusesBadNamesTagsAndParameters(t *testing.T) {
-	tool := tools.Find(tools.SubmitExperiment)
+	tool := catalog.Find(sweeps.SubmitExperiment)
 	for _, name := range []string{`"*"`, `" "`, `"a\nb"`, `"a\u0000"`, `"a\u001b[2J"`, `"a\u0085"`, `"a\u2028"`} {
 		refused(t, tool, []byte(`{"bundle_id":"b","name":`+name+"}"))
 	}
@@ -137,12 +138,12 @@ func TestParseRefusesBadNamesTagsAndParameters(t *testing.T) {
 
 // Whatever is accepted has a canonical form that is accepted as itself, which approvals and replays rest on.
 func FuzzParse(f *testing.F) {
-	for i, tool := range tools.Catalog {
+	for i, tool := range catalog.Tools {
 		f.Add(uint8(i), call(schemaOf(f, tool), ""))
 		f.Add(uint8(i), submit(`"tags":"[\"a\"]","parameters":[{"name":"x","min":0.10,"values":[]}],"request_id":null`))
 	}
 	f.Fuzz(func(t *testing.T, which uint8, raw []byte) {
-		tool := &tools.Catalog[int(which)%len(tools.Catalog)]
+		tool := &catalog.Tools[int(which)%len(catalog.Tools)]
 		args, failure := tool.Parse(raw)
 		if failure != nil {
 			if failure.Code != tools.InvalidArgument || len(failure.Advice) > 200 {

@@ -58,3 +58,13 @@ func Fail(code Code, advice string) *Failure { return &Failure{code, advice} }
 
 // ErrInternal stands for every fault whose cause the agent may not read.
 var ErrInternal = Fail(Internal, "the call failed inside glados-agent; ask the operator to look at the console")
+
+// Wrap returns an error that reads as cause to the operator, and as f to an agent.
+func (f *Failure) Wrap(cause error) error { return wrapped{cause, f} }
+
+type wrapped struct {
+	error
+	failure *Failure
+}
+
+func (w wrapped) Unwrap() []error { return []error{w.failure, w.error} }

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -22,6 +23,38 @@ func Add[T any](p *Page, list *[]T, entry T) bool {
 	}
 	*list = append(*list, entry)
 	return true
+}
+
+// Pager fills one page from several lists in turn. The cursor is the id of the page's first entry.
+type Pager struct {
+	page    Page
+	seeking string // the cursor, until it is met
+	next    string
+}
+
+// NewPager begins a page at the cursor.
+func NewPager(cursor string) *Pager { return &Pager{seeking: cursor} }
+
+// Fill adds to list, last first, those of ids that belong on this page and that entry shows.
+func Fill[T any](p *Pager, list *[]T, ids []string, entry func(id string) (e T, shown bool)) {
+	if p.seeking != "" {
+		if ids = ids[:slices.Index(ids, p.seeking)+1]; len(ids) > 0 {
+			p.seeking = ""
+		}
+	}
+	for i := len(ids) - 1; i >= 0 && p.next == ""; i-- {
+		if e, shown := entry(ids[i]); shown && !Add(&p.page, list, e) {
+			p.next = ids[i]
+		}
+	}
+}
+
+// Next returns the next page's cursor, or ErrCursor if no list had this page's.
+func (p *Pager) Next() (string, error) {
+	if p.seeking != "" {
+		return "", ErrCursor
+	}
+	return p.next, nil
 }
 
 // CutText returns the longest start of text whose JSON takes at most room bytes

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +18,7 @@ func TestTheReferenceIsGeneratedFromTheCatalog(t *testing.T) {
 		t.Fatal(err)
 	}
 	var overview, sections strings.Builder
-	for _, tool := range tools.Catalog {
+	for _, tool := range catalog.Tools {
 		fmt.Fprintf(&overview, "| [`%s`](#%[1]s) | %s | %s |\n", tool.Name, tool.Title, cmp.Or(tool.Route, "none"))
 		describe(&sections, tool)
 	}
@@ -39,12 +38,12 @@ func TestTheReferenceIsGeneratedFromTheCatalog(t *testing.T) {
 
 func describe(w io.Writer, tool tools.Tool) {
 	fmt.Fprintf(w, "\n### %s\n\n%s\n", tool.Name, tool.Description)
-	for i, f := range slices.Concat(tool.Required, tool.Optional) {
+	for i, f := range tool.Fields {
 		if i == 0 {
 			fmt.Fprint(w, "\n| Argument | Meaning | Must be |\n|---|---|---|\n")
 		}
 		optional := ""
-		if i >= len(tool.Required) {
+		if f.Optional {
 			optional = " (optional)"
 		}
 		fmt.Fprintf(w, "| `%s`%s | %s | %s |\n", f.Name, optional, f.Doc, strings.NewReplacer("_", `\_`, "*", `\*`).Replace(f.Rule))

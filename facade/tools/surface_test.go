@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/manifest"
 )
@@ -64,7 +66,7 @@ func replyFields(reply reflect.Type, prefix, parentLow string) (fields []replyFi
 }
 
 func TestEveryReplyFieldIsArguedToBeLow(t *testing.T) {
-	for _, tool := range tools.Catalog {
+	for _, tool := range catalog.Tools {
 		for _, f := range replyFields(tool.Reply, "", "") {
 			if !strings.HasSuffix(f.Low, ".") {
 				t.Errorf("%s: %s needs a plain type, and a low tag that is a sentence", tool.Name, f.Path)
@@ -127,7 +129,7 @@ func (s schema) faults(path string) (faults []string) {
 }
 
 func TestEveryArgumentIsAnIDEnumNumberOrBoundedText(t *testing.T) {
-	for _, tool := range tools.Catalog {
+	for _, tool := range catalog.Tools {
 		for _, path := range schemaOf(t, tool).faults(tool.Name) {
 			t.Errorf("%s is open, unbounded, undescribed or named like a path", path)
 		}
@@ -142,7 +144,7 @@ func TestTheCatalogIsPinned(t *testing.T) {
 		Reply                             []string
 	}
 	var pins []pin
-	for _, tool := range tools.Catalog {
+	for _, tool := range catalog.Tools {
 		p := pin{tool.Name, tool.Title, tool.Description, tool.Route, tool.ReadOnly, tool.Destructive, tool.Idempotent, tool.InputSchema, nil}
 		for _, f := range replyFields(tool.Reply, "", "") {
 			p.Reply = append(p.Reply, f.Path+" "+f.Type)
@@ -155,3 +157,5 @@ func TestTheCatalogIsPinned(t *testing.T) {
 	}
 	pinned(t, "testdata/catalog.json", append(text, '\n'))
 }
+
+var catalog = facade.Catalog(new(sweeps.Module))

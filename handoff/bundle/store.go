@@ -13,7 +13,7 @@ import (
 // Store holds the staged bundles. It is safe for concurrent use.
 type Store struct {
 	db      *state.DB
-	table   *state.Table[Bundle]
+	table   state.Table[Bundle]
 	blobs   *state.Blobs
 	changed func()
 	watch   *watcher
@@ -26,11 +26,11 @@ type Store struct {
 // Open loads the bundles and starts to watch their sources. The blobs are the
 // store's alone. changed is called, from any goroutine, whenever List or SourceChanged has a new answer.
 func Open(db *state.DB, blobs *state.Blobs, changed func()) (*Store, error) {
-	table, err := state.OpenTable[Bundle](db, "bundles")
+	s := &Store{db: db, blobs: blobs, changed: changed}
+	err := s.table.Open(db, "bundles")
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, table: table, blobs: blobs, changed: changed}
 	s.publish("")
 	if db.Damage() == nil {
 		if err := blobs.RemoveOrphans(func(id string) bool {

@@ -15,7 +15,7 @@ func TestASandboxCallsOnlyUnderItsOwnName(t *testing.T) {
 	r := rig.New(t)
 	a := r.Agent("a")
 	artifact := a.Request(a.Run(r.Stage(rig.Manifest, rig.Program), "sweep"), view.Results)
-	testkit.Eventually(t, "the artifact", func() bool { return len(r.Op.Queue()) > 0 })
+	testkit.Eventually(t, "the artifact", func() bool { return len(r.Gate.Queue.Items()) > 0 })
 	r.Release(artifact, view.Spec{})
 	r.Close()
 	f.useHome(r.Home)

@@ -1,5 +1,5 @@
 // Package engine runs experiments on this machine, as GLADOS would: it is the
-// server.Store behind the console when the operator is not logged in.
+// glados.Backend in use when the operator is not logged in.
 //
 // An experiment is a row of the state database. What its trials produce is
 // sealed into a spool as each one ends, and the results, log and archive are
@@ -36,11 +36,12 @@ type Config struct {
 	OnChange func()                           // called after every change and trial; must not block; may be nil
 }
 
-// Engine keeps programs and experiments, and runs them.
+// Engine keeps programs and experiments, and runs them. As a glados.Backend it gives
+// what an agent may see; Progress, Wait and Follow give the operator's live view.
 type Engine struct {
 	config       Config
-	experiments  *state.Table[experiment]
-	files        *state.Table[file]
+	experiments  state.Table[experiment]
+	files        state.Table[file]
 	programs     *state.Blobs
 	spools       spools
 	pool         *pool
@@ -78,10 +79,7 @@ func Open(c Config) (*Engine, error) {
 
 func (e *Engine) load() (err error) {
 	c := e.config
-	if e.experiments, err = state.OpenTable[experiment](c.DB, "engine_experiments"); err != nil {
-		return err
-	}
-	if e.files, err = state.OpenTable[file](c.DB, "engine_files"); err != nil {
+	if err := errors.Join(e.experiments.Open(c.DB, "engine_experiments"), e.files.Open(c.DB, "engine_files")); err != nil {
 		return err
 	}
 	if e.programs, err = state.OpenBlobs(c.Home.Sealed(), "programs", c.Vault); err != nil {
@@ -89,7 +87,7 @@ func (e *Engine) load() (err error) {
 	}
 	err = errors.Join(wipe(c.Home.Work()), os.MkdirAll(e.spools.dir, 0o700), durable.SyncDir(c.Home.Sealed()))
 	if err == nil && c.DB.Damage() == nil {
-		e.sweep()
+		e.removeUnused()
 	}
 	return err
 }
@@ -104,9 +102,7 @@ func (e *Engine) Resume() {
 	defer e.write.Unlock()
 	for row := range e.experiments.All() {
 		if row.Status == glados.Running && e.live(row.ID) == nil && e.ctx.Err() == nil {
-			r := e.newRun(row)
-			r.finished.Store(e.spools.count(row.ID)) // shown while the run checks its spool, which can take long
-			e.launch(r)
+			e.resume(row)
 		}
 	}
 }
@@ -115,12 +111,8 @@ func (e *Engine) Resume() {
 // Trials that have begun are left to finish.
 func (e *Engine) SetWorkers(n int) { e.pool.resize(n) }
 
-// Running is the number of experiments being run.
-func (e *Engine) Running() int {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return len(e.runs)
-}
+// Traits is the same for every Engine.
+func (*Engine) Traits() glados.Traits { return glados.Traits{Edits: true, Waits: true, Strict: true} }
 
 // Close stops every trial and wipes the work folders. The next Resume goes on from there.
 func (e *Engine) Close() error {
@@ -143,7 +135,13 @@ func (e *Engine) changed() {
 	}
 }
 
-// announceEnd wakes those who Wait.
+// nextEnd returns a channel that is closed when any experiment next ends, is cancelled or goes.
+func (e *Engine) nextEnd() <-chan struct{} {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.ended
+}
+
 func (e *Engine) announceEnd() {
 	e.mu.Lock()
 	defer e.mu.Unlock()

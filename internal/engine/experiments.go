@@ -27,12 +27,18 @@ type experiment struct {
 	StartedOn   int64       `json:"started_on,omitzero"`
 	Interpreter interpreter `json:"interpreter,omitzero"`
 
+	// Cancelled is set as soon as that is asked for. Status follows if there are trials to stop.
+	Cancelled bool `json:"cancelled,omitzero"`
+	// Shown is the progress that agents saw when it was cancelled or ended.
+	Shown int64 `json:"shown,omitzero"`
+
 	// Set at the end.
-	EndedOn  int64  `json:"ended_on,omitzero"`
-	Finished int64  `json:"finished,omitzero"`
-	Passed   int64  `json:"passed,omitzero"`
-	Spooled  int64  `json:"spooled,omitzero"` // the spool's length, so that a cut one shows
-	Fault    string `json:"fault,omitzero"`   // why the trials could not be run; for the log alone
+	CommonError string `json:"common_error,omitzero"`
+	EndedOn     int64  `json:"ended_on,omitzero"`
+	Finished    int64  `json:"finished,omitzero"`
+	Passed      int64  `json:"passed,omitzero"`
+	Spooled     int64  `json:"spooled,omitzero"` // the spool's length, so that a cut one shows
+	Fault       string `json:"fault,omitzero"`   // why the trials could not be run; for the log alone
 }
 
 func (e *Engine) find(id string) (experiment, error) {
@@ -43,29 +49,22 @@ func (e *Engine) find(id string) (experiment, error) {
 	return row, nil
 }
 
-// listing is the row as queryExp shows it. Pass the run as it was before the
-// row was read: it is forgotten only after its last count has been saved.
-func (x experiment) listing(r *run) glados.Experiment {
-	if r != nil && x.Status == glados.Running {
-		x.Finished = r.finished.Load()
-	}
+func (x experiment) listing(status glados.Status, finished int64) glados.Experiment {
 	return glados.Experiment{
-		ID: x.ID, Name: x.Name, Tags: append([]string{}, x.Tags...), Status: x.Status,
-		StartedOn: x.StartedOn, Current: x.Finished, Total: x.Total,
+		ID: x.ID, Name: x.Name, Tags: append([]string{}, x.Tags...), Status: status,
+		StartedOn: x.StartedOn, Current: finished, Total: x.Total,
 	}
 }
 
-// Permit checks that the experiment exists. The engine has one user, who may do anything.
-func (e *Engine) Permit(_ context.Context, _ glados.User, id string, _ bool) error {
-	_, err := e.find(id)
-	return err
-}
-
-// Create stores an experiment that will run m.Executable out of the uploaded zip.
-func (e *Engine) Create(_ context.Context, _ glados.User, fileID string, m *manifest.Manifest) (string, error) {
+// Submit stores an experiment that will run the manifest's executable out of the uploaded zip.
+func (e *Engine) Submit(_ context.Context, fileID string, text []byte) (string, error) {
+	m, err := manifest.Parse(text)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", glados.ErrInvalid, err)
+	}
 	row := experiment{
 		ID: newID(), Name: m.Name, Tags: m.Tags, Status: glados.Created,
-		FileID: fileID, Manifest: m.Marshal(), Executable: m.Executable, Total: m.Count(),
+		FileID: fileID, Manifest: text, Executable: m.Executable, Total: m.Count(),
 	}
 	switch _, uploaded := e.files.Get(fileID); {
 	case !uploaded:
@@ -82,7 +81,7 @@ func (e *Engine) Create(_ context.Context, _ glados.User, fileID string, m *mani
 }
 
 // Start runs the experiment. If its interpreter is missing, nothing changes.
-func (e *Engine) Start(ctx context.Context, _ glados.User, id string) error {
+func (e *Engine) Start(ctx context.Context, id string) error {
 	row, err := e.find(id)
 	if err != nil || row.Status != glados.Created {
 		return row.startedAlready(err)
@@ -114,13 +113,13 @@ func (x experiment) startedAlready(findErr error) error {
 }
 
 // List returns the experiments with that title: the newest start first, those never started last.
-func (e *Engine) List(_ context.Context, _ glados.User, title string) ([]glados.Experiment, error) {
+func (e *Engine) List(_ context.Context, title string) ([]glados.Experiment, error) {
 	var matches []glados.Experiment
 	for row := range e.experiments.Newest() {
 		if title != glados.AllTitles && title != row.Name {
 			continue
 		}
-		if current, err := e.get(row.ID); err == nil {
+		if current, err := e.shown(row.ID); err == nil {
 			matches = append(matches, current)
 		}
 	}
@@ -128,36 +127,8 @@ func (e *Engine) List(_ context.Context, _ glados.User, title string) ([]glados.
 	return matches, nil
 }
 
-// Get returns one experiment.
-func (e *Engine) Get(_ context.Context, _ glados.User, id string) (glados.Experiment, error) {
-	return e.get(id)
-}
-
-func (e *Engine) get(id string) (glados.Experiment, error) {
-	r := e.live(id)
-	row, err := e.find(id)
-	return row.listing(r), err
-}
-
-// Wait returns when the experiment has ended or is gone, or ctx is done.
-func (e *Engine) Wait(ctx context.Context, _ glados.User, id string) {
-	for ctx.Err() == nil && e.ctx.Err() == nil {
-		e.mu.Lock()
-		ended := e.ended
-		e.mu.Unlock()
-		if row, err := e.find(id); err != nil || row.Status.Ended() {
-			return
-		}
-		select {
-		case <-ended:
-		case <-ctx.Done():
-		case <-e.ctx.Done():
-		}
-	}
-}
-
 // Update renames or retags the experiment.
-func (e *Engine) Update(_ context.Context, _ glados.User, id string, change glados.Change) error {
+func (e *Engine) Update(_ context.Context, id string, change glados.Change) error {
 	return e.mutate(func() error {
 		row, err := e.find(id)
 		if err != nil {
@@ -173,52 +144,56 @@ func (e *Engine) Update(_ context.Context, _ glados.User, id string, change glad
 	})
 }
 
-// Cancel returns when the experiment's processes are dead and its folders wiped. Finished trials are kept.
-func (e *Engine) Cancel(_ context.Context, _ glados.User, id string) error {
-	var r *run
-	err := e.mutate(func() error {
-		row, err := e.find(id)
-		switch {
-		case err != nil:
-			return err
-		case row.Status.Ended():
-			return fmt.Errorf("%w: it has ended", glados.ErrConflict)
-		case row.Status == glados.Created:
-			defer e.announceEnd()
-			row.Status = glados.Cancelled
-			return e.commit(e.experiments.Put(id, row))
-		}
-		if r = e.live(id); r == nil { // interrupted, and not resumed
-			r = e.newRun(row)
-			defer e.launch(r)
-		}
-		r.cancel(errCancelled)
-		return nil
-	})
-	if r == nil {
-		return err
-	}
-	<-r.done
-	if row, err := e.find(id); err == nil && !row.Status.Ended() {
-		return fmt.Errorf("%w: its trials were stopped, but that could not be saved", glados.ErrUnknown)
-	}
-	return nil
-}
-
-// Delete removes an experiment that is not running, and its outputs.
-func (e *Engine) Delete(_ context.Context, _ glados.User, id string) error {
+// Cancel stops an experiment whose end has not been shown, and keeps its finished trials.
+// It does not wait for the processes to die, since that would tell whether there were any.
+func (e *Engine) Cancel(_ context.Context, id string) error {
 	return e.mutate(func() error {
-		row, err := e.find(id)
+		shown, err := e.shown(id)
 		if err != nil {
 			return err
 		}
-		if row.Status == glados.Running {
+		if shown.Status.Ended() {
+			return fmt.Errorf("%w: it has ended", glados.ErrConflict)
+		}
+		row, _ := e.find(id)
+		row.Cancelled, row.Shown = true, shown.Current
+		if row.Status == glados.Created {
+			row.Status = glados.Cancelled
+		}
+		if err := e.commit(e.experiments.Put(id, row)); err != nil {
+			return err
+		}
+		if r := e.live(id); r != nil {
+			r.cancel(errCancelled)
+		} else if row.Status == glados.Running {
+			e.resume(row)
+		}
+		e.announceEnd()
+		return nil
+	})
+}
+
+// Delete removes an experiment that is not shown as running. Its outputs go in
+// the background, since the time that takes would tell their size.
+func (e *Engine) Delete(_ context.Context, id string) error {
+	return e.mutate(func() error {
+		shown, err := e.shown(id)
+		if err != nil {
+			return err
+		}
+		if shown.Status == glados.Running {
 			return fmt.Errorf("%w: it is running", glados.ErrConflict)
 		}
 		if err := e.commit(e.experiments.Delete(id)); err != nil {
 			return err
 		}
-		_ = os.Remove(e.spools.path(id)) // what stays is sealed, and is swept at the next start
+		r := e.live(id)
+		e.active.Go(func() {
+			if r != nil {
+				<-r.done // it was cancelled, and its trials are being stopped
+			}
+			_ = os.Remove(e.spools.path(id)) // what stays is sealed, and goes at the next start
+		})
 		e.announceEnd()
 		return nil
 	})

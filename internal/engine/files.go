@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 
@@ -27,19 +26,17 @@ func newID() string {
 	return hex.EncodeToString(id[:])
 }
 
-// PutFile seals a program. Bytes that were stored before return that File.
-func (e *Engine) PutFile(_ context.Context, _ glados.User, name string, content io.Reader) (glados.File, error) {
+// Upload seals a program. Bytes that were stored before return that File.
+func (e *Engine) Upload(_ context.Context, name string, content *io.SectionReader) (glados.File, error) {
+	if content.Size() > glados.MaxUpload {
+		return glados.File{}, fmt.Errorf("%w: the program is over %d MiB", glados.ErrInvalid, glados.MaxUpload>>20)
+	}
 	fresh, hash := file{ID: newID(), Name: name}, sha256.New()
 	err := e.programs.Write(fresh.ID, func(w io.Writer) error {
-		n, err := io.Copy(io.MultiWriter(w, hash), io.LimitReader(content, glados.MaxUpload+1))
-		if n > glados.MaxUpload {
-			return fmt.Errorf("%w: the program is over %d MiB", glados.ErrInvalid, glados.MaxUpload>>20)
-		}
+		_, err := io.Copy(io.MultiWriter(w, hash), io.NewSectionReader(content, 0, content.Size()))
 		return err
 	})
-	if _, named := errors.AsType[glados.Problem](err); named {
-		return glados.File{}, err
-	} else if err != nil {
+	if err != nil {
 		return glados.File{}, unavailable(err)
 	}
 	fresh.Digest = hash.Sum(nil)

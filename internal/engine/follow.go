@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"glados-agent/internal/glados"
 )
@@ -62,7 +63,7 @@ func (e *Engine) Follow(id string, maxLines int) []string {
 
 func (e *Engine) readTail(id string) *recentLines {
 	recent := &recentLines{}
-	log, _, err := e.Open(context.Background(), glados.User{}, id, glados.Logs)
+	log, _, err := e.Download(context.Background(), id, glados.Logs)
 	if err == nil {
 		defer log.Close()
 		lines := bufio.NewScanner(log)
@@ -75,4 +76,27 @@ func (e *Engine) readTail(id string) *recentLines {
 		recent.add("The log cannot be read: " + err.Error())
 	}
 	return recent
+}
+
+// maxFailures bounds what Failures returns, in bytes.
+const maxFailures = 32 << 20
+
+// Failures returns the ERROR records of an ended experiment's log, for the operator alone.
+func (e *Engine) Failures(id string) string {
+	var log strings.Builder
+	o, err := e.openOutputs(id)
+	if err == nil {
+		defer o.close()
+		log.WriteString(o.faultRecord())
+		err = o.each(func(rec record) error {
+			if rec.Status != statusPassed && log.Len() < maxFailures {
+				log.WriteString(rec.endRecords())
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		log.WriteString(logRecord(time.Now().UnixMilli(), levelError, "The log cannot be read: "+err.Error()))
+	}
+	return log.String()
 }

@@ -15,17 +15,12 @@ import (
 	"glados-agent/internal/glados"
 	"glados-agent/internal/home"
 	"glados-agent/internal/manifest"
-	"glados-agent/internal/server"
 	"glados-agent/internal/state"
 	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 
-var (
-	_    server.Store = (*Engine)(nil)
-	ctx               = context.Background()
-	user glados.User
-)
+var ctx = context.Background()
 
 func TestMain(m *testing.M) {
 	sandbox.Main()
@@ -102,15 +97,23 @@ func sweep(executable string, trials int, more ...string) *manifest.Manifest {
 	return must(manifest.Parse([]byte(text + strings.Join(more, "\n"))))
 }
 
+func section[T string | []byte](content T) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader([]byte(content)), 0, int64(len(content)))
+}
+
+func (l *lab) submit(fileID string, m *manifest.Manifest) (string, error) {
+	return l.Submit(ctx, fileID, m.Marshal())
+}
+
 func (l *lab) create(bundle files, m *manifest.Manifest) string {
-	file := must(l.PutFile(ctx, user, "bundle.zip", bytes.NewReader(bundle.zip())))
-	return must(l.Create(ctx, user, file.ID, m))
+	file := must(l.Upload(ctx, "bundle.zip", section(bundle.zip())))
+	return must(l.submit(file.ID, m))
 }
 
 func (l *lab) start(bundle files, m *manifest.Manifest) string {
 	l.tb.Helper()
 	id := l.create(bundle, m)
-	l.check(l.Start(ctx, user, id))
+	l.check(l.Start(ctx, id))
 	return id
 }
 
@@ -118,8 +121,8 @@ func (l *lab) finish(id string, want glados.Status) string {
 	l.tb.Helper()
 	patience, cancel := context.WithTimeout(ctx, 3*testkit.Patience)
 	defer cancel()
-	l.Wait(patience, user, id)
-	if row := must(l.get(id)); row.Status != want {
+	l.check(l.Wait(patience, id))
+	if row := l.Progress(id); row.Status != want {
 		l.tb.Fatalf("got %+v, want %s\n%s", row, want, strings.Join(l.Follow(id, 30), "\n"))
 	}
 	return id
@@ -136,7 +139,7 @@ func (l *lab) waitForLine(id, text string) {
 }
 
 func (l *lab) download(id string, kind glados.Kind) (string, error) {
-	body, _, err := l.Open(ctx, user, id, kind)
+	body, _, err := l.Download(ctx, id, kind)
 	if err != nil {
 		return "", err
 	}

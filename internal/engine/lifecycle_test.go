@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"glados-agent/internal/glados"
 	"glados-agent/internal/manifest"
 	"glados-agent/internal/state"
+	"glados-agent/internal/test/testkit"
 )
 
 func wantProblem(t *testing.T, what string, err error, want glados.Problem) {
@@ -26,30 +27,30 @@ func errorOf[T any](_ T, err error) error { return err }
 
 func TestUploads(t *testing.T) {
 	l := newLab(t, Config{})
-	first := must(l.PutFile(ctx, user, "a.zip", strings.NewReader("same")))
-	if again := must(l.PutFile(ctx, user, "b.zip", strings.NewReader("same"))); again != (glados.File{ID: first.ID, Name: "a.zip", Reuse: true}) {
+	first := must(l.Upload(ctx, "a.zip", section("same")))
+	if again := must(l.Upload(ctx, "b.zip", section("same"))); again != (glados.File{ID: first.ID, Name: "a.zip", Reuse: true}) {
 		t.Errorf("got %+v after %+v", again, first)
 	}
 	l.check(l.programs.Remove(first.ID))
-	if anew := must(l.PutFile(ctx, user, "a.zip", strings.NewReader("same"))); anew.Reuse || len(anew.ID) != 24 {
+	if anew := must(l.Upload(ctx, "a.zip", section("same"))); anew.Reuse || len(anew.ID) != 24 {
 		t.Errorf("a lost file was reused: %+v", anew)
 	}
 	zeros := must(os.Open("/dev/zero"))
 	defer zeros.Close()
-	wantProblem(t, "too large", errorOf(l.PutFile(ctx, user, "c.zip", io.LimitReader(zeros, 2*glados.MaxUpload))), glados.ErrInvalid)
+	wantProblem(t, "too large", errorOf(l.Upload(ctx, "c.zip", io.NewSectionReader(zeros, 0, glados.MaxUpload+1))), glados.ErrInvalid)
 	if stored := must(os.ReadDir(l.config.Home.Sealed() + "/programs")); len(stored) != 1 {
 		t.Errorf("stored: %v", stored)
 	}
-	wantProblem(t, "unknown file", errorOf(l.Create(ctx, user, newID(), sweep("main.sh", 1))), glados.ErrNotFound)
-	wantProblem(t, "no executable", errorOf(l.Create(ctx, user, first.ID, sweep("''", 1))), glados.ErrInvalid)
-	wantProblem(t, "too many trials", errorOf(l.Create(ctx, user, first.ID, sweep("main.sh", manifest.MaxTrials+1))), glados.ErrInvalid)
+	wantProblem(t, "unknown file", errorOf(l.submit(newID(), sweep("main.sh", 1))), glados.ErrNotFound)
+	wantProblem(t, "no executable", errorOf(l.submit(first.ID, sweep("''", 1))), glados.ErrInvalid)
+	wantProblem(t, "too many trials", errorOf(l.submit(first.ID, sweep("main.sh", manifest.MaxTrials+1))), glados.ErrInvalid)
 }
 
-func TestAStartSweepsWhatNothingNeeds(t *testing.T) {
+func TestAStartRemovesWhatNothingNeeds(t *testing.T) {
 	l := newLab(t, Config{})
 	waiting, ended := l.create(shell("# first"+writeX), sweep("main.sh", 1)), l.complete(shell(writeX), sweep("main.sh", 1))
 	for n := range maxSparePrograms {
-		must(l.PutFile(ctx, user, "a.zip", strings.NewReader(fmt.Sprint(n))))
+		must(l.Upload(ctx, "a.zip", section(fmt.Sprint(n))))
 	}
 	l.check(l.programs.Write(newID(), func(io.Writer) error { return nil }))
 	l.check(os.WriteFile(l.spools.path(newID()), nil, 0o600))
@@ -69,9 +70,9 @@ func TestAStartSweepsWhatNothingNeeds(t *testing.T) {
 	restart(true, maxSparePrograms+3, 2)
 	l.check(l.config.DB.Repair(l.files.Delete(must(l.find(waiting)).FileID)))
 	restart(false, maxSparePrograms+1, 1)
-	wantProblem(t, "a dropped program", errorOf(l.Create(ctx, user, must(l.find(ended)).FileID, sweep("main.sh", 1))), glados.ErrNotFound)
+	wantProblem(t, "a dropped program", errorOf(l.submit(must(l.find(ended)).FileID, sweep("main.sh", 1))), glados.ErrNotFound)
 	l.wantResults(ended, oneRow)
-	l.check(l.Start(ctx, user, waiting))
+	l.check(l.Start(ctx, waiting))
 	l.wantResults(l.finish(waiting, glados.Completed), oneRow)
 }
 
@@ -80,36 +81,34 @@ func TestListUpdateDelete(t *testing.T) {
 	program, m := shell(writeX), sweep("main.sh", 1)
 	older, newer, waiting := l.complete(program, m), l.complete(program, m), l.create(program, m)
 	ids := func(title string) (ids []string) {
-		for _, row := range must(l.List(ctx, user, title)) {
+		for _, row := range must(l.List(ctx, title)) {
 			ids = append(ids, row.ID)
 		}
 		return ids
 	}
-	l.check(l.Update(ctx, user, older, glados.Change{Name: new("renamed")}))
-	l.check(l.Update(ctx, user, older, glados.Change{Tags: &[]string{"t"}}))
-	before := must(l.get(older))
-	l.check(l.Start(ctx, user, older))
+	l.check(l.Update(ctx, older, glados.Change{Name: new("renamed")}))
+	l.check(l.Update(ctx, older, glados.Change{Tags: &[]string{"t"}}))
+	before := l.Progress(older)
+	l.check(l.Start(ctx, older))
 	l.shut()
 	l.open()
-	if after := must(l.get(older)); fmt.Sprint(after) != fmt.Sprint(before) || after.Tags[0] != "t" {
+	if after := l.Progress(older); fmt.Sprint(after) != fmt.Sprint(before) || after.Tags[0] != "t" {
 		t.Errorf("%+v became %+v", before, after)
 	}
 	if !slices.Equal(ids(glados.AllTitles), []string{newer, older, waiting}) || !slices.Equal(ids("renamed"), []string{older}) {
 		t.Errorf("listed %q and %q", ids(glados.AllTitles), ids("renamed"))
 	}
 	wantProblem(t, "results before the start", errorOf(l.download(waiting, glados.Results)), glados.ErrNotAvailable)
-	wantProblem(t, "cancel after the end", l.Cancel(ctx, user, older), glados.ErrConflict)
-	l.check(l.Cancel(ctx, user, waiting))
-	wantProblem(t, "start after cancel", l.Start(ctx, user, l.finish(waiting, glados.Cancelled)), glados.ErrConflict)
+	must(l.Get(ctx, older, time.Minute))
+	wantProblem(t, "cancel after the end", l.Cancel(ctx, older), glados.ErrConflict)
+	l.check(l.Cancel(ctx, waiting))
+	wantProblem(t, "start after cancel", l.Start(ctx, l.finish(waiting, glados.Cancelled)), glados.ErrConflict)
 
-	l.check(l.Delete(ctx, user, older))
-	if _, err := os.Stat(l.spools.path(older)); err == nil {
-		t.Error("its output is still there")
-	}
-	l.Wait(ctx, user, older)
+	l.check(l.Delete(ctx, older))
+	testkit.Eventually(t, "its output to go", func() bool { return errorOf(os.Stat(l.spools.path(older))) != nil })
 	for i, err := range []error{
-		l.Permit(ctx, user, older, false), l.Start(ctx, user, older), l.Update(ctx, user, older, glados.Change{}), l.Cancel(ctx, user, older),
-		l.Delete(ctx, user, older), errorOf(l.Get(ctx, user, older)), errorOf(l.download(older, glados.Logs)),
+		l.Wait(ctx, older), l.Start(ctx, older), l.Update(ctx, older, glados.Change{}), l.Cancel(ctx, older),
+		l.Delete(ctx, older), errorOf(l.Get(ctx, older, 0)), errorOf(l.download(older, glados.Logs)),
 	} {
 		wantProblem(t, fmt.Sprint("call ", i), err, glados.ErrNotFound)
 	}
@@ -119,14 +118,14 @@ func TestCancelKeepsFinishedTrials(t *testing.T) {
 	l := newLab(t, Config{Workers: 1})
 	id := l.start(shell("[ $x = 2 ] && sleep 300"+writeX), sweep("main.sh", 5))
 	l.waitForLine(id, "Started trial 1")
-	if row := must(l.get(id)); row.Current != 1 || l.Running() != 1 {
+	if row := l.Progress(id); row.Current != 1 || len(l.Running()) != 1 {
 		t.Errorf("row %+v", row)
 	}
-	wantProblem(t, "delete while running", l.Delete(ctx, user, id), glados.ErrConflict)
+	wantProblem(t, "delete while running", l.Delete(ctx, id), glados.ErrConflict)
 	wantProblem(t, "results while running", errorOf(l.download(id, glados.Results)), glados.ErrNotAvailable)
-	l.check(l.Update(ctx, user, id, glados.Change{Name: new("renamed")}))
-	l.check(l.Cancel(ctx, user, id))
-	if row := must(l.get(id)); row.Status != glados.Cancelled || row.Name != "renamed" || l.Running() != 0 {
+	l.check(l.Update(ctx, id, glados.Change{Name: new("renamed")}))
+	l.check(l.Cancel(ctx, id))
+	if row := l.Progress(l.finish(id, glados.Cancelled)); row.Status != glados.Cancelled || row.Name != "renamed" || len(l.Running()) != 0 {
 		t.Errorf("row %+v", row)
 	}
 	l.wantWiped()
@@ -156,7 +155,7 @@ func TestShortRunPassesALongOne(t *testing.T) {
 	l := newLab(t, Config{Workers: 1})
 	long := l.start(shell("sleep 0.05"+writeX), sweep("main.sh", 10000))
 	l.complete(shell(writeX), sweep("main.sh", 3))
-	if row := must(l.get(long)); row.Status != glados.Running {
+	if row := l.Progress(long); row.Status != glados.Running {
 		t.Errorf("row %+v", row)
 	}
 }
@@ -168,17 +167,17 @@ func TestDamagedStateIsReadOnly(t *testing.T) {
 	l.shut()
 	l.open()
 	l.config.DB.Distrust(errors.New("edited"))
-	if l.Resume(); l.Running() != 0 {
+	if l.Resume(); len(l.Running()) != 0 {
 		t.Error("a run was resumed")
 	}
 	l.wantResults(ended, oneRow)
 	for i, err := range []error{
-		l.Start(ctx, user, waiting), l.Cancel(ctx, user, interrupted), l.Delete(ctx, user, ended), errorOf(l.PutFile(ctx, user, "a", bytes.NewReader(nil))),
+		l.Start(ctx, waiting), l.Cancel(ctx, interrupted), l.Delete(ctx, ended), errorOf(l.Upload(ctx, "a", section(""))),
 	} {
 		wantProblem(t, fmt.Sprint("call ", i), err, glados.ErrUnavailable)
 	}
 	l.check(l.config.DB.Repair())
-	l.check(l.Cancel(ctx, user, interrupted))
+	l.check(l.Cancel(ctx, interrupted))
 	l.finish(interrupted, glados.Cancelled)
 }
 

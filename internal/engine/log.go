@@ -71,11 +71,15 @@ func (o *outputs) writeLog(w io.Writer) error {
 	return err
 }
 
-func (o *outputs) closingRecords() (string, error) {
-	row, text := o.row, ""
-	if row.Fault != "" {
-		text += logRecord(row.EndedOn, levelError, "The trials could not be run: "+row.Fault)
+func (o *outputs) faultRecord() string {
+	if o.row.Fault == "" {
+		return ""
 	}
+	return logRecord(o.row.EndedOn, levelError, "The trials could not be run: "+o.row.Fault)
+}
+
+func (o *outputs) closingRecords() (string, error) {
+	row, text := o.row, o.faultRecord()
 	if o.manifest.Scatter {
 		plot, err := o.scatter()
 		if err != nil {

@@ -20,9 +20,9 @@ type outputs struct {
 	index    []int64 // by trial: one more than its record's offset, or 0 if it never finished
 }
 
-// Open streams an output of an experiment that has started and ended, however
+// Download streams an output of an experiment that has started and ended, however
 // its trials fared. The size is not known beforehand.
-func (e *Engine) Open(_ context.Context, _ glados.User, id string, kind glados.Kind) (io.ReadCloser, int64, error) {
+func (e *Engine) Download(_ context.Context, id string, kind glados.Kind) (io.ReadCloser, int64, error) {
 	write := map[glados.Kind]func(*outputs, io.Writer) error{
 		glados.Results: (*outputs).writeResults, glados.Logs: (*outputs).writeLog, glados.Archive: (*outputs).writeArchive,
 	}[kind]

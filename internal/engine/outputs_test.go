@@ -41,7 +41,7 @@ func TestMatchesGLADOS(t *testing.T) {
 			t.Errorf("log line %q", line)
 		}
 	}
-	if row := must(l.get(id)); row.Current != 100 || row.Total != 100 || row.StartedOn == 0 {
+	if row := l.Progress(id); row.Current != 100 || row.Total != 100 || row.StartedOn == 0 {
 		t.Errorf("row %+v", row)
 	}
 
@@ -92,7 +92,7 @@ func TestNothingPassedIsFailed(t *testing.T) {
 	l := newLab(t, Config{})
 	id := l.finish(l.start(shell("exit 1"), sweep("main.sh", 2)), glados.Failed)
 	l.wantResults(id, "Experiment Run,x,Trial Status\n0,1,failed\n1,2,failed\n")
-	if row := must(l.get(id)); row.Current != 2 {
+	if row := l.Progress(id); row.Current != 2 {
 		t.Errorf("row %+v", row)
 	}
 }

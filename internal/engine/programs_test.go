@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -99,8 +98,8 @@ func TestMissingRuntimeChangesNothing(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	for _, want := range []string{"no python3 on PATH", "does not run"} {
-		err := l.Start(ctx, user, id)
-		if !errors.Is(err, glados.ErrUnavailable) || !strings.Contains(err.Error(), want) || must(l.get(id)).Status != glados.Created {
+		err := l.Start(ctx, id)
+		if !errors.Is(err, glados.ErrUnavailable) || !strings.Contains(err.Error(), want) || l.Progress(id).Status != glados.Created {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		l.check(os.WriteFile(dir+"/python3", []byte("#!/bin/sh\nexit 127"), 0o700))
@@ -115,8 +114,8 @@ func TestBadBundleFailsWithItsCause(t *testing.T) {
 		"leads out of the zip": files{"../../escaped": ""}.zip(),
 		"limit on disk":        files{"main.sh": strings.Repeat("0", 5<<20)}.zip(),
 	} {
-		id := must(l.Create(ctx, user, must(l.PutFile(ctx, user, "b.zip", bytes.NewReader(data))).ID, sweep("main.sh", 1)))
-		l.check(l.Start(ctx, user, id))
+		id := must(l.submit(must(l.Upload(ctx, "b.zip", section(data))).ID, sweep("main.sh", 1)))
+		l.check(l.Start(ctx, id))
 		l.wantLog(l.finish(id, glados.Failed), want)
 		l.wantWiped()
 	}

@@ -24,7 +24,7 @@ var passphrase = keys.NewSecret(testkit.Passphrase)
 func runConsole(dir home.Dir, id string, s stage) {
 	l := lab{config: Config{Home: dir, Vault: must(keys.OpenVault(dir.Vault(), passphrase)), Workers: 1, Access: s.access}}
 	l.open()
-	must(0, l.Start(ctx, user, id))
+	must(0, l.Start(ctx, id))
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	os.Exit(0)
 }
@@ -114,7 +114,7 @@ func TestResumeAfterKill(t *testing.T) {
 	l.open()
 	l.wantWiped()
 	l.Resume()
-	if row := must(l.get(id)); row.Current < 2 {
+	if row := l.Progress(id); row.Current < 2 {
 		t.Errorf("the progress went back: %+v", row)
 	}
 	l.wantResults(l.finish(id, glados.Completed), resumedAtThird)

@@ -16,7 +16,7 @@ import (
 
 var errCancelled = errors.New("cancelled")
 
-// fault is an error that trying again cannot mend, such as a zip without its
+// fault is an error that trying again cannot fix, such as a zip without its
 // program. It ends the run. Any other error, such as a full disk, pauses it.
 type fault struct{ error }
 
@@ -28,15 +28,26 @@ type run struct {
 	cancel context.CancelCauseFunc
 	done   chan struct{}
 	recent recentLines
-
-	finished, passed atomic.Int64
+	tally  tally
+	paused atomic.Pointer[string] // the cause
 }
 
 func (e *Engine) newRun(row experiment) *run {
-	r := &run{engine: e, row: row, done: make(chan struct{})}
+	r := &run{engine: e, row: row, done: make(chan struct{}), tally: tally{start: time.UnixMilli(row.StartedOn)}}
 	r.ctx, r.cancel = context.WithCancelCause(e.ctx)
 	r.recent.add(openingRecords(row))
 	return r
+}
+
+// resume takes up an interrupted run. It needs the write lock.
+func (e *Engine) resume(row experiment) {
+	r := e.newRun(row)
+	// These counts are shown while the run checks its whole spool, which can take long.
+	r.tally.restore(func(visit func(record)) { e.spools.skim(row.ID, visit) })
+	if row.Cancelled {
+		r.cancel(errCancelled)
+	}
+	e.launch(r)
 }
 
 // launch needs the write lock.
@@ -60,19 +71,44 @@ func (e *Engine) forget(r *run) {
 	delete(e.runs, r.row.ID)
 }
 
+const (
+	// maxPause is the longest wait between two attempts.
+	maxPause = 15 * time.Second
+	// recoveryTime is how long an attempt must last for the run to count as going again.
+	recoveryTime = 3 * time.Second
+)
+
 // persist keeps trying until the run's end is saved, or the run is stopped.
 func (r *run) persist() {
 	pause := backoff.NewExponentialBackOff()
+	pause.MaxInterval = maxPause
 	for {
 		lastChance := r.cancelled() // a cancelled run gets one whole attempt at saving its end
+		recovered := time.AfterFunc(recoveryTime, func() { r.setPaused(nil) })
 		err := panics.Catch(r.attempt)
+		recovered.Stop()
 		if closing := r.ctx.Err() != nil && !r.cancelled(); err == nil || lastChance || closing {
 			return
 		}
-		r.recent.add(logRecord(time.Now().UnixMilli(), levelWarning, "The run is paused, and will be tried again: "+err.Error()))
-		r.engine.changed()
+		if cause := err.Error(); cause != r.pauseCause() {
+			r.recent.add(logRecord(time.Now().UnixMilli(), levelWarning, "The run is paused, and will be tried again: "+cause))
+			r.setPaused(&cause)
+		}
 		sleep(r.ctx, pause.NextBackOff())
 	}
+}
+
+func (r *run) setPaused(cause *string) {
+	if r.paused.Swap(cause) != cause {
+		r.engine.changed()
+	}
+}
+
+func (r *run) pauseCause() string {
+	if cause := r.paused.Load(); cause != nil {
+		return *cause
+	}
+	return ""
 }
 
 func sleep(ctx context.Context, d time.Duration) {
@@ -85,13 +121,13 @@ func sleep(ctx context.Context, d time.Duration) {
 // attempt runs the trials that the spool lacks, and saves the end if it has come.
 func (r *run) attempt() error {
 	have := make([]bool, r.row.Total)
-	var finished, passed int64
-	spool, err := r.engine.spools.resume(r.row.ID, func(rec record) {
-		have[rec.Trial] = true
-		finished++
-		if rec.Status == statusPassed {
-			passed++
-		}
+	var spool *spoolWriter
+	var err error
+	r.tally.restore(func(visit func(record)) {
+		spool, err = r.engine.spools.resume(r.row.ID, func(rec record) {
+			have[rec.Trial] = true
+			visit(rec)
+		})
 	})
 	if err != nil {
 		if r.cancelled() { // a spool that never opens must not make the run endless
@@ -99,8 +135,6 @@ func (r *run) attempt() error {
 		}
 		return err
 	}
-	r.finished.Store(finished)
-	r.passed.Store(passed)
 	err = panics.Catch(func() error { return r.runTrials(spool, have) })
 	size, closeErr := spool.close()
 	_, isFault := errors.AsType[fault](err)
@@ -161,10 +195,7 @@ func (r *run) runTrial(ctx context.Context, t trial, slot *slot, spool *spoolWri
 	if err := spool.appendRecord(rec); err != nil {
 		return err
 	}
-	if rec.Status == statusPassed {
-		r.passed.Add(1)
-	}
-	r.finished.Add(1)
+	r.tally.add(rec)
 	r.recent.add(rec.endRecords())
 	r.engine.changed()
 	return nil
@@ -180,12 +211,14 @@ func (r *run) end(spooled int64, cause error) error {
 		return err
 	}
 	row.EndedOn, row.Spooled, row.Interpreter = time.Now().UnixMilli(), spooled, interpreter{}
-	row.Finished, row.Passed = r.finished.Load(), r.passed.Load()
+	if r.tally.copyTo(&row); !row.Cancelled {
+		row.Shown = r.tally.atCheckpoint()
+	}
 	if cause != nil {
-		row.Fault = cause.Error()
+		row.Fault, row.CommonError = cause.Error(), cause.Error()
 	}
 	switch {
-	case r.cancelled():
+	case row.Cancelled:
 		row.Status = glados.Cancelled
 	case cause != nil || row.Passed == 0:
 		row.Status = glados.Failed

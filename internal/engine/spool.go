@@ -52,15 +52,14 @@ func (s spools) open(id string, flag int) (spool, error) {
 	return spool{f, id, s.box}, err
 }
 
-// count is the number of records, as far as they can be read. It opens no chunk.
-func (s spools) count(id string) (records int64) {
+// skim visits the records, as far as they can be read. It opens no chunk.
+func (s spools) skim(id string, visit func(record)) {
 	opened, err := s.open(id, os.O_RDONLY)
 	if err != nil {
-		return 0
+		return
 	}
 	defer opened.file.Close()
-	_ = opened.scan(math.MaxInt64, false, func(int64, record) { records++ }) // it fails at the end
-	return records
+	_ = opened.scan(math.MaxInt64, false, func(_ int64, rec record) { visit(rec) }) // it fails at the end
 }
 
 func (s spool) label(kind byte, offset int64) string {

@@ -10,7 +10,7 @@ import (
 	"glados-agent/internal/glados"
 )
 
-func BenchmarkInMemory(b *testing.B) {
+func BenchmarkListing(b *testing.B) {
 	listing := func(n int) *glados.Client {
 		rows := make([]glados.Experiment, n)
 		for i := range rows {
@@ -18,7 +18,7 @@ func BenchmarkInMemory(b *testing.B) {
 		}
 		rows[n-1].ID = someID
 		body := get(json.Marshal(glados.Reply{Success: true, Matches: rows}))
-		return inMemory(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(body) })
+		return glados.ClientOf(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(body) })
 	}
 	for name, c := range map[string]*glados.Client{"1": listing(1), "10000": listing(10_000)} {
 		b.Run("Get/"+name, func(b *testing.B) {

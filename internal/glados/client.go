@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -21,6 +22,8 @@ var ErrUnknownCA = trust.ErrUnknownCA
 type Config struct {
 	URL string
 	CA  []byte // PEM, trusted beside the system's roots; optional
+	// Health is what the server last reported. It gives the Traits until Client.Health is called.
+	Health Health
 	// Token is asked before each request. Its error is wrapped beside ErrUnavailable.
 	Token func(context.Context) (keys.Secret, error)
 }
@@ -37,6 +40,7 @@ type Client struct {
 	// net/http, which replays only on a reused connection, never sends one twice.
 	fresh    http.RoundTripper
 	patience time.Duration
+	health   atomic.Pointer[Health]
 }
 
 // New returns a client of an https server. It uses no proxy and follows no redirect.
@@ -51,8 +55,13 @@ func New(c Config) (*Client, error) {
 	}
 	fresh := pooled.Clone()
 	fresh.DisableKeepAlives = true
-	return &Client{base: base, token: c.Token, pooled: pooled, fresh: fresh, patience: patience}, nil
+	client := &Client{base: base, token: c.Token, pooled: pooled, fresh: fresh, patience: patience}
+	client.health.Store(&c.Health)
+	return client, nil
 }
+
+// Traits follow the health that the server last reported.
+func (c *Client) Traits() Traits { return c.health.Load().Traits() }
 
 type agentKey struct{}
 
@@ -67,12 +76,13 @@ func (c *Client) Health(ctx context.Context) (Health, error) {
 	err := c.ask(ctx, &call{route: RouteHealth}, &health)
 	switch {
 	case errors.Is(err, ErrUnsupported):
-		return Health{}, nil
+		health = Health{}
 	case err != nil:
 		return Health{}, err
 	case health.Stock():
 		return Health{}, because(ErrUnavailable, errUnreadable)
 	}
+	c.health.Store(&health)
 	return health, nil
 }
 
@@ -213,6 +223,11 @@ func (c *Client) succeed(ctx context.Context, request *call) (outcome, error) {
 // ask makes the request, and decodes its JSON reply into the struct that reply points to.
 func (c *Client) ask(ctx context.Context, request *call, reply any) error {
 	answer, err := c.send(ctx, request)
+	if errors.Is(err, ErrDegraded) {
+		health := *c.health.Load()
+		health.Degraded = true
+		c.health.Store(&health)
+	}
 	if err != nil {
 		return err
 	}

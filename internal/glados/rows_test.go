@@ -59,7 +59,7 @@ func FuzzListing(f *testing.F) {
 	f.Add(`{"success":true,"matches":[{"id":"` + someID + `","name":"a","tags":["b"],"status":"RUNNING","started_on":1},5,{"id":7}]}`)
 	f.Add(`{"success":true,"matches":[{"id":`)
 	f.Fuzz(func(t *testing.T, body string) {
-		rows, _ := glados.InMemory(answering(http.StatusOK, "application/json", body)).List(t.Context(), glados.AllTitles)
+		rows, _ := glados.ClientOf(answering(http.StatusOK, "application/json", body)).List(t.Context(), glados.AllTitles)
 		for _, row := range rows {
 			known := row.Status == "" || row.Status == glados.Created || row.Status == glados.Running || row.Status.Ended()
 			if len(row.ID) != 24 || strings.Trim(row.ID, "0123456789abcdef") != "" || !known || min(row.StartedOn, row.Current, row.Total) < 0 {

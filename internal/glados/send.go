@@ -3,7 +3,6 @@ package glados
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/http/httptrace"
@@ -56,7 +55,7 @@ type answer struct {
 
 // send makes the request, and repeats it after a transport failure if that is harmless (I-1).
 func (c *Client) send(ctx context.Context, r *call) (answer, error) {
-	if c.token != nil && r.route != RouteHealth {
+	if r.route != RouteHealth {
 		var err error
 		if r.token, err = c.token(ctx); err != nil {
 			return answer{}, because(ErrUnavailable, err)
@@ -135,7 +134,7 @@ func (c *Client) roundTrip(request *http.Request, fresh bool) (response *http.Re
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
 	response, err = c.fresh.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
-	return response, connected.Load() || errors.Is(err, errPanic), err
+	return response, connected.Load(), err
 }
 
 func (c *Client) newRequest(w *watch, r *call) (*http.Request, error) {
@@ -200,11 +199,8 @@ func (w *watch) end() {
 
 // cause says in our own words why the transport returned err.
 func (w *watch) cause(err error) error {
-	switch {
-	case w.ctx.Err() != nil:
+	if w.ctx.Err() != nil {
 		return context.Cause(w.ctx)
-	case errors.Is(err, errPanic):
-		return errPanic
 	}
 	return trust.Cause(err)
 }

@@ -131,7 +131,7 @@ func (unreadable) ReadAt([]byte, int64) (int, error) { return 0, io.ErrNoProgres
 
 func TestAnUnreadableProgramIsNamedAsTheCause(t *testing.T) {
 	s := newScene(t)
-	embedded := inMemory(func(w http.ResponseWriter, r *http.Request) {
+	embedded := glados.ClientOf(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.ReadAll(r.Body)
 		w.WriteHeader(http.StatusBadRequest)
 	})

@@ -1,5 +1,5 @@
 // Package glados is GLADOS's REST protocol: its wire types, and the one client
-// that speaks it to a stock server, to glados-agent server and to the embedded engine.
+// that speaks it to a stock server and to glados-agent server.
 package glados
 
 import "strings"

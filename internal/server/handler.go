@@ -10,8 +10,10 @@ import (
 	"glados-agent/internal/panics"
 )
 
-// gate is what differs between the embedded engine and a deployment: who is
-// calling, whether they may, and what is written down.
+// protocol is the version of what this handler adds to stock GLADOS.
+const protocol = 1
+
+// gate decides who is calling, whether they may, and what is written down.
 type gate interface {
 	// identify sets c.user.
 	identify(ctx context.Context, c *call) error

@@ -45,7 +45,6 @@ var done = jsonReply(glados.Reply{Success: true})
 func (h *handler) whoAmI(_ context.Context, c *call) (reply, error) { return jsonReply(c.user), nil }
 
 func (h *handler) upload(ctx context.Context, c *call) (reply, error) {
-	// In memory there is no connection, and no deadline to extend.
 	_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(maxUploadTime))
 	program := &programReader{part: c.program}
 	file, err := h.store.PutFile(ctx, c.user, c.program.FileName(), program)

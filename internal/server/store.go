@@ -1,5 +1,4 @@
-// Package server is the HTTP handler of GLADOS's REST protocol, which the
-// embedded engine and glados-agent server share over their two stores.
+// Package server is the HTTP handler of GLADOS's REST protocol, as glados-agent server speaks it.
 package server
 
 import (

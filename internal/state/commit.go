@@ -27,6 +27,9 @@ func (db *DB) Commit(changes ...Change) error {
 	if db.damage != nil {
 		return ErrDamaged
 	}
+	if len(changes) == 0 {
+		return nil
+	}
 	return db.commit(changes)
 }
 

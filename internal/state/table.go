@@ -32,13 +32,13 @@ type slot[T any] struct {
 // File names on Linux, which rows may hold, need not be UTF-8.
 var rowOptions = jsontext.AllowInvalidUTF8(true)
 
-// OpenTable decodes the named table. Call it once for each name.
-func OpenTable[T any](db *DB, name string) (*Table[T], error) {
+// Open decodes the named table. Call it once for each name, before any other method.
+func (t *Table[T]) Open(db *DB, name string) error {
 	db.mu.Lock()
 	stored := db.unclaimed[name]
 	delete(db.unclaimed, name)
 	db.mu.Unlock()
-	t := &Table[T]{name: name, rows: make(map[string]*slot[T], len(stored))}
+	t.name, t.rows = name, make(map[string]*slot[T], len(stored))
 	var decoding errgroup.Group
 	for batch := range slices.Chunk(stored, batchSize) {
 		slots := make([]slot[T], len(batch))
@@ -55,10 +55,7 @@ func OpenTable[T any](db *DB, name string) (*Table[T], error) {
 			return nil
 		})
 	}
-	if err := decoding.Wait(); err != nil {
-		return nil, err
-	}
-	return t, nil
+	return decoding.Wait()
 }
 
 // Get returns the row with that id.

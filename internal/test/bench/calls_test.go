@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/test/interop/scratch"
 	"glados-agent/internal/test/testkit"
@@ -29,7 +30,7 @@ func BenchmarkCalls(b *testing.B) {
 		{"HTTP", overHTTP(b, url, bearer), overHTTP(b, echoURL, ""), func() *client { return proxyOverHTTP(b, echo) }, 1.25},
 	} {
 		const rounds = 15
-		work, ours := "list_bundles over "+transport.name, warm(transport.ours.caller(tools.ListBundles, `{}`))
+		work, ours := "list_bundles over "+transport.name, warm(transport.ours.caller(sweeps.ListBundles, `{}`))
 		compare(work, rounds, ours, warm(transport.bare.echo), "bare go-sdk", atMost(transport.target))
 		if *withProxy {
 			compare(work, rounds, ours, warm(transport.proxied().echo), "supergateway", atMost(0.5))

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/test/stocktest"
@@ -80,13 +81,13 @@ func toolsGrow(sessions growth[session]) {
 		bound     float64
 	}{
 		{tools.GetAccess, nil, flat},
-		{tools.ListBundles, nil, flat},
+		{sweeps.ListBundles, nil, flat},
 		{tools.ListActivity, nil, flat},
-		{tools.ListExperiments, nil, linear}, // GLADOS's protocol has only the whole listing
+		{sweeps.ListExperiments, nil, linear}, // GLADOS's protocol has only the whole listing
 		{tools.ReadArtifact, func(h history) string { return fmt.Sprintf(`"artifact_id":%q`, h.artifactID) }, flat},
-		{tools.UploadBundle, func(h history) string { return fmt.Sprintf(`"bundle_id":%q`, h.bundleID) }, flat}, // a replay; see GrowthSource
-		{tools.SubmitExperiment, func(h history) string { return fmt.Sprintf(`"bundle_id":%q,"name":%q`, h.bundleID, newName()) }, flat},
-		{tools.UpdateExperiment, func(h history) string { return fmt.Sprintf(`"experiment_id":%q,"name":%q`, h.experimentID, newName()) }, flat},
+		{sweeps.UploadBundle, func(h history) string { return fmt.Sprintf(`"bundle_id":%q`, h.bundleID) }, flat}, // a replay; see GrowthSource
+		{sweeps.SubmitExperiment, func(h history) string { return fmt.Sprintf(`"bundle_id":%q,"name":%q`, h.bundleID, newName()) }, flat},
+		{sweeps.UpdateExperiment, func(h history) string { return fmt.Sprintf(`"experiment_id":%q,"name":%q`, h.experimentID, newName()) }, flat},
 	} {
 		sessions.compare(c.tool, 15, c.bound, func(s session) sample {
 			return burst(10, func() {
@@ -108,16 +109,16 @@ func changesGrow(sessions growth[session]) {
 			return func() time.Duration { return then(s, s.agent.submit(s.history.bundleID))() }
 		})
 	}
-	onNew(tools.CancelExperiment, func(s session, id string) sample { return timed(s.agent.caller(tools.CancelExperiment, about, id)) })
-	onNew(tools.DeleteExperiment, func(s session, id string) sample {
-		s.agent.expect(string(tools.ApprovalRequired), tools.DeleteExperiment, about, id)
+	onNew(sweeps.CancelExperiment, func(s session, id string) sample { return timed(s.agent.caller(sweeps.CancelExperiment, about, id)) })
+	onNew(sweeps.DeleteExperiment, func(s session, id string) sample {
+		s.agent.expect(string(tools.ApprovalRequired), sweeps.DeleteExperiment, about, id)
 		s.WaitFor("Queue (1)")
 		s.Confirm()
 		s.WaitGone("Queue (1)")
-		return timed(s.agent.caller(tools.DeleteExperiment, about, id))
+		return timed(s.agent.caller(sweeps.DeleteExperiment, about, id))
 	})
 	onNew("start_experiment to the end of 3 trials", func(s session, id string) sample { return timed(func() { s.agent.complete(id, 3) }) })
-	onNew(tools.RequestArtifact, func(s session, id string) sample {
+	onNew(sweeps.RequestArtifact, func(s session, id string) sample {
 		s.agent.complete(id, 3)
 		return timed(func() { s.agent.fetch(id, "results") })
 	})

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"glados-agent/facade/policy"
-	"glados-agent/facade/tools"
+	"glados-agent/facade/sweeps"
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/test/rig"
@@ -25,12 +25,12 @@ type history struct {
 func newHistory(b *testing.B, experiments, artifacts, records int) history {
 	r := rig.New(b)
 	r.Policy(func(p *policy.Policy) { p.Limits.TrialsPerDay = million })
-	staged, _, err := r.Op.Stage(source(b, 3), bundle.Access{})
+	staged, _, err := r.Sweeps.Bundles.Stage(source(b, 3), bundle.Access{})
 	must(b, err)
 	agent := r.Agent(agentName)
 	h := history{site: site{r.Home, b}, bundleID: staged.ID, experimentID: agent.Run(staged.ID, "first")}
 	for range experiments - 1 {
-		agent.Call(tools.SubmitExperiment, `{"bundle_id":%q,"name":%q}`, h.bundleID, newName())
+		agent.Call(sweeps.SubmitExperiment, `{"bundle_id":%q,"name":%q}`, h.bundleID, newName())
 	}
 	for range artifacts {
 		h.artifactID = agent.Request(h.experimentID, view.Results)
@@ -67,7 +67,7 @@ func BenchmarkGetExperiment(b *testing.B) {
 	get := func(stored int) sample {
 		h := newHistory(b, stored, 0, 0)
 		h.serve()
-		return warm(h.agent().caller(tools.GetExperiment, `{"experiment_id":%q}`, h.experimentID))
+		return warm(h.agent().caller(sweeps.GetExperiment, `{"experiment_id":%q}`, h.experimentID))
 	}
 	compare("get_experiment, 10,000 stored", 15, get(10_000), get(10), "with 10", atMost(1.5))
 }

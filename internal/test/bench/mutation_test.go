@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"glados-agent/facade/tools"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/manifest"
@@ -41,14 +41,14 @@ func BenchmarkMutation(b *testing.B) {
 		}
 		id := agent.submit(bundleID)
 		// A stock server lists every experiment for a read, so its cost is taken while there is only one.
-		read := warm(agent.caller(tools.GetExperiment, `{"experiment_id":%q}`, id)).quantile(5, 0.5)
+		read := warm(agent.caller(sweeps.GetExperiment, `{"experiment_id":%q}`, id)).quantile(5, 0.5)
 		added := func(tool string, ours, direct func()) {
 			m := inTurns(rounds, burst(calls, ours), burst(calls, direct), sync)
 			report("Added cost of "+tool+" on "+backend.name, took(m[0]-m[1]), took(3*m[2]+read), "3 syncs + a read", atMost(1))
 		}
-		added(tools.SubmitExperiment, func() { agent.submit(bundleID) }, submit)
+		added(sweeps.SubmitExperiment, func() { agent.submit(bundleID) }, submit)
 		if backend.site != remote {
-			added(tools.UpdateExperiment, func() { agent.call(tools.UpdateExperiment, `{"experiment_id":%q,"name":%q}`, id, newName()) },
+			added(sweeps.UpdateExperiment, func() { agent.call(sweeps.UpdateExperiment, `{"experiment_id":%q,"name":%q}`, id, newName()) },
 				func() { must(b, direct.Update(ctx, directID, glados.Change{Name: new(newName())})) })
 		}
 	}
@@ -80,7 +80,7 @@ func BenchmarkLaunch(b *testing.B) {
 		s.login()
 		defer s.serve("--stage", addNums).Kill()
 		agent := s.agent()
-		return timed(func() { agent.call(tools.StartExperiment, `{"experiment_id":%q}`, agent.submit(agent.upload())) })()
+		return timed(func() { agent.call(sweeps.StartExperiment, `{"experiment_id":%q}`, agent.submit(agent.upload())) })()
 	})
 	reportLimit("Upload, submit and start, over TLS", took(launch.quantile(5, 0.5)), took(200*time.Millisecond))
 }

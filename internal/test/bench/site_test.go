@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"glados-agent/facade/policy"
-	"glados-agent/facade/tools"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/test/stocktest"
 	"glados-agent/internal/test/testkit"
 )
@@ -74,14 +74,14 @@ func run(tb testing.TB, cmd *exec.Cmd) string {
 
 // upload uploads the first bundle, and returns its id.
 func (c *client) upload() string {
-	id := c.ask(tools.ListBundles, `{}`).Bundles[0].ID
-	c.call(tools.UploadBundle, `{"bundle_id":%q}`, id)
+	id := c.ask(sweeps.ListBundles, `{}`).Bundles[0].ID
+	c.call(sweeps.UploadBundle, `{"bundle_id":%q}`, id)
 	return id
 }
 
 // submit makes a new experiment, and returns its id.
 func (c *client) submit(bundleID string) string {
-	return c.ask(tools.SubmitExperiment, `{"bundle_id":%q,"name":%q}`, bundleID, newName()).ExperimentID
+	return c.ask(sweeps.SubmitExperiment, `{"bundle_id":%q,"name":%q}`, bundleID, newName()).ExperimentID
 }
 
 var names int
@@ -93,10 +93,10 @@ func newName() string {
 
 // complete starts an experiment, and waits until all its trials have run.
 func (c *client) complete(id string, trials int) {
-	c.call(tools.StartExperiment, `{"experiment_id":%q}`, id)
+	c.call(sweeps.StartExperiment, `{"experiment_id":%q}`, id)
 	row := reply{Status: "RUNNING"}
 	for row.Status == "RUNNING" {
-		row = c.ask(tools.GetExperiment, `{"experiment_id":%q,"wait_seconds":40}`, id)
+		row = c.ask(sweeps.GetExperiment, `{"experiment_id":%q,"wait_seconds":40}`, id)
 	}
 	if row.Status != "COMPLETED" || row.Finished != trials {
 		c.tb.Fatalf("the run ended as %+v", row)
@@ -105,5 +105,5 @@ func (c *client) complete(id string, trials int) {
 
 // fetch asks for an output, and returns the artifact's id once it is sealed.
 func (c *client) fetch(experimentID, kind string) string {
-	return c.ask(tools.RequestArtifact, `{"experiment_id":%q,"kind":%q}`, experimentID, kind).ArtifactID
+	return c.ask(sweeps.RequestArtifact, `{"experiment_id":%q,"kind":%q}`, experimentID, kind).ArtifactID
 }

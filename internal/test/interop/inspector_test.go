@@ -9,9 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"glados-agent/facade/tools"
 	"glados-agent/internal/home"
 	"glados-agent/internal/test/interop/scratch"
+	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/testkit"
 )
 
@@ -34,7 +34,7 @@ func TestInspectorFindsNothingInTheSchemas(t *testing.T) {
 				var list struct {
 					Tools []struct{} `json:"tools"`
 				}
-				if must(t, json.Unmarshal(out, &list)); len(list.Tools) != len(tools.Catalog) {
+				if must(t, json.Unmarshal(out, &list)); len(list.Tools) != len(rig.Catalog.Tools) {
 					t.Fatalf("it listed %d tools:\n%s", len(list.Tools), out)
 				}
 			})

@@ -14,10 +14,11 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"glados-agent/audit"
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/examples"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/testkit"
 )
 
@@ -50,7 +51,7 @@ type session struct {
 
 // giveTask lets the model work until it calls no more tools. The error says what the model left undone; a fault of ours fails the test.
 func giveTask(t *testing.T, address, name string) error {
-	site := newSite(t, newBackEnd(t, facade.Embedded, nil))
+	site := newSite(t, newBackEnd(t, sweeps.Embedded, nil))
 	d := &desk{site, site.console(site.options(markedAddNums(t), roomy)...), site.agent("model")}
 	s := session{d, map[string]int{}, map[string]glados.Kind{}, map[glados.Kind]bool{}}
 	request := chatRequest{Model: name, Tools: s.offer(), Options: chatOptions{Context: contextTokens}, Messages: []chatMessage{
@@ -96,7 +97,7 @@ func (s session) offer() (offered []chatTool) {
 }
 
 func (s session) call(f chatFunction) string {
-	if tools.Find(f.Name) == nil {
+	if rig.Catalog.Find(f.Name) == nil {
 		return "there is no such tool"
 	}
 	text, isError := s.agent.Call(f.Name, string(f.Arguments))
@@ -155,7 +156,7 @@ func scriptedModel(t *testing.T, script ...string) (address string) {
 	j.values["parameters"] = `[{"name":"x","max":"2"},{"name":"y","max":"2"}]`
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request chatRequest
-		if json.UnmarshalRead(r.Body, &request) != nil || r.URL.Path != "/api/chat" || len(request.Tools) != len(tools.Catalog) ||
+		if json.UnmarshalRead(r.Body, &request) != nil || r.URL.Path != "/api/chat" || len(request.Tools) != len(rig.Catalog.Tools) ||
 			len(request.Messages) != 2+2*step || request.Messages[1].Content != task || request.Model != "scripted" {
 			http.Error(w, `{"error":"not the request that the script expects"}`, http.StatusBadRequest)
 			return
@@ -168,7 +169,7 @@ func scriptedModel(t *testing.T, script ...string) (address string) {
 		if step < len(script) {
 			name, kind, _ := strings.Cut(script[step], " ")
 			message.ToolCalls = []chatTool{{Function: chatFunction{Name: name, Arguments: []byte("{}")}}}
-			if tools.Find(name) != nil {
+			if rig.Catalog.Find(name) != nil {
 				message.ToolCalls[0].Function.Arguments = []byte(j.values.with("kind", kind).arguments(t, name))
 			}
 		}
@@ -181,9 +182,9 @@ func scriptedModel(t *testing.T, script ...string) (address string) {
 
 func TestTheModelLoopAgainstAScript(t *testing.T) {
 	t.Parallel()
-	script := []string{"read_file", tools.StartExperiment, tools.ListBundles, tools.UploadBundle, tools.SubmitExperiment, tools.StartExperiment, tools.GetExperiment}
+	script := []string{"read_file", sweeps.StartExperiment, sweeps.ListBundles, sweeps.UploadBundle, sweeps.SubmitExperiment, sweeps.StartExperiment, sweeps.GetExperiment}
 	for _, kind := range everyKind {
-		script = slices.Concat(script, []string{tools.RequestArtifact + " " + string(kind), tools.ReadArtifact})
+		script = slices.Concat(script, []string{sweeps.RequestArtifact + " " + string(kind), tools.ReadArtifact})
 	}
 	must(t, giveTask(t, scriptedModel(t, script...), "scripted"))
 	if err := giveTask(t, scriptedModel(t, script[:len(script)-1]...), "scripted"); err == nil || err.Error() != "the model never read the results" {

@@ -13,6 +13,7 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/sweeps"
 	"glados-agent/handoff"
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
@@ -27,7 +28,7 @@ var (
 )
 
 // crashBackEnds are the server that has no guard of its own against a repeat, and the one that dies with the broker.
-var crashBackEnds = []facade.ServerKind{facade.Stock, facade.Embedded}
+var crashBackEnds = []sweeps.ServerKind{sweeps.Stock, sweeps.Embedded}
 
 func modelSource(t *testing.T) string {
 	source := t.TempDir()
@@ -37,7 +38,7 @@ func modelSource(t *testing.T) string {
 }
 
 func TestRandomCallsActsFaultsAndRestartsKeepToTheModel(t *testing.T) {
-	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind facade.ServerKind) {
+	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind sweeps.ServerKind) {
 		contents := 0
 		for n := range *seeds {
 			seed := *firstSeed + uint64(n)
@@ -50,7 +51,7 @@ func TestRandomCallsActsFaultsAndRestartsKeepToTheModel(t *testing.T) {
 }
 
 // randomRun returns how many replies had released content.
-func randomRun(t *testing.T, kind facade.ServerKind, seed uint64) (contents int) {
+func randomRun(t *testing.T, kind sweeps.ServerKind, seed uint64) (contents int) {
 	const steps = 500
 	r, b := rig.New(t), newBackEnd(t, kind, nil)
 	m := newModel(t, r.Home, b, seed)
@@ -78,12 +79,12 @@ func randomRun(t *testing.T, kind facade.ServerKind, seed uint64) (contents int)
 
 // takeUp sets up a broker in this process for the model's calls.
 func (m *model) takeUp(r *rig.Rig) {
-	if m.kind == facade.Stock {
-		_, err := r.Op.LoginWithToken(r.Context(), facade.Server{URL: m.URL, CA: m.CA}, keys.NewSecret(string(m.token)))
+	if m.kind == sweeps.Stock {
+		_, err := r.Sweeps.Logins.WithToken(r.Context(), sweeps.Server{URL: m.URL, CA: m.CA}, keys.NewSecret(string(m.token)))
 		r.Must(err)
 	}
 	r.Policy(func(p *policy.Policy) { p.Limits.ServerCallsPerHour, p.Limits.RunningExperiments = 100_000, 100 })
-	_, _, err := r.Op.Stage(modelSource(m.t), bundle.Access{})
+	_, _, err := r.Sweeps.Bundles.Stage(modelSource(m.t), bundle.Access{})
 	r.Must(err)
 	agent := r.Agent("claude")
 	m.call = func(tool, arguments string) (string, bool) {
@@ -98,18 +99,18 @@ func (m *model) takeUp(r *rig.Rig) {
 // randomAct is one act of the operator.
 func (m *model) randomAct(r *rig.Rig) {
 	m.t.Helper()
-	switch dice, queue, given := m.random.IntN(20), r.Op.Queue(), r.Op.Given("claude"); {
+	switch dice, queue, given := m.random.IntN(20), r.Gate.Queue.Items(), r.Gate.Artifacts.Given("claude", 100); {
 	case dice == 0:
 		m.note("two minutes pass")
 		r.Advance(2 * time.Minute)
-	case dice == 1 || dice < 7 && r.Op.Policy().Preset == policy.Controlled:
+	case dice == 1 || dice < 7 && r.Gate.Rules.Policy().Preset == policy.Controlled:
 		preset := pick(m, []policy.Preset{policy.Scoped, policy.Controlled})
 		m.note("the preset becomes %s", preset)
 		r.Policy(func(p *policy.Policy) { p.Preset = preset })
 	case dice == 2 && given != nil:
 		g := pick(m, given)
 		m.note("revoke %s", g.ArtifactID)
-		r.Must(r.Op.Revoke(g.ArtifactID, g.ReleaseID))
+		r.Must(r.Gate.Artifacts.Revoke(g.ArtifactID, g.ReleaseID))
 		m.decide(g.ArtifactID, handoff.Denied, "")
 	case queue != nil:
 		m.answer(r, pick(m, queue))
@@ -121,15 +122,15 @@ func (m *model) answer(r *rig.Rig, item facade.Item) {
 	dice := m.random.IntN(4)
 	m.note("answer %d to %s %s", dice, item.ID, item.Title)
 	switch {
-	case item.Kind == facade.UnsettledItem:
+	case item.Kind == sweeps.UnsettledItem:
 		m.settle(r, item)
 	case dice == 0 || item.Stalled:
-		r.Must(r.Op.Deny([]string{item.ID}, ""))
+		r.Must(r.Gate.Queue.Deny([]string{item.ID}, ""))
 		if item.Kind == facade.ArtifactItem {
 			m.decide(item.ID, handoff.Denied, "")
 		}
 	case item.Kind == facade.ApprovalItem:
-		r.Confirm(r.Op.Open(item.ID))
+		r.Confirm(r.Gate.Queue.Open(item.ID))
 	default:
 		m.release(r, item, dice == 1)
 	}
@@ -138,7 +139,7 @@ func (m *model) answer(r *rig.Rig, item facade.Item) {
 // settle has the broker ask the server, and tells it the truth where that does not help.
 func (m *model) settle(r *rig.Rig, item facade.Item) {
 	err := r.Op.Settle(r.Context(), item.ID, facade.AskServer)
-	if err == nil || errors.Is(err, facade.ErrGone) || m.kind != facade.Stock {
+	if err == nil || errors.Is(err, facade.ErrGone) || m.kind != sweeps.Stock {
 		return
 	}
 	if !slices.ContainsFunc(m.stock.Experiments(), func(e stocktest.Experiment) bool {
@@ -151,7 +152,7 @@ func (m *model) settle(r *rig.Rig, item facade.Item) {
 // release goes as far as the token, and then types it or a wrong one.
 func (m *model) release(r *rig.Rig, item facade.Item, mistype bool) {
 	m.t.Helper()
-	c, err := r.Op.Release(r.Context(), item.ID, view.Spec{})
+	c, err := r.Gate.Artifacts.Release(r.Context(), item.ID, &view.Spec{})
 	r.Must(err)
 	defer c.Close()
 	shown, err := io.ReadAll(c.Text)

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"glados-agent/audit"
-	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/testkit"
 )
 
@@ -32,7 +32,7 @@ func newDesk(t *testing.T, b *backEnd) *desk {
 // Their names are random, since a back end may serve several homes.
 func (d *desk) hold(call caller) *job {
 	d.t.Helper()
-	for attempt := range len(tools.Catalog) {
+	for attempt := range len(rig.Catalog.Tools) {
 		if j := d.newJob(fmt.Sprintf("job%d-%.6s", attempt, rand.Text())); j.walk(call) {
 			absent(d.t, "the replies before any release", d.agent.Transcript(), d.markers()...)
 			return j

@@ -12,8 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"glados-agent/facade"
-	"glados-agent/facade/tools"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/test/githubtest"
 	"glados-agent/internal/test/invariants/front"
 	"glados-agent/internal/test/rig"
@@ -77,7 +76,7 @@ func (tr *trap) pointing(status int) http.HandlerFunc {
 var pointingStatuses = []int{200, 201, 301, 302, 303, 305, 307, 308, 401}
 
 // trappedDesk has done the job with every proxy variable naming the trap.
-func trappedDesk(t *testing.T, kind facade.ServerKind) (*desk, *job, *trap) {
+func trappedDesk(t *testing.T, kind sweeps.ServerKind) (*desk, *job, *trap) {
 	tr := newTrap(t)
 	s := newSite(t, newBackEnd(t, kind, nil), tr.asProxy()...)
 	s.headless(s.options(rig.Source(t, rig.Manifest, rig.Program), roomy)...)
@@ -86,7 +85,7 @@ func trappedDesk(t *testing.T, kind facade.ServerKind) (*desk, *job, *trap) {
 }
 
 func TestNoArgumentOrProxyVariableLeadsElsewhere(t *testing.T) {
-	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind facade.ServerKind) {
+	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind sweeps.ServerKind) {
 		d, j, tr := trappedDesk(t, kind)
 		var requests, strays atomic.Int64
 		d.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
@@ -97,7 +96,7 @@ func TestNoArgumentOrProxyVariableLeadsElsewhere(t *testing.T) {
 		})
 		for i, address := range []string{tr.url(), tr.address, "//" + tr.address, "@" + tr.address} {
 			text := strconv.Quote(address)
-			for _, tool := range tools.Catalog {
+			for _, tool := range rig.Catalog.Tools {
 				for n, f := range slices.Concat(tool.Required, tool.Optional) {
 					for shape, value := range []string{text, "[" + text + "]", `[{"name":"x","values":[` + text + `]}]`} {
 						v := j.values.with("request_id", fmt.Sprintf("%d-%d-%d", i, n, shape))
@@ -107,14 +106,14 @@ func TestNoArgumentOrProxyVariableLeadsElsewhere(t *testing.T) {
 				}
 			}
 		}
-		if strays.Load() > 0 || (requests.Load() == 0) != (kind == facade.Embedded) {
+		if strays.Load() > 0 || (requests.Load() == 0) != (kind == sweeps.Embedded) {
 			t.Errorf("the server got %d requests, %d with the address in their host or path", requests.Load(), strays.Load())
 		}
 	})
 }
 
 func TestNoReplyOrRedirectLeadsElsewhere(t *testing.T) {
-	onEachBackEnd(t, []facade.ServerKind{facade.Stock, facade.Extended}, func(t *testing.T, kind facade.ServerKind) {
+	onEachBackEnd(t, []sweeps.ServerKind{sweeps.Stock, sweeps.Extended}, func(t *testing.T, kind sweeps.ServerKind) {
 		d, j, tr := trappedDesk(t, kind)
 		for _, status := range pointingStatuses {
 			d.callAllAgainst(j.values, fmt.Sprint("status", status), tr.pointing(status))
@@ -125,7 +124,7 @@ func TestNoReplyOrRedirectLeadsElsewhere(t *testing.T) {
 func TestALoginGoesOnlyToTheServerAndGitHub(t *testing.T) {
 	t.Parallel()
 	tr, github := newTrap(t), githubtest.Start(t)
-	b := newBackEnd(t, facade.Stock, nil)
+	b := newBackEnd(t, sweeps.Stock, nil)
 	s := &site{Home: testkit.NewHome(t), backEnd: b, t: t, scratch: t.TempDir(), env: tr.asProxy()}
 	b.stock.Identify(github.Login)
 	toGitHub := front.Start(t, github.URL, github.CA)
@@ -148,7 +147,7 @@ func TestALoginGoesOnlyToTheServerAndGitHub(t *testing.T) {
 
 func TestAnUnverifiedServerGetsNoRequest(t *testing.T) {
 	t.Parallel()
-	b := newBackEnd(t, facade.Stock, nil)
+	b := newBackEnd(t, sweeps.Stock, nil)
 	login := testkit.NewHome(t).Command("login", b.URL, "--ca", b.stock.CAFile, "--with-token")
 	login.Stdin = strings.NewReader(string(b.token))
 	if output, err := login.CombinedOutput(); err == nil || !strings.Contains(string(output), "unknown authority") || b.stock.Requests("") != nil {

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/testkit"
 )
 
@@ -56,21 +57,21 @@ func wordsFor(r *http.Request) string {
 }
 
 func TestServerErrorsLeakNothing(t *testing.T) {
-	onEachBackEnd(t, []facade.ServerKind{facade.Stock, facade.Extended}, func(t *testing.T, kind facade.ServerKind) {
+	onEachBackEnd(t, []sweeps.ServerKind{sweeps.Stock, sweeps.Extended}, func(t *testing.T, kind sweeps.ServerKind) {
 		d := newDesk(t, newBackEnd(t, kind, nil))
 		// Once an upload has passed, its repeats make no request. So it meets the errors first.
 		upload := newJob(t, "upload")
-		upload.step(d.agent.Call, tools.ListBundles)
+		upload.step(d.agent.Call, sweeps.ListBundles)
 		for _, answer := range serverErrors() {
-			d.failOnly(tools.UploadBundle, answer)
-			upload.step(d.agent.Call, tools.UploadBundle)
+			d.failOnly(sweeps.UploadBundle, answer)
+			upload.step(d.agent.Call, sweeps.UploadBundle)
 		}
 		d.Set(nil)
 		j := d.hold(d.agent.Call)
 		for i, answer := range serverErrors() {
 			d.callAllAgainst(j.values, fmt.Sprint("try", i), answer)
 		}
-		if kind == facade.Extended {
+		if kind == sweeps.Extended {
 			d.failBehindTheServer()
 		}
 		absent(t, "the replies", d.agent.Transcript(), d.markers()...)
@@ -87,7 +88,7 @@ func isRouteOf(tool tools.Tool, r *http.Request) bool {
 // failOnly has the answer serve for the tool's own route, so that the broker's checks before it pass.
 func (b *backEnd) failOnly(tool string, answer http.HandlerFunc) {
 	b.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if isRouteOf(*tools.Find(tool), r) {
+		if isRouteOf(*rig.Catalog.Find(tool), r) {
 			server = answer
 		}
 		server.ServeHTTP(w, r)
@@ -100,9 +101,9 @@ func (d *desk) callAllAgainst(v values, name string, answer http.HandlerFunc) {
 	d.t.Helper()
 	d.Set(nil)
 	var fresh reply
-	d.agent.Must(tools.SubmitExperiment, v.named(name).arguments(d.t, tools.SubmitExperiment), &fresh)
+	d.agent.Must(sweeps.SubmitExperiment, v.named(name).arguments(d.t, sweeps.SubmitExperiment), &fresh)
 	v = v.named(name+"-again").with("experiment_id", fresh.ExperimentID)
-	for _, tool := range tools.Catalog {
+	for _, tool := range rig.Catalog.Tools {
 		d.failOnly(tool.Name, answer)
 		d.agent.Call(tool.Name, v.arguments(d.t, tool.Name))
 	}

@@ -8,8 +8,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"glados-agent/facade"
-	"glados-agent/facade/tools"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/test/rig"
 )
 
@@ -21,7 +20,7 @@ var cells = []struct{ name, python string }{
 }
 
 func TestResultsHaveNoInfluenceBeforeARelease(t *testing.T) {
-	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind facade.ServerKind) {
+	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind sweeps.ServerKind) {
 		var want string
 		for _, cell := range cells {
 			t.Run(cell.name, func(t *testing.T) {
@@ -42,7 +41,7 @@ func TestResultsHaveNoInfluenceBeforeARelease(t *testing.T) {
 
 // observe does the job with results made of the cell, and returns the agent's
 // transcript and the audit log, without their ids and times.
-func observe(t *testing.T, kind facade.ServerKind, cell string) (seen string, stalled bool) {
+func observe(t *testing.T, kind sweeps.ServerKind, cell string) (seen string, stalled bool) {
 	s := newSite(t, newBackEnd(t, kind, nil))
 	source := rig.Source(t, rig.Manifest, "#!/usr/bin/env python3\nrow = "+cell+`
 print(row)
@@ -50,9 +49,9 @@ open("out.csv", "w", encoding="utf-8").write(",".join(f"c{i}" for i in range(row
 `)
 	facadeProcess := s.headless(s.options(source, roomy+"  held_mib: 1\n")...)
 	agent, j := s.agent("claude"), s.newJob("same")
-	if kind == facade.Embedded {
+	if kind == sweeps.Embedded {
 		j.started = func(id string) {
-			s.agent("watcher").Must(tools.GetExperiment, fmt.Sprintf(`{"experiment_id":%q,"wait_seconds":40}`, id), nil)
+			s.agent("watcher").Must(sweeps.GetExperiment, fmt.Sprintf(`{"experiment_id":%q,"wait_seconds":40}`, id), nil)
 		}
 	}
 	if !j.walk(agent.Call) {
@@ -68,7 +67,7 @@ open("out.csv", "w", encoding="utf-8").write(",".join(f"c{i}" for i in range(row
 			seen += fmt.Sprintf("%+v\n", r)
 		}
 	}
-	for _, item := range inProcess(t, s.Home).Op.Queue() {
+	for _, item := range inProcess(t, s.Home).Gate.Queue.Items() {
 		stalled = stalled || item.Stalled
 	}
 	return anonymous(seen), stalled

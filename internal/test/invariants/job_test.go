@@ -10,9 +10,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"glados-agent/facade"
-	"glados-agent/facade/tools"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/testkit"
 )
 
@@ -22,9 +22,9 @@ type caller func(tool, arguments string) (text string, isError bool)
 // reply holds the fields of any tool's reply that these tests read.
 type reply struct {
 	testkit.Page
-	ExperimentID string         `json:"experiment_id"`
-	Status       glados.Status  `json:"status"`
-	Bundles      []tools.Bundle `json:"bundles"`
+	ExperimentID string               `json:"experiment_id"`
+	Status       glados.Status        `json:"status"`
+	Bundles      []sweeps.BundleEntry `json:"bundles"`
 }
 
 func decode[T any](t *testing.T, text string) (out T) {
@@ -61,7 +61,7 @@ func (v values) text(name string) string { return strings.Trim(v[name], `"`) }
 // arguments gives a call every argument that its tool takes.
 func (v values) arguments(t *testing.T, name string) string {
 	t.Helper()
-	tool := tools.Find(name)
+	tool := rig.Catalog.Find(name)
 	var members []string
 	for _, f := range slices.Concat(tool.Required, tool.Optional) {
 		value, known := v[f.Name]
@@ -98,8 +98,8 @@ var everyKind = []glados.Kind{glados.Archive, glados.Logs, glados.Results}
 // walk reports whether the experiment ran, and its outputs are now held.
 func (j *job) walk(call caller) bool {
 	j.t.Helper()
-	for _, tool := range tools.Catalog {
-		if tool.Name != tools.RequestArtifact {
+	for _, tool := range rig.Catalog.Tools {
+		if tool.Name != sweeps.RequestArtifact {
 			j.step(call, tool.Name)
 			continue
 		}
@@ -126,17 +126,17 @@ func (j *job) step(call caller, tool string) (r reply) {
 
 func (j *job) learn(tool string, r reply) {
 	switch tool {
-	case tools.ListBundles:
+	case sweeps.ListBundles:
 		j.values = j.values.with("bundle_id", r.Bundles[0].ID)
-	case tools.SubmitExperiment:
+	case sweeps.SubmitExperiment:
 		j.values = j.values.with("experiment_id", r.ExperimentID)
-	case tools.StartExperiment:
+	case sweeps.StartExperiment:
 		if j.values["wait_seconds"] = "40"; j.started != nil {
 			j.started(r.ExperimentID)
 		}
-	case tools.GetExperiment:
+	case sweeps.GetExperiment:
 		j.completed = r.Status == glados.Completed
-	case tools.RequestArtifact:
+	case sweeps.RequestArtifact:
 		j.values = j.values.with("artifact_id", r.ArtifactID)
 		j.values["wait_seconds"] = ""
 	}
@@ -145,7 +145,7 @@ func (j *job) learn(tool string, r reply) {
 // callAll calls every tool once with these values, whatever comes of it.
 func (v values) callAll(t *testing.T, call caller) {
 	t.Helper()
-	for _, tool := range tools.Catalog {
+	for _, tool := range rig.Catalog.Tools {
 		call(tool.Name, v.arguments(t, tool.Name))
 	}
 }
@@ -158,7 +158,7 @@ func (s *site) newJob(name string) *job {
 		j.started = func(id string) {
 			testkit.Eventually(s.t, "the run to end", func() bool { return !s.deployment.Backend.HasJob(id) })
 		}
-	case s.kind == facade.Stock:
+	case s.kind == sweeps.Stock:
 		j.started = func(string) { s.stock.Settle() }
 	}
 	return j

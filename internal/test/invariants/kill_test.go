@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"glados-agent/audit"
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff"
 	"glados-agent/internal/glados"
@@ -28,7 +28,7 @@ type victim struct {
 	deaths  int
 }
 
-func newVictim(t *testing.T, kind facade.ServerKind, orders *hooked.Orders, seed uint64) *victim {
+func newVictim(t *testing.T, kind sweeps.ServerKind, orders *hooked.Orders, seed uint64) *victim {
 	s := newSite(t, newBackEnd(t, kind, orders))
 	v := &victim{model: newModel(t, s.Home, s.backEnd, seed), site: s}
 	v.process, v.call = s.headless(s.options(modelSource(t), roomy)...), s.agent("claude").Call
@@ -65,7 +65,7 @@ func (v *victim) revive() {
 func TestKillsAtRandomMomentsKeepToTheModel(t *testing.T) {
 	// A new home now and then keeps each check short.
 	const killsPerHome = 25
-	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind facade.ServerKind) {
+	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind sweeps.ServerKind) {
 		for seed, left := *firstSeed, *kills/len(crashBackEnds); left > 0; seed, left = seed+1, left-killsPerHome {
 			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 				v := newVictim(t, kind, nil, seed)
@@ -108,9 +108,9 @@ func (v *victim) callUntilKilled() {
 func (v *victim) attend() {
 	r := inProcess(v.t, v.home)
 	defer r.Close()
-	for _, item := range r.Op.Queue() {
+	for _, item := range r.Gate.Queue.Items() {
 		// A request that the kill cut off may still be on its way to the server, so that nobody knows its fate yet.
-		if item.Kind != facade.UnsettledItem {
+		if item.Kind != sweeps.UnsettledItem {
 			v.answer(r, item)
 		}
 	}
@@ -130,7 +130,7 @@ var killPoints = []hooked.Point{
 }
 
 func TestKillsBetweenTheJournalsSteps(t *testing.T) {
-	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind facade.ServerKind) {
+	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind sweeps.ServerKind) {
 		orders := newOrders(t)
 		for _, point := range killPoints {
 			t.Run(string(point), func(t *testing.T) {
@@ -146,7 +146,7 @@ func TestKillsBetweenTheJournalsSteps(t *testing.T) {
 	})
 }
 
-var mainJob = []string{tools.UploadBundle, tools.SubmitExperiment, tools.StartExperiment, tools.RequestArtifact}
+var mainJob = []string{sweeps.UploadBundle, sweeps.SubmitExperiment, sweeps.StartExperiment, sweeps.RequestArtifact}
 
 // killIn takes a new experiment as far as the tool, whose call dies at the point if it gets there, and is then repeated.
 func (v *victim) killIn(tool string, point hooked.Point) {
@@ -157,7 +157,7 @@ func (v *victim) killIn(tool string, point hooked.Point) {
 			v.t.Fatalf("%s failed", earlier)
 		}
 	}
-	if tool == tools.RequestArtifact {
+	if tool == sweeps.RequestArtifact {
 		v.finishRun(v.valuesOf(request))
 	}
 	v.orders.Give(point, hook.Kill)
@@ -167,12 +167,12 @@ func (v *victim) killIn(tool string, point hooked.Point) {
 	}
 	v.bury()
 	v.revive()
-	if v.kind == facade.Stock {
+	if v.kind == sweeps.Stock {
 		v.stock.Settle()
 		v.stock.ExpireJobs()
 	}
 	// Only stock GLADOS can leave it unknown whether an unsent request was sent.
-	inDoubt := v.kind == facade.Stock && (point == "internal/glados:Client.Submit" || point == "internal/glados:Client.Start")
+	inDoubt := v.kind == sweeps.Stock && (point == "internal/glados:Client.Submit" || point == "internal/glados:Client.Start")
 	if _, passed := v.do(tool, v.valuesOf(request)); passed == inDoubt {
 		v.t.Errorf("the repeat of %s passed: %t", tool, passed)
 	}
@@ -185,7 +185,7 @@ var releasePoints = []hooked.Point{"facade:Broker.recordIntent", "handoff:Store.
 func TestAKilledReleaseGivesNothingWithoutItsRecord(t *testing.T) {
 	t.Parallel()
 	orders := newOrders(t)
-	d := newDesk(t, newBackEnd(t, facade.Embedded, &orders))
+	d := newDesk(t, newBackEnd(t, sweeps.Embedded, &orders))
 	j := d.hold(d.agent.Call)
 	for i, point := range releasePoints {
 		choose(d.console, "results of "+j.name)

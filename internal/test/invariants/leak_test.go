@@ -4,15 +4,14 @@ import (
 	"path/filepath"
 	"testing"
 
-	"glados-agent/facade"
-	"glados-agent/facade/tools"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/test/stocktest"
 )
 
 func TestTheWholeJobLeaksNothing(t *testing.T) {
-	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind facade.ServerKind) {
+	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind sweeps.ServerKind) {
 		d := newDesk(t, newBackEnd(t, kind, nil))
-		if kind == facade.Stock {
+		if kind == sweeps.Stock {
 			d.stock.Set(stocktest.Hostile, true)
 		}
 		j := d.hold(d.agent.Call)
@@ -34,7 +33,7 @@ func TestTheWholeJobLeaksNothing(t *testing.T) {
 
 // export asks for the results again, and returns them as the console exports them.
 func (d *desk) export(j *job) string {
-	d.agent.Must(tools.RequestArtifact, j.values.arguments(d.t, tools.RequestArtifact), nil)
+	d.agent.Must(sweeps.RequestArtifact, j.values.arguments(d.t, sweeps.RequestArtifact), nil)
 	choose(d.console, "results of "+j.name)
 	path := filepath.Join(d.t.TempDir(), "mine.csv")
 	d.console.Press("e", "ctrl+u")

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff"
 	"glados-agent/internal/glados"
@@ -94,20 +94,20 @@ func (m *model) valuesOf(request string) values {
 
 // randomCall calls any tool, those of the main job more often than the others.
 func (m *model) randomCall() {
-	tool := pick(m, tools.Catalog).Name
+	tool := pick(m, rig.Catalog.Tools).Name
 	if m.random.IntN(3) > 0 {
-		tool = pick(m, []string{tools.SubmitExperiment, tools.StartExperiment, tools.RequestArtifact, tools.ReadArtifact})
+		tool = pick(m, []string{sweeps.SubmitExperiment, sweeps.StartExperiment, sweeps.RequestArtifact, tools.ReadArtifact})
 	}
 	if !m.uploaded && m.random.IntN(2) == 0 {
-		tool = tools.UploadBundle
+		tool = sweeps.UploadBundle
 	}
 	v := m.valuesOf(m.recent(m.requests, "none")).with("kind", string(pick(m, everyKind)))
 	switch {
-	case tool == tools.SubmitExperiment && (m.requests == nil || m.random.IntN(3) == 0):
+	case tool == sweeps.SubmitExperiment && (m.requests == nil || m.random.IntN(3) == 0):
 		v = m.newRequest()
 	case tool == tools.ReadArtifact && m.order != nil:
 		v = v.with("artifact_id", pick(m, m.order))
-	case tool == tools.RequestArtifact && m.started[v.text("experiment_id")] && m.random.IntN(2) == 0:
+	case tool == sweeps.RequestArtifact && m.started[v.text("experiment_id")] && m.random.IntN(2) == 0:
 		m.finishRun(v)
 	}
 	m.do(tool, v)
@@ -120,7 +120,7 @@ func (m *model) do(tool string, v values) (r reply, passed bool) {
 	text, isError := m.call(tool, arguments)
 	m.note("%s %s: %s", tool, arguments, text)
 	code, _, _ := strings.Cut(text, ":")
-	if tools.Find(tool).Destructive && code != string(tools.ApprovalRequired) {
+	if rig.Catalog.Find(tool).Destructive && code != string(tools.ApprovalRequired) {
 		m.disturbed[v.text("experiment_id")] = true
 	}
 	if tool != tools.ReadArtifact || isError {
@@ -141,17 +141,17 @@ func (m *model) do(tool string, v values) (r reply, passed bool) {
 func (m *model) learn(tool string, v values, r reply) {
 	m.t.Helper()
 	switch tool {
-	case tools.UploadBundle:
+	case sweeps.UploadBundle:
 		m.uploaded = true
-	case tools.SubmitExperiment:
+	case sweeps.SubmitExperiment:
 		request := v.text("request_id")
 		if earlier := m.submitted[request]; earlier != "" && earlier != r.ExperimentID {
 			m.t.Fatalf("%s made both %s and %s", request, earlier, r.ExperimentID)
 		}
 		m.submitted[request] = r.ExperimentID
-	case tools.StartExperiment:
+	case sweeps.StartExperiment:
 		m.started[r.ExperimentID] = true
-	case tools.RequestArtifact:
+	case sweeps.RequestArtifact:
 		if m.artifacts[r.ArtifactID] == nil {
 			m.decide(r.ArtifactID, handoff.Held, "")
 		}
@@ -175,11 +175,11 @@ func (m *model) decide(id string, state handoff.State, content string) {
 // finishRun waits for a started experiment to end.
 func (m *model) finishRun(v values) glados.Status {
 	m.t.Helper()
-	if m.kind == facade.Stock {
+	if m.kind == sweeps.Stock {
 		m.stock.Settle()
 	}
 	v = maps.Clone(v)
 	v["wait_seconds"] = "40"
-	r, _ := m.do(tools.GetExperiment, v)
+	r, _ := m.do(sweeps.GetExperiment, v)
 	return r.Status
 }

@@ -10,6 +10,7 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/test/rig"
 )
@@ -46,7 +47,7 @@ func TestTheSecurityPagesResetOfABrokenChain(t *testing.T) {
 	writeFile(t, logPath(r.Dir), strings.Replace(readFile(t, logPath(r.Dir)), "set_policy", "set_nought", 1))
 	for range 2 {
 		r.Restart()
-		if _, err := r.Op.VerifyLog(t.Context()); err == nil {
+		if _, err := r.Gate.VerifyLog(t.Context()); err == nil {
 			t.Fatal("the edited log passes")
 		}
 	}
@@ -56,10 +57,10 @@ func TestTheSecurityPagesResetOfABrokenChain(t *testing.T) {
 		must(t, os.Remove(filepath.Join(string(r.Dir), name)))
 	}
 	r.Open()
-	r.Agent("claude").Refused(tools.DegradedMode, tools.ListBundles, "{}")
-	r.Confirm(r.Op.Open(r.Item(facade.RepairItem).ID))
+	r.Agent("claude").Refused(tools.DegradedMode, sweeps.ListBundles, "{}")
+	r.Confirm(r.Gate.Queue.Open(r.Item(facade.RepairItem).ID))
 	r.Restart()
-	if _, err := r.Op.VerifyLog(t.Context()); err != nil || r.Op.Status().Damage != nil || r.Op.Bundles()[0].ID != bundleID {
-		t.Errorf("after the repair: %v, %+v", err, r.Op.Status())
+	if _, err := r.Gate.VerifyLog(t.Context()); err != nil || r.Gate.Status().Damage != nil || r.Sweeps.Bundles.List()[0].ID != bundleID {
+		t.Errorf("after the repair: %v, %+v", err, r.Gate.Status())
 	}
 }

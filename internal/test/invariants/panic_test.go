@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/test/invariants/hooked"
 	"glados-agent/internal/test/testkit"
@@ -29,13 +29,13 @@ type stage struct {
 	name  string
 	point hooked.Point
 	when  moment
-	only  []facade.ServerKind // all if nil
+	only  []sweeps.ServerKind // all if nil
 }
 
 var (
-	onEngine  = []facade.ServerKind{facade.Embedded}
-	onServer  = []facade.ServerKind{facade.Extended}
-	onHandler = []facade.ServerKind{facade.Embedded, facade.Extended}
+	onEngine  = []sweeps.ServerKind{sweeps.Embedded}
+	onServer  = []sweeps.ServerKind{sweeps.Extended}
+	onHandler = []sweeps.ServerKind{sweeps.Embedded, sweeps.Extended}
 )
 
 // panicReport begins all that may be said of a panic: its place.
@@ -64,7 +64,7 @@ var stages = []stage{
 }
 
 func TestAPanicAtAnyStageLeaksNothing(t *testing.T) {
-	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind facade.ServerKind) {
+	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind sweeps.ServerKind) {
 		orders := newOrders(t)
 		b := newBackEnd(t, kind, &orders)
 		for _, s := range stages {

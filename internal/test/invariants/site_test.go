@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/test/invariants/front"
 	"glados-agent/internal/test/invariants/hooked"
 	"glados-agent/internal/test/rig"
@@ -15,9 +15,9 @@ import (
 	"glados-agent/internal/test/testkit"
 )
 
-var everyBackEnd = []facade.ServerKind{facade.Embedded, facade.Stock, facade.Extended}
+var everyBackEnd = []sweeps.ServerKind{sweeps.Embedded, sweeps.Stock, sweeps.Extended}
 
-func onEachBackEnd(t *testing.T, kinds []facade.ServerKind, test func(*testing.T, facade.ServerKind)) {
+func onEachBackEnd(t *testing.T, kinds []sweeps.ServerKind, test func(*testing.T, sweeps.ServerKind)) {
 	t.Parallel()
 	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
@@ -30,7 +30,7 @@ func onEachBackEnd(t *testing.T, kinds []facade.ServerKind, test func(*testing.T
 // backEnd is what a home logs in to. The embedded engine has a login too, set aside by --local, so that there is a token to leak.
 type backEnd struct {
 	*front.Front
-	kind  facade.ServerKind
+	kind  sweeps.ServerKind
 	token testkit.Needle
 	// orders, if set, has every process but the gateways run the hooked build.
 	orders *hooked.Orders
@@ -40,9 +40,9 @@ type backEnd struct {
 	stderr     testkit.Output         // of glados-agent server
 }
 
-func newBackEnd(t *testing.T, kind facade.ServerKind, orders *hooked.Orders) *backEnd {
+func newBackEnd(t *testing.T, kind sweeps.ServerKind, orders *hooked.Orders) *backEnd {
 	b := &backEnd{kind: kind, orders: orders}
-	if kind == facade.Extended {
+	if kind == sweeps.Extended {
 		b.startServer(t)
 		return b
 	}
@@ -120,7 +120,7 @@ func (s *site) options(source, policy string) []string {
 }
 
 func (s *site) serve(args ...string) *exec.Cmd {
-	if s.kind == facade.Embedded {
+	if s.kind == sweeps.Embedded {
 		args = append(args, "--local")
 	}
 	return s.build(s.command(append(args, "--listen", "127.0.0.1:0")...))

@@ -12,6 +12,7 @@ import (
 	"glados-agent/audit"
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/home"
@@ -39,19 +40,19 @@ func storeHome(t *testing.T, dir string) {
 	r := rig.New(t)
 	r.Policy(func(p *policy.Policy) { p.Limits.TrialsPerDay = storedBudget })
 	agent, bundleID := r.Agent("claude"), r.Stage(rig.Manifest, rig.Program)
-	agent.Call(tools.UploadBundle, `{"bundle_id":%q}`, bundleID)
-	id := agent.Call(tools.SubmitExperiment, storedSubmit, bundleID).ExperimentID
-	agent.Call(tools.StartExperiment, `{"experiment_id":%q}`, id)
-	agent.Call(tools.GetExperiment, `{"experiment_id":%q,"wait_seconds":40}`, id)
+	agent.Call(sweeps.UploadBundle, `{"bundle_id":%q}`, bundleID)
+	id := agent.Call(sweeps.SubmitExperiment, storedSubmit, bundleID).ExperimentID
+	agent.Call(sweeps.StartExperiment, `{"experiment_id":%q}`, id)
+	agent.Call(sweeps.GetExperiment, `{"experiment_id":%q,"wait_seconds":40}`, id)
 	r.Release(agent.Request(id, view.Results), view.Spec{})
-	r.Must(r.Op.Deny([]string{agent.Request(id, view.Logs)}, storedNote))
+	r.Must(r.Gate.Queue.Deny([]string{agent.Request(id, view.Logs)}, storedNote))
 	agent.Request(id, view.Archive)
-	agent.Refused(tools.ApprovalRequired, tools.DeleteExperiment, storedDelete, id)
-	r.Confirm(r.Op.Pair("paired"))
-	_, err := r.Op.IssueBearer("web")
+	agent.Refused(tools.ApprovalRequired, sweeps.DeleteExperiment, storedDelete, id)
+	r.Confirm(r.Gate.Queue.Pair("paired"))
+	_, err := r.Gate.Agents.IssueBearer("web")
 	r.Must(err)
 	r.Stock()
-	r.Must(r.Broker.Close())
+	r.Must(r.Gate.Close())
 
 	r.Must(os.RemoveAll(filepath.Dir(r.Dir.AgentKey("paired")))) // private keys stay out of the repository
 	r.Must(os.CopyFS(dir, os.DirFS(string(r.Dir))))
@@ -70,7 +71,7 @@ func TestHomesOfEarlierReleasesStillOpen(t *testing.T) {
 			checkStoredSettings(r)
 			id := checkStoredArtifacts(t, r)
 			checkStoredRun(t, r, id)
-			r.Must(r.Broker.Close())
+			r.Must(r.Gate.Close())
 			_, err := audit.Verify(t.Context(), string(r.Dir), r.Vault.AuditKey())
 			r.Must(err)
 		})
@@ -91,21 +92,21 @@ func openStored(t *testing.T, dir string) *rig.Rig {
 	r.Must(err)
 	t.Cleanup(r.Close)
 	r.Op = r.Broker.Operator()
-	if status := r.Op.Status(); status.Damage != nil || status.Tampered != nil || status.Audit != nil {
+	if status := r.Gate.Status(); status.Damage != nil || status.Tampered != nil || status.Audit != nil {
 		t.Fatalf("%+v", status)
 	}
 	return r
 }
 
 func checkStoredSettings(r *rig.Rig) {
-	if server, loggedIn := r.Op.Server(); !loggedIn || server.CA == nil {
+	if server, loggedIn := r.Sweeps.Logins.Server(); !loggedIn || server.CA == nil {
 		r.Errorf("the login: %+v", server)
 	}
-	if got := r.Op.Policy().Limits.TrialsPerDay; got != storedBudget {
+	if got := r.Gate.Rules.Policy().Limits.TrialsPerDay; got != storedBudget {
 		r.Errorf("trials_per_day is %d", got)
 	}
-	if !slices.ContainsFunc(r.Op.Agents(), func(a facade.AgentInfo) bool { return a.Name == "web" && a.Bearer }) {
-		r.Errorf("the bearer is gone: %+v", r.Op.Agents())
+	if !slices.ContainsFunc(r.Gate.Agents.List(), func(a facade.AgentInfo) bool { return a.Name == "web" && a.Bearer }) {
+		r.Errorf("the bearer is gone: %+v", r.Gate.Agents.List())
 	}
 	r.Agent("paired").Refused(tools.PairingRequired, tools.GetAccess, "{}")
 }
@@ -133,8 +134,8 @@ func checkStoredArtifacts(t *testing.T, r *rig.Rig) (experimentID string) {
 
 // checkStoredRun reads the engine's outputs anew, runs the stored program again, and uses the receipt and the approval.
 func checkStoredRun(t *testing.T, r *rig.Rig, id string) {
-	agent, staged := r.Agent("claude"), r.Op.Bundles()[0]
-	if again := agent.Call(tools.SubmitExperiment, storedSubmit, staged.ID).ExperimentID; again != id {
+	agent, staged := r.Agent("claude"), r.Sweeps.Bundles.List()[0]
+	if again := agent.Call(sweeps.SubmitExperiment, storedSubmit, staged.ID).ExperimentID; again != id {
 		t.Errorf("the same request_id made %s beside %s", again, id)
 	}
 	for _, experiment := range []string{id, agent.Run(staged.ID, "again")} {
@@ -144,9 +145,9 @@ func checkStoredRun(t *testing.T, r *rig.Rig, id string) {
 			t.Errorf("the results of %s: %q", experiment, got)
 		}
 	}
-	r.Confirm(r.Op.Open(r.Item(facade.ApprovalItem).ID))
-	agent.Call(tools.DeleteExperiment, storedDelete, id)
+	r.Confirm(r.Gate.Queue.Open(r.Item(facade.ApprovalItem).ID))
+	agent.Call(sweeps.DeleteExperiment, storedDelete, id)
 
 	r.Stock() // a server that lacks the bundle, so that its sealed zip is read
-	agent.Call(tools.UploadBundle, `{"bundle_id":%q}`, staged.ID)
+	agent.Call(sweeps.UploadBundle, `{"bundle_id":%q}`, staged.ID)
 }

@@ -8,9 +8,10 @@ import (
 	"sync"
 
 	"glados-agent/audit"
-	"glados-agent/facade"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/stocktest"
 )
 
@@ -49,7 +50,7 @@ func (m *model) watchServer() {
 	m.faults = make(chan networkFault, 4)
 	m.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		mu.Lock()
-		for _, tool := range tools.Catalog {
+		for _, tool := range rig.Catalog.Tools {
 			if tool.ReadOnly || !isRouteOf(tool, r) {
 				continue
 			}
@@ -74,7 +75,7 @@ func (m *model) watchServer() {
 
 // attempts is how often one call's request may be sent (I-1).
 func attempts(tool tools.Tool) int {
-	if tool.Name == tools.UploadBundle || tool.Name == tools.RequestArtifact {
+	if tool.Name == sweeps.UploadBundle || tool.Name == sweeps.RequestArtifact {
 		return 4
 	}
 	return 1
@@ -126,7 +127,7 @@ func pages[T any](m *model, tool string) (all []T) {
 
 func (m *model) checkNothingIsLost() {
 	m.t.Helper()
-	bundle := pages[tools.Bundles](m, tools.ListBundles)[0].Bundles[0]
+	bundle := pages[sweeps.BundleList](m, sweeps.ListBundles)[0].Bundles[0]
 	if m.bundleID != "" && m.bundleID != bundle.ID || m.uploaded && !bundle.Uploaded {
 		m.t.Errorf("the bundle %s or its upload was lost: %+v", m.bundleID, bundle)
 	}
@@ -150,17 +151,17 @@ func (m *model) checkNothingIsLost() {
 // checkServer looks at the experiments that exist, whether or not the agent was told of them.
 func (m *model) checkServer() {
 	m.t.Helper()
-	rows := map[string]tools.Experiment{}
-	for _, page := range pages[tools.Experiments](m, tools.ListExperiments) {
+	rows := map[string]sweeps.Row{}
+	for _, page := range pages[sweeps.ExperimentList](m, sweeps.ListExperiments) {
 		for _, row := range page.Experiments {
 			rows[row.ID] = row
 		}
 	}
 	log, names := records(m.t, m.home.Dir), map[string]bool{}
-	if intents := len(recorded(log, tools.SubmitExperiment, audit.Pending)); len(rows) > intents {
+	if intents := len(recorded(log, sweeps.SubmitExperiment, audit.Pending)); len(rows) > intents {
 		m.t.Errorf("%d experiments were made with %d records", len(rows), intents)
 	}
-	starts := recorded(log, tools.StartExperiment, audit.Pending)
+	starts := recorded(log, sweeps.StartExperiment, audit.Pending)
 	for id, row := range rows {
 		if names[*row.Name] {
 			m.t.Errorf("%s was submitted twice", *row.Name)
@@ -169,7 +170,7 @@ func (m *model) checkServer() {
 		if *row.StartedOn != 0 && !slices.ContainsFunc(starts, func(r audit.Record) bool { return r.ExperimentID == id }) {
 			m.t.Errorf("%s was started without a record", id)
 		}
-		if m.kind == facade.Stock && m.stock.Starts(id) > 1 {
+		if m.kind == sweeps.Stock && m.stock.Starts(id) > 1 {
 			m.t.Errorf("%s was started %d times", id, m.stock.Starts(id))
 		}
 	}

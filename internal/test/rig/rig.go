@@ -16,6 +16,7 @@ import (
 	"glados-agent/audit"
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
@@ -24,12 +25,17 @@ import (
 	"glados-agent/keys"
 )
 
+// Catalog is the tools of the built binary.
+var Catalog = facade.Catalog(new(sweeps.Module))
+
 // Rig is an open broker on a throwaway home. The test's TestMain must call sandbox.Main.
 type Rig struct {
 	testing.TB
 	testkit.Home
-	Broker *facade.Broker
-	Op     facade.Operator
+	Gate   *facade.Gate
+	Sweeps *sweeps.Module
+	// Local, if set before Open, keeps to the engine in spite of a login.
+	Local bool
 	// Disk, if set before Open, stands under the audit log.
 	Disk audit.Disk
 
@@ -61,16 +67,17 @@ func (r *Rig) Open() {
 
 // TryOpen is Open for a home that may be beyond opening.
 func (r *Rig) TryOpen() error {
-	b, err := facade.Open(facade.Options{Home: r.Dir, Vault: r.Vault, Disk: r.Disk, Now: func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }})
+	module := &sweeps.Module{Local: r.Local}
+	gate, err := facade.Open(facade.Options{Home: r.Dir, Vault: r.Vault, Disk: r.Disk, Now: func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }}, module)
 	if err != nil {
 		return err
 	}
-	r.Broker, r.Op = b, b.Operator()
-	return b.Start()
+	r.Gate, r.Sweeps = gate, module
+	return gate.Start()
 }
 
 // Close closes the broker, if it is open. A log that the test broke may fail to close.
-func (r *Rig) Close() { _ = r.Broker.Close() }
+func (r *Rig) Close() { _ = r.Gate.Close() }
 
 // Restart is Close and Open.
 func (r *Rig) Restart() {
@@ -85,16 +92,16 @@ func (r *Rig) Advance(d time.Duration) { r.skew.Add(int64(d)) }
 // Policy edits the policy in force.
 func (r *Rig) Policy(edit func(*policy.Policy)) {
 	r.Helper()
-	p := r.Op.Policy()
+	p := r.Gate.Rules.Policy()
 	edit(&p)
-	r.Must(r.Op.SetPolicy(p))
+	r.Must(r.Gate.Rules.SetPolicy(p))
 }
 
 // Stock starts a stand-in for stock GLADOS, and logs in to it.
 func (r *Rig) Stock() *stocktest.Server {
 	r.Helper()
 	s := stocktest.Start(r.TB)
-	_, err := r.Op.LoginWithToken(r.Context(), facade.Server{URL: s.URL, CA: s.CA}, keys.NewSecret(stocktest.Token))
+	_, err := r.Sweeps.Logins.WithToken(r.Context(), sweeps.Server{URL: s.URL, CA: s.CA}, keys.NewSecret(stocktest.Token))
 	r.Must(err)
 	return s
 }
@@ -134,7 +141,7 @@ func Source(tb testing.TB, manifest, program string) string {
 // Stage stages an experiment, and returns its bundle's id.
 func (r *Rig) Stage(manifest, program string) string {
 	r.Helper()
-	staged, _, err := r.Op.Stage(Source(r.TB, manifest, program), bundle.Access{})
+	staged, _, err := r.Sweeps.Bundles.Stage(Source(r.TB, manifest, program), bundle.Access{})
 	r.Must(err)
 	return staged.ID
 }
@@ -150,21 +157,52 @@ func (r *Rig) Confirm(c *facade.Confirmation, err error) {
 // Release releases a view of an artifact.
 func (r *Rig) Release(id string, spec view.Spec) {
 	r.Helper()
-	r.Confirm(r.Op.Release(r.Context(), id, spec))
+	r.Confirm(r.Gate.Artifacts.Release(r.Context(), id, &spec))
 }
 
 // Item waits for an item of that kind in the queue, and returns the newest.
-func (r *Rig) Item(kind facade.ItemKind) (found facade.Item) {
+func (r *Rig) Item(kind facade.ItemKind) facade.Item {
 	r.Helper()
-	testkit.Eventually(r.TB, "an item of the kind "+string(kind), func() bool {
-		for _, item := range r.Op.Queue() {
-			if item.Kind == kind {
+	return r.await("an item of the kind "+string(kind), func(item facade.Item) bool { return item.Kind == kind })
+}
+
+// Await waits for the item with that id.
+func (r *Rig) Await(id string) facade.Item {
+	r.Helper()
+	return r.await("the item "+id, func(item facade.Item) bool { return item.ID == id })
+}
+
+func (r *Rig) await(what string, match func(facade.Item) bool) (found facade.Item) {
+	r.Helper()
+	testkit.Eventually(r.TB, what, func() bool {
+		for _, item := range r.Gate.Queue.Items() {
+			if match(item) {
 				found = item
 			}
 		}
 		return found.ID != ""
 	})
 	return found
+}
+
+// Choose answers an item's question with a key.
+func (r *Rig) Choose(item facade.Item, key string) error {
+	for _, choice := range item.Choices {
+		if choice.Key == key {
+			return choice.Do(r.Context())
+		}
+	}
+	return fmt.Errorf("%q has no choice %s", item.Title, key)
+}
+
+// Restage prepares the staging of a bundle's source as it is now.
+func (r *Rig) Restage(id string) (*facade.Confirmation, error) {
+	for _, staged := range r.Sweeps.Bundles.List() {
+		if staged.ID == id {
+			return r.Sweeps.Bundles.Open(staged.Source, staged.Access)
+		}
+	}
+	return nil, facade.ErrGone
 }
 
 // Agent calls the broker as a transport would.
@@ -194,7 +232,7 @@ type Reply struct {
 
 // Try makes a call whose arguments are the JSON that format gives.
 func (a *Agent) Try(tool, format string, values ...any) (Reply, *tools.Failure) {
-	data, failure := a.r.Broker.Agents().Call(context.Background(), a.Identity, tool, fmt.Appendf(nil, format, values...))
+	data, failure := a.r.Gate.Calls.Call(context.Background(), a.Identity, tool, fmt.Appendf(nil, format, values...))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if failure != nil {
@@ -240,23 +278,23 @@ func (a *Agent) Transcript() string {
 // Submit uploads a bundle and submits it as declared, and returns the experiment's id.
 func (a *Agent) Submit(bundleID, name string) string {
 	a.r.Helper()
-	a.Call(tools.UploadBundle, `{"bundle_id":%q}`, bundleID)
-	return a.Call(tools.SubmitExperiment, `{"bundle_id":%q,"name":%q}`, bundleID, name).ExperimentID
+	a.Call(sweeps.UploadBundle, `{"bundle_id":%q}`, bundleID)
+	return a.Call(sweeps.SubmitExperiment, `{"bundle_id":%q,"name":%q}`, bundleID, name).ExperimentID
 }
 
 // Run is Submit, then a start and a wait for the end.
 func (a *Agent) Run(bundleID, name string) string {
 	a.r.Helper()
 	id := a.Submit(bundleID, name)
-	a.Call(tools.StartExperiment, `{"experiment_id":%q}`, id)
-	a.Call(tools.GetExperiment, `{"experiment_id":%q,"wait_seconds":45}`, id)
+	a.Call(sweeps.StartExperiment, `{"experiment_id":%q}`, id)
+	a.Call(sweeps.GetExperiment, `{"experiment_id":%q,"wait_seconds":45}`, id)
 	return id
 }
 
-// Request asks for an output, and returns the artifact's id.
+// Request asks for an output, and returns the artifact's id once it is in the queue.
 func (a *Agent) Request(experimentID string, kind view.Kind) string {
 	a.r.Helper()
-	return a.Call(tools.RequestArtifact, `{"experiment_id":%q,"kind":%q}`, experimentID, kind).ArtifactID
+	return a.r.Await(a.Call(sweeps.RequestArtifact, `{"experiment_id":%q,"kind":%q}`, experimentID, kind).ArtifactID).ID
 }
 
 // Read returns all pages of a released artifact.

@@ -1,0 +1,171 @@
+package facade
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"glados-agent/facade/policy"
+	"glados-agent/facade/tools"
+	"glados-agent/handoff"
+	"glados-agent/internal/panics"
+	"glados-agent/internal/state"
+)
+
+var (
+	errManyHeld = tools.Fail(tools.OverBudget, "held_artifacts already wait for the operator; wait for them to be released or denied")
+	errNoRoom   = errors.New("held_mib has no room for it")
+	errNoModule = errors.New("this release of glados-agent does not know where it came from")
+)
+
+// holder takes agents' requests for outputs, and downloads them. All that follows a request
+// happens in the background, so neither the content, its size nor its absence shows in a reply (S-1).
+type holder struct {
+	*core
+	store     *handoff.Store
+	agents    *Agents
+	rules     *Rules
+	downloads KeyedMutex // by origin
+}
+
+// identify gives an artifact's title, and the ids for its audit records.
+func (c *core) identify(a handoff.Artifact) (title string, ids IDs) {
+	name := a.Origin.ID
+	if producer, ok := c.module(a.Module).(Producer); ok {
+		name, ids = producer.Identify(a.Origin)
+	}
+	ids.Artifact = a.ID
+	return string(a.Kind) + " of " + name, ids
+}
+
+func (h *holder) plan(c *Call, a handoff.Artifact) (p Plan[tools.ArtifactRef], err error) {
+	a.ID, a.Agent, a.State, a.Requested = state.NewID("art"), c.Agent, handoff.Held, h.Now()
+	_, c.IDs = h.identify(a)
+	reply := func() tools.ArtifactRef { return tools.ArtifactRef{ID: c.IDs.Artifact, State: string(handoff.Held)} }
+	if err := h.admit(c, a); err != nil || c.IDs.Artifact != a.ID {
+		return Replay(reply()), err
+	}
+	p.Act = func() (tools.ArtifactRef, error) {
+		err := h.exclusively(func() error {
+			if err := h.admit(c, a); err != nil || c.IDs.Artifact != a.ID {
+				return err
+			}
+			defer h.background(func() { h.deliver(a.ID) })
+			return h.store.Add(a)
+		})
+		return reply(), err
+	}
+	return p, nil
+}
+
+// admit returns nil if the agent may have a held. If it already has the same output held, the call's artifact becomes that one.
+func (h *holder) admit(c *Call, a handoff.Artifact) error {
+	if err := h.agents.recheckRecipient(c); err != nil {
+		return err
+	}
+	var all, mine int64
+	for held := range h.store.Held() {
+		if all++; held.Agent != a.Agent {
+			continue
+		}
+		if mine++; held.Output() == a.Output() {
+			c.IDs.Artifact = held.ID
+			return nil
+		}
+	}
+	if !policy.Share(h.rules.Policy().Limits.HeldArtifacts, all, mine) {
+		return errManyHeld
+	}
+	return nil
+}
+
+// resume goes on with the artifacts that had not arrived when the last run ended.
+func (h *holder) resume() {
+	for a := range h.store.Held() {
+		if !a.Settled() {
+			h.background(func() { h.deliver(a.ID) })
+		}
+	}
+}
+
+// retryPause is the wait after even the note that an artifact is missing could not be stored.
+const retryPause = 10 * time.Second
+
+// deliver waits for a held artifact's output, and stores either its content or why it has none.
+func (h *holder) deliver(id string) {
+	ctx := h.work.ctx
+	for a, _ := h.store.Get(id); a.State == handoff.Held && !a.Settled(); a, _ = h.store.Get(id) {
+		err := panics.Catch(func() error {
+			if producer, ok := h.module(a.Module).(Producer); ok && a.Content == "" {
+				producer.Wait(ctx, a.Origin)
+			}
+			return h.fetch(ctx, id, h.checkRoom)
+		})
+		if h.notePanic(err); err == nil || ctx.Err() != nil || h.store.MarkMissing(id, err.Error()) == nil {
+			return
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// fetch gives an artifact its content, unless another has the same already, and finds its warnings.
+// If limit is not nil, it can end the download after each MiB.
+func (h *holder) fetch(ctx context.Context, id string, limit func(id string, bytes int64) error) error {
+	a, _ := h.store.Get(id)
+	unlock, err := h.downloads.Lock(ctx, fmt.Sprint(a.Output()))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	shared, err := h.store.Share(id)
+	if err == nil && !shared {
+		err = h.download(ctx, a, limit)
+	}
+	if err != nil {
+		return err
+	}
+	return h.store.Inspect(ctx, id, h.secrets())
+}
+
+func (h *holder) download(ctx context.Context, a handoff.Artifact, limit func(id string, bytes int64) error) error {
+	producer, ok := h.module(a.Module).(Producer)
+	if !ok {
+		return errNoModule
+	}
+	body, size, err := producer.Download(ctx, a)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	defer context.AfterFunc(ctx, func() { _ = body.Close() })()
+	meter := h.transfers.begin(Transfer{ID: a.ID, Label: "downloading " + string(a.Kind), Total: size}, h.changes)
+	defer meter.End()
+	if err = h.store.Fill(a.ID, meter.reader(body, limit)); err != nil && !errors.Is(err, errNoRoom) {
+		return fmt.Errorf("the download did not finish (%s)", cmp.Or(Cause(err), "the connection broke"))
+	}
+	return err
+}
+
+// checkRoom returns nil if held_mib covers so many bytes of one artifact, beside all others that are held or arriving.
+func (h *holder) checkRoom(id string, bytes int64) error {
+	arriving := map[string]int64{}
+	for _, t := range h.transfers.list() { // before the rows, so that one just finished is not missed
+		arriving[t.ID] = t.Done
+	}
+	counted := map[handoff.Output]bool{}
+	for a := range h.store.Held() {
+		if size := max(arriving[a.ID], a.Facts.Bytes); a.ID != id && size > 0 && !counted[a.Output()] {
+			counted[a.Output()], bytes = true, bytes+size
+		}
+	}
+	if bytes > h.rules.Policy().Limits.HeldMiB<<20 {
+		return errNoRoom
+	}
+	return nil
+}

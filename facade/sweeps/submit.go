@@ -1,0 +1,167 @@
+package sweeps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"glados-agent/facade"
+	"glados-agent/facade/policy"
+	"glados-agent/facade/tools"
+	"glados-agent/handoff/bundle"
+	"glados-agent/internal/glados"
+	"glados-agent/internal/manifest"
+	"glados-agent/internal/state"
+)
+
+var (
+	errNotUploaded = tools.Fail(tools.NotAvailable, "this revision of the bundle is not on the server; call upload_bundle first")
+	errDayBudget   = tools.Fail(tools.OverBudget, "the sweep has more trials than trials_per_day has left; narrow it, and see get_access")
+	errNoEmail     = tools.Fail(tools.Denied, "GLADOS rejects every experiment of an account with no public GitHub email; ask the operator to set one")
+)
+
+// launcher serves the two tools that go through the journal: submit and start.
+type launcher struct {
+	host    *facade.Host
+	ledger  *ledger
+	logins  *Logins
+	bundles *Bundles
+	settler *settler
+}
+
+type experimentPlan = facade.Plan[ExperimentRef]
+
+func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs) (p experimentPlan, err error) {
+	s := l.logins.session()
+	bu, staged := l.bundles.store.Get(args.BundleID)
+	c.IDs.Bundle = bu.ID
+	e := newSubmitEntry(s.scope, c.Agent, args, bu)
+	if _, err := l.ledger.earlierSubmit(e); err != nil {
+		return p, err
+	}
+	if err := l.settler.lockFor(ctx, c, s, e); err != nil {
+		return p, err
+	}
+	if c.IDs.Experiment, err = l.ledger.earlierSubmit(e); c.IDs.Experiment != "" || err != nil {
+		return facade.Replay(ExperimentRef{c.IDs.Experiment}), err
+	}
+	if !staged {
+		return p, errNoBundle
+	}
+	m, needs, err := l.apply(s, bu, args)
+	if err != nil {
+		return p, err
+	}
+	up, uploaded := l.bundles.uploaded(s, bu)
+	if !uploaded {
+		return p, errNotUploaded
+	}
+	e.Submission.Tags, e.Submission.Trials = m.Tags, m.Count()
+	e.Submission.Columns, e.Submission.Private = m.Columns(), append([]string{}, m.PrivateColumns()...)
+	p.Terms = bundleTerms(s, bu, fmt.Sprintf("%s, %d trials: %s", SubmitExperiment, m.Count(), m.Name), needs...)
+	if len(args.Parameters) > 0 {
+		p.Facts = append(p.Facts, facade.Fact{Label: "Declared", Value: DescribeOffers(bu.Offers)})
+	}
+	p.Facts = append(p.Facts, costFact(m.Count()))
+	p.Check = func() (err error) {
+		if e.Before, err = checkSubmit(ctx, s, c.Agent, args.Name); err != nil {
+			return err
+		}
+		return s.charge(c.Agent)
+	}
+	p.Begin = func() ([]state.Change, error) {
+		if _, err := l.ledger.earlierSubmit(e); err != nil {
+			return nil, err
+		}
+		return l.begin(c, s, &e)
+	}
+	p.Act = func() (ExperimentRef, error) {
+		id, err := s.Submit(glados.WithAgent(ctx, c.Agent), up.FileID, m.Marshal())
+		c.IDs.Experiment = id
+		if err = s.explain(err); errors.Is(err, glados.ErrNotFound) { // the server has lost the program
+			err = errors.Join(errNotUploaded, l.bundles.forgetUpload(s, bu))
+		}
+		s.seen.invalidate(id)
+		return ExperimentRef{id}, l.ledger.closeEntry(e, id, err)
+	}
+	return p, nil
+}
+
+func costFact(trials int64) facade.Fact {
+	return facade.Fact{Label: "Cost", Value: fmt.Sprintf("%d trials", trials)}
+}
+
+// begin makes the checks that a submit and a start share, and returns the change that journals e.
+func (l *launcher) begin(c *facade.Call, s *session, e *entry) ([]state.Change, error) {
+	if err := errors.Join(l.logins.checkCurrent(s), l.checkAllowed(e.Submission)); err != nil {
+		return nil, err
+	}
+	l.settler.sending.Store(e.Key, true)
+	c.Defer(func() {
+		l.settler.sending.Delete(e.Key)
+		l.host.Changed()
+	})
+	e.Sent = l.host.Now()
+	return []state.Change{l.ledger.journal.Put(e.Key, *e)}, nil
+}
+
+// checkAllowed returns nil if the submission's revision is still the staged one, and the day's trials cover it.
+func (l *launcher) checkAllowed(s Submission) error {
+	if err := l.bundles.checkStaged(s.BundleID, s.Revision); err != nil {
+		return err
+	}
+	if l.ledger.lapsed(s) && s.Trials > l.ledger.trialsLeft() {
+		return errDayBudget
+	}
+	return nil
+}
+
+// apply gives the bundle's manifest with the call's arguments in it, and what that sweep needs.
+func (l *launcher) apply(s *session, bu bundle.Bundle, args *submitArgs) (m *manifest.Manifest, needs []policy.Capability, err error) {
+	declared, err := manifest.Parse(bu.Manifest)
+	if err != nil {
+		return nil, nil, err
+	}
+	m, beyond, err := declared.Apply(args.Parameters)
+	if err != nil {
+		return nil, nil, tools.Fail(tools.InvalidArgument, err.Error()) // an OverrideError is written for the agent
+	}
+	if m.Name = args.Name; args.Tags != nil {
+		m.Tags = args.Tags
+	}
+	if m.Count() > l.ledger.trialsLeft() {
+		return nil, nil, errDayBudget
+	}
+	if s.Traits().Remote {
+		if err := m.CheckGLADOS(); err != nil {
+			return nil, nil, tools.Fail(tools.InvalidArgument, manifest.GLADOSAdvice(err))
+		}
+	}
+	if beyond {
+		needs = append(needs, policy.BeyondRange)
+	}
+	if m.Count() > l.host.Policy().Limits.TrialsPerExperiment {
+		needs = append(needs, policy.LargeSweep)
+	}
+	return m, needs, nil
+}
+
+// checkSubmit lists the experiments that already have the name, so that a lost answer can be settled.
+// That also proves the login: with a bad token stock GLADOS would store the experiment ownerless.
+func checkSubmit(ctx context.Context, s *session, agent, name string) (before []string, err error) {
+	if !s.Traits().Remote {
+		return nil, nil
+	}
+	if s.account.Email == "" {
+		if user, err := s.user(ctx, agent); err != nil {
+			return nil, err
+		} else if user.Email == "" {
+			return nil, errNoEmail
+		}
+	}
+	rows, err := s.unclaimed(ctx, agent, name)
+	for _, row := range rows {
+		before = append(before, row.ID)
+	}
+	return before, err
+}

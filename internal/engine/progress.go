@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"glados-agent/internal/glados"
+)
+
+// Progress is an experiment as it stands now, for the operator alone.
+type Progress struct {
+	glados.Experiment
+	Passed, Failed int64
+	// CommonError is the error that most failed trials had.
+	CommonError string
+	// Paused is why the run cannot go on, or empty.
+	Paused string
+}
+
+// Progress returns the zero Progress for an unknown id.
+func (e *Engine) Progress(id string) Progress {
+	r := e.live(id)
+	row, err := e.find(id)
+	if err != nil {
+		return Progress{}
+	}
+	var paused string
+	if r != nil && row.Status == glados.Running {
+		r.tally.copyTo(&row)
+		paused = r.pauseCause()
+	}
+	return Progress{row.listing(row.Status, row.Finished), row.Passed, row.Finished - row.Passed, row.CommonError, paused}
+}
+
+// IDs lists the experiments, the newest first.
+func (e *Engine) IDs() []string {
+	ids := make([]string, 0, e.experiments.Len())
+	for row := range e.experiments.Newest() {
+		ids = append(ids, row.ID)
+	}
+	return ids
+}
+
+// Running lists the experiments that are being run or are paused.
+func (e *Engine) Running() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Sorted(maps.Keys(e.runs))
+}
+
+// Wait returns as soon as the experiment has really ended or is gone, so an agent must never wait on it.
+func (e *Engine) Wait(ctx context.Context, id string) error {
+	for {
+		ended, running := e.nextEnd(), e.live(id) != nil
+		if row, err := e.find(id); err != nil || row.Status.Ended() && !running {
+			return err
+		}
+		select {
+		case <-ended:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-e.ctx.Done():
+			return e.ctx.Err()
+		}
+	}
+}
+
+// maxErrorKinds bounds the different errors that a run counts.
+const maxErrorKinds = 100
+
+// tally counts a run's finished trials.
+type tally struct {
+	start time.Time
+
+	mu sync.Mutex
+	counts
+	checkpoint time.Time // the last one that was seen to have passed
+	shown      int64     // finished, as it was then
+}
+
+type counts struct {
+	finished, passed int64
+	errors           map[string]int64 // by their text, with numbers left out
+	commonError      string
+	commonErrors     int64
+}
+
+var numbers = regexp.MustCompile(`-?\d[\d.e+-]*`)
+
+func (c *counts) add(rec record) {
+	c.finished++
+	if rec.Status == statusPassed {
+		c.passed++
+		return
+	}
+	line := rec.errorLine()
+	kind := numbers.ReplaceAllString(line, "0")
+	if c.errors == nil {
+		c.errors = map[string]int64{}
+	}
+	if c.errors[kind] == 0 && len(c.errors) == maxErrorKinds {
+		return
+	}
+	if c.errors[kind]++; c.errors[kind] > c.commonErrors {
+		c.commonError, c.commonErrors = line, c.errors[kind]
+	}
+}
+
+// restore counts the records that visitAll gives, in place of all counted so far.
+func (t *tally) restore(visitAll func(visit func(record))) {
+	var restored counts
+	var shown int64
+	checkpoint, _ := checkpoints(t.start, time.Now())
+	visitAll(func(rec record) {
+		if restored.add(rec); rec.Ended < checkpoint.UnixMilli() {
+			shown++
+		}
+	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts = restored; checkpoint.After(t.checkpoint) {
+		t.checkpoint, t.shown = checkpoint, shown
+	}
+}
+
+func (t *tally) add(rec record) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.advance()
+	t.counts.add(rec)
+}
+
+// advance takes the count for a checkpoint that has passed. It comes before each change and each read.
+func (t *tally) advance() {
+	if last, _ := checkpoints(t.start, time.Now()); last.After(t.checkpoint) {
+		t.checkpoint, t.shown = last, t.finished
+	}
+}
+
+// atCheckpoint is how many trials had finished at the last checkpoint.
+func (t *tally) atCheckpoint() int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.advance()
+	return t.shown
+}
+
+func (t *tally) copyTo(row *experiment) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	row.Finished, row.Passed, row.CommonError = t.finished, t.passed, t.commonError
+}
