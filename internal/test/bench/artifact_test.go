@@ -23,7 +23,7 @@ func section(text string) *io.SectionReader {
 	return io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
 }
 
-func noise(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), size) }
+func randomBytes(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), size) }
 
 // output is a file that a server sends. It is made beforehand, so that making it is not timed.
 func output(b *testing.B, fill func(io.Writer)) stocktest.Output {
@@ -45,7 +45,7 @@ func BenchmarkDownload(b *testing.B) {
 		z := zip.NewWriter(w)
 		member, err := z.CreateHeader(&zip.FileHeader{Name: "weights.bin"})
 		must(b, err)
-		_, err = io.Copy(member, noise(1<<30))
+		_, err = io.Copy(member, randomBytes(1<<30))
 		must(b, err)
 		must(b, z.Close())
 	})
@@ -53,41 +53,29 @@ func BenchmarkDownload(b *testing.B) {
 	var stock *stocktest.Server
 	var id string
 	sealed := func() time.Duration {
-		s := newSite(b)
+		s := newFixture(b)
 		defer os.RemoveAll(string(s.Dir))
 		stock = s.login()
 		id = stock.Add(stocktest.Experiment{Outputs: stocktest.Outputs{glados.Archive: archive}})
-		facade := s.serve()
-		defer facade.Kill()
-		p, agent := process{b, facade.Cmd.Process.Pid}, s.agent()
+		broker := s.serve()
+		defer broker.Kill()
+		p, agent := process{b, broker.Cmd.Process.Pid}, s.agent()
 		before := p.residentMiB()
 		defer func() { growth = max(growth, p.peakMiB()-before) }()
-		defer s.wantSealed(archive.Size)
-		return timed(func() { agent.fetch(id, "archive") })()
+		elapsed, content := s.timeUntilSealed(func() { agent.requestArtifact(id, "archive") })
+		defer content.Close()
+		if content.Size() != archive.Size {
+			b.Fatalf("sealed %d bytes of %d", content.Size(), archive.Size)
+		}
+		return elapsed
 	}
-	plain := func(sync bool) sample {
-		return func() time.Duration { return download(b, stock, id, sync) }
-	}
-	m := inTurns(3, sealed, plain(false), plain(true))
+	m := interleave(3, sealed, func() time.Duration { return download(b, stock, id) })
 	speed := func(d time.Duration) figure { return amount(float64(archive.Size)/(1<<20)/d.Seconds(), "MiB/s") }
-	report("1 GiB from TLS to a sealed, synced file", speed(m[0]), speed(m[2]), "plain, synced", atLeast(0.5))
-	report("The same", speed(m[0]), speed(m[1]), "plain, never synced", target{})
+	report("1 GiB from TLS to a sealed, synced file", speed(m[0]), speed(m[1]), "plain, synced", atLeast(0.5))
 	reportLimit("Its growth in memory", mib(growth), mib(64))
 }
 
-// wantSealed checks that an artifact arrived whole, since the agent is never told.
-func (s site) wantSealed(size int64) {
-	files, err := filepath.Glob(filepath.Join(s.Dir.Sealed(), "artifacts", "*.age"))
-	must(s.b, err)
-	for _, file := range files {
-		if info, err := os.Stat(file); err == nil && info.Size() >= size {
-			return
-		}
-	}
-	s.b.Fatal("the artifact was not sealed")
-}
-
-func download(b *testing.B, stock *stocktest.Server, id string, sync bool) time.Duration {
+func download(b *testing.B, stock *stocktest.Server, id string) time.Duration {
 	transport, err := trust.Transport(stock.CA)
 	must(b, err)
 	f, err := os.Create(filepath.Join(b.TempDir(), "plain"))
@@ -102,9 +90,7 @@ func download(b *testing.B, stock *stocktest.Server, id string, sync bool) time.
 		if n, err := io.Copy(f, response.Body); n < 1<<30 {
 			b.Fatalf("downloaded %d bytes: %v", n, err)
 		}
-		if sync {
-			must(b, f.Sync())
-		}
+		must(b, f.Sync())
 	})()
 }
 
@@ -113,8 +99,8 @@ func comparePages(agent *client, id string) {
 	const arguments = `{"artifact_id":%q,"cursor":%q}`
 	var lastFull string
 	pages := 1
-	for cursor := agent.ask(tools.ReadArtifact, `{"artifact_id":%q}`, id).NextCursor; cursor != ""; pages++ {
-		next := agent.ask(tools.ReadArtifact, arguments, id, cursor).NextCursor
+	for cursor := agent.query(tools.ReadArtifact, `{"artifact_id":%q}`, id).NextCursor; cursor != ""; pages++ {
+		next := agent.query(tools.ReadArtifact, arguments, id, cursor).NextCursor
 		if next != "" {
 			lastFull = cursor
 		}

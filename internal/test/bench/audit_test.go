@@ -14,28 +14,28 @@ func record(i int) audit.Record {
 	return audit.Record{Agent: fmt.Sprint("agent", i%3), Action: "get_experiment", Result: audit.Success, ExperimentID: fmt.Sprintf("%024x", i)}
 }
 
-func (s site) openLog() *audit.Log {
-	log, err := audit.Open(string(s.Dir), s.Vault.AuditKey(), audit.Options{})
-	must(s.b, err)
+func (f fixture) openLog() *audit.Log {
+	log, err := audit.Open(string(f.Dir), f.Vault.AuditKey(), audit.Options{})
+	must(f.b, err)
 	return log
 }
 
 // fillLog brings the home's log up to so many records.
-func (s site) fillLog(records int) {
-	log := s.openLog()
+func (f fixture) fillLog(records int) {
+	log := f.openLog()
 	for i := int(log.Head().Seq); i < records; i++ {
 		log.Note(record(i))
 	}
-	must(s.b, log.Close())
+	must(f.b, log.Close())
 }
 
 // BenchmarkAuditCommit calls the log directly: no tool does nothing but commit a record.
 func BenchmarkAuditCommit(b *testing.B) {
 	const writers, each = 32, 100
-	log := newSite(b).openLog()
+	log := newFixture(b).openLog()
 	defer log.Close()
 	bare := bareSync(b)
-	m := inTurns(9, timed(func() {
+	m := interleave(9, timed(func() {
 		var all sync.WaitGroup
 		for range writers {
 			all.Go(func() {
@@ -59,7 +59,7 @@ func perSecond(n float64) figure { return amount(n/1000, "k/s") }
 
 func BenchmarkAuditVerify(b *testing.B) {
 	verify := func(records int) (seconds, peakMiB float64) {
-		s := newSite(b)
+		s := newFixture(b)
 		s.fillLog(records)
 		return timed(func() {
 			cmd := s.Command("audit", "verify", "--json")

@@ -15,42 +15,48 @@ import (
 	"glados-agent/internal/test/testkit"
 )
 
+// serveBundle starts a broker with one bundle, and connects to it both ways.
+func serveBundle(b *testing.B) (stdio, http *client) {
+	s := newFixture(b)
+	bearer := run(b, s.Command("token", "web"))
+	url := s.serve("--stage", addNums).URL
+	return s.agent(), overHTTP(b, url, bearer)
+}
+
+func compareCalls(transport string, ours, baseline *client, against string, t target) {
+	compare("list_bundles over "+transport, 15, warmUp(ours.caller(sweeps.ListBundles, `{}`)), warmUp(baseline.echo), against, t)
+}
+
 // BenchmarkCalls compares a read through gateway, broker and audit with an echo that has none of them.
 func BenchmarkCalls(b *testing.B) {
-	s, echo := newSite(b), buildEcho(b)
-	bearer := run(b, s.Command("token", "web"))
-	url, echoURL := s.serve("--stage", addNums).URL, serveEcho(b, echo)
-	for _, transport := range []struct {
-		name       string
-		ours, bare *client
-		proxied    func() *client
-		target     float64
-	}{
-		{"stdio", s.agent(), overStdio(b, exec.Command(echo)), func() *client { return overStdio(b, supergateway(b, "--streamableHttp", echoURL)) }, 4},
-		{"HTTP", overHTTP(b, url, bearer), overHTTP(b, echoURL, ""), func() *client { return proxyOverHTTP(b, echo) }, 1.25},
-	} {
-		const rounds = 15
-		work, ours := "list_bundles over "+transport.name, warm(transport.ours.caller(sweeps.ListBundles, `{}`))
-		compare(work, rounds, ours, warm(transport.bare.echo), "bare go-sdk", atMost(transport.target))
-		if *withProxy {
-			compare(work, rounds, ours, warm(transport.proxied().echo), "supergateway", atMost(0.5))
-		}
-	}
+	echo := buildEcho(b)
+	stdio, http := serveBundle(b)
+	compareCalls("stdio", stdio, overStdio(b, exec.Command(echo)), "bare go-sdk", atMost(4))
+	compareCalls("HTTP", http, overHTTP(b, serveEcho(b, echo), ""), "bare go-sdk", atMost(1.25))
+	compareCalls("HTTP", http, overHTTP(b, serveEcho(b, echo, "-proxy"), ""), "go-sdk proxy", atMost(0.5))
+}
+
+// BenchmarkSupergateway compares the same read with an echo behind a proxy that runs on Node.
+func BenchmarkSupergateway(b *testing.B) {
 	if !*withProxy {
-		skip(b, "supergateway")
+		skip(b, "-proxy is off")
 	}
+	echo := buildEcho(b)
+	stdio, http := serveBundle(b)
+	compareCalls("stdio", stdio, overStdio(b, supergateway(b, "--streamableHttp", serveEcho(b, echo))), "supergateway", atMost(0.5))
+	compareCalls("HTTP", http, proxyOverHTTP(b, echo), "supergateway", atMost(0.5))
 }
 
 func (c *client) echo() { c.expect("hello", "echo", `{"text":"hello"}`) }
 
-// warm gives Node's compiler the calls that it needs to reach full speed.
-func warm(call func()) sample {
+// warmUp gives Node's compiler the calls that it needs to reach full speed.
+func warmUp(call func()) sample {
 	burst(3000, call)()
 	return burst(200, call)
 }
 
 func BenchmarkGatewayStart(b *testing.B) {
-	s, echo := newSite(b), buildEcho(b)
+	s, echo := newFixture(b), buildEcho(b)
 	s.serve()
 	untilListed := func(cmd *exec.Cmd) time.Duration {
 		defer stop(cmd)
@@ -74,9 +80,9 @@ func buildEcho(b *testing.B) string {
 }
 
 // serveEcho starts the bare HTTP server, and returns its URL.
-func serveEcho(b *testing.B, echo string) string {
+func serveEcho(b *testing.B, echo string, flags ...string) string {
 	var stderr testkit.Output
-	cmd, ready := exec.Command(echo, "127.0.0.1:0"), regexp.MustCompile(`ready at (\S+)\n`)
+	cmd, ready := exec.Command(echo, append(flags, "127.0.0.1:0")...), regexp.MustCompile(`ready at (\S+)\n`)
 	cmd.Stderr = &stderr
 	start(b, cmd)
 	testkit.Eventually(b, "the echo server", func() bool { return ready.MatchString(stderr.String()) })

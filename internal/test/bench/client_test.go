@@ -28,7 +28,7 @@ type client struct {
 	id       int
 }
 
-func greet(tb testing.TB, exchange func(string) []byte) *client {
+func handshake(tb testing.TB, exchange func(string) []byte) *client {
 	exchange(initialize)
 	exchange(initialized)
 	return &client{tb: tb, exchange: exchange}
@@ -71,8 +71,8 @@ type reply struct {
 	NextCursor   string `json:"next_cursor"`
 }
 
-// ask is call, with the reply decoded.
-func (c *client) ask(tool, format string, values ...any) reply {
+// query is call, with the reply decoded.
+func (c *client) query(tool, format string, values ...any) reply {
 	var message struct {
 		Result struct {
 			Reply reply `json:"structuredContent"`
@@ -90,7 +90,7 @@ func overStdio(tb testing.TB, cmd *exec.Cmd) *client {
 	must(tb, err)
 	start(tb, cmd)
 	lines := bufio.NewReaderSize(out, 64<<10)
-	return greet(tb, func(message string) []byte {
+	return handshake(tb, func(message string) []byte {
 		_, err := io.WriteString(in, message+"\n")
 		if must(tb, err); message == initialized {
 			return nil
@@ -106,7 +106,7 @@ func overHTTP(tb testing.TB, url, bearer string) *client {
 		"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"},
 		"Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {protocolVersion},
 	}
-	return greet(tb, func(message string) []byte {
+	return handshake(tb, func(message string) []byte {
 		request, err := http.NewRequest(http.MethodPost, url, strings.NewReader(message))
 		must(tb, err)
 		request.Header = header

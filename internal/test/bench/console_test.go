@@ -16,11 +16,11 @@ type console struct {
 	started time.Duration // from the start of the process to its first screen
 }
 
-func (s site) console(flags ...string) console {
-	cmd, began := s.Command(append(flags, "--listen", "127.0.0.1:0")...), time.Now()
-	t := testkit.StartTerminal(s.b, cmd, 120, 40)
+func (f fixture) console(flags ...string) console {
+	cmd, began := f.Command(append(flags, "--listen", "127.0.0.1:0")...), time.Now()
+	t := testkit.StartTerminal(f.b, cmd, 120, 40)
 	t.WaitFor("Audit stream")
-	return console{t, process{s.b, cmd.Process.Pid}, t.Drawn().Sub(began)}
+	return console{t, process{f.b, cmd.Process.Pid}, t.Drawn().Sub(began)}
 }
 
 func (c console) quit() {
@@ -47,15 +47,15 @@ func (c console) until(key, pattern string) time.Duration {
 // keyToFrame is the time within which 95% of the presses of a key change the screen.
 func (c console) keyToFrame(key string) time.Duration {
 	return sample(func() time.Duration {
-		c.settle(10 * time.Millisecond)
+		c.waitQuiet(10 * time.Millisecond)
 		before := c.Screen()
 		return c.press(key, func(screen string) bool { return screen != before })
 	}).quantile(80, 0.95)
 }
 
-// settle waits until nothing has been drawn for a while.
-func (c console) settle(quiet time.Duration) {
-	c.WaitUntil("the screen to rest", func(string) bool { return time.Since(c.Drawn()) > quiet })
+// waitQuiet waits until nothing has been drawn for a while.
+func (c console) waitQuiet(quiet time.Duration) {
+	c.WaitUntil("the screen to stop changing", func(string) bool { return time.Since(c.Drawn()) > quiet })
 }
 
 func (c console) reportIdleMemory(when string) {
@@ -66,8 +66,8 @@ func (c console) reportIdleMemory(when string) {
 // BenchmarkIdle has a vault of the real cost, so scrypt takes its 256 MiB.
 func BenchmarkIdle(b *testing.B) {
 	const watch = 10 * time.Second
-	s := newSite(b)
-	s.lockAtFullCost()
+	s := newFixture(b)
+	s.useDefaultScryptCost()
 	c := s.console("--stage", addNums)
 	s.agent().upload()
 	c.reportIdleMemory("new home")

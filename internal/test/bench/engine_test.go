@@ -1,23 +1,33 @@
 package bench
 
 import (
+	"encoding/csv"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 )
 
 // sweepTime runs a new experiment of the bundle, and times it from the start until its results are sealed.
-func (c *client) sweepTime(bundleID string, trials int) time.Duration {
-	id := c.submit(bundleID)
-	return timed(func() {
-		c.complete(id, trials)
-		c.fetch(id, "results")
-	})()
+// That is its real end: get_experiment shows an end only at the next checkpoint.
+func (f fixture) sweepTime(agent *client, bundleID string, trials int) time.Duration {
+	id := agent.submit(bundleID)
+	elapsed, content := f.timeUntilSealed(func() {
+		agent.startExperiment(id)
+		agent.requestArtifact(id, "results")
+	})
+	defer content.Close()
+	rows, err := csv.NewReader(content).ReadAll()
+	must(f.b, err)
+	if len(rows) != 1+trials || slices.Contains(rows[0], "Trial Status") {
+		f.b.Fatalf("not all %d trials passed: the results have %d lines, and begin %q", trials, len(rows), rows[:min(len(rows), 2)])
+	}
+	return elapsed
 }
 
 // BenchmarkEngineAddNums gives xargs the interpreter itself, not a shim, and configs that are already written.
@@ -42,7 +52,7 @@ func compareWithXargs(b *testing.B, title string, dataFiles int) {
 		must(b, os.WriteFile(filepath.Join(dir, name), m.Trial(n).Config(), 0o600))
 		configs += name + "\n"
 	}
-	s := newSite(b)
+	s := newFixture(b)
 	bundle := b.TempDir()
 	must(b, os.CopyFS(bundle, os.DirFS(addNums)))
 	for n := range dataFiles {
@@ -53,7 +63,7 @@ func compareWithXargs(b *testing.B, title string, dataFiles int) {
 	s.serve("--stage", bundle)
 	agent := s.agent()
 	bundleID := agent.upload()
-	compare(title, 11, func() time.Duration { return agent.sweepTime(bundleID, 100) }, timed(func() {
+	compare(title, 11, func() time.Duration { return s.sweepTime(agent, bundleID, 100) }, timed(func() {
 		xargs := exec.Command("xargs", "-n1", "-P", fmt.Sprint(runtime.NumCPU()), python, program)
 		xargs.Dir, xargs.Stdin = dir, strings.NewReader(configs)
 		run(b, xargs)
@@ -79,11 +89,11 @@ hyperparameters: [{name: x, type: integer, default: -1, min: 1, max: %d, step: 1
 
 func BenchmarkEngineScale(b *testing.B) {
 	measure := func(trials int) (each, peak figure) {
-		s := newSite(b)
-		facade := s.serve("--stage", source(b, trials))
+		s := newFixture(b)
+		broker := s.serve("--stage", source(b, trials))
 		agent := s.agent()
-		all := agent.sweepTime(agent.upload(), trials)
-		return took(all / time.Duration(trials)), mib(process{b, facade.Cmd.Process.Pid}.peakMiB())
+		all := s.sweepTime(agent, agent.upload(), trials)
+		return took(all / time.Duration(trials)), mib(process{b, broker.Cmd.Process.Pid}.peakMiB())
 	}
 	fewEach, fewPeak := measure(1_000)
 	manyEach, manyPeak := measure(10_000)

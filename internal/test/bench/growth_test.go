@@ -62,7 +62,7 @@ func screensGrow(sessions growth[session]) {
 	} {
 		sessions.compare("Opening the tab "+tab.name, 41, flat, func(s session) sample {
 			s.until(tab.key, tab.shows)
-			s.rest()
+			s.waitIdle()
 			return func() time.Duration {
 				s.until("1", "Audit stream")
 				return s.until(tab.key, tab.shows)
@@ -117,10 +117,12 @@ func changesGrow(sessions growth[session]) {
 		s.WaitGone("Queue (1)")
 		return timed(s.agent.caller(sweeps.DeleteExperiment, about, id))
 	})
-	onNew("start_experiment to the end of 3 trials", func(s session, id string) sample { return timed(func() { s.agent.complete(id, 3) }) })
+	sessions.compare("start_experiment to the results of 3 trials", 21, flat, func(s session) sample {
+		return func() time.Duration { return s.history.sweepTime(s.agent, s.history.bundleID, 3) }
+	})
 	onNew(sweeps.RequestArtifact, func(s session, id string) sample {
-		s.agent.complete(id, 3)
-		return timed(func() { s.agent.fetch(id, "results") })
+		s.agent.startExperiment(id)
+		return timed(func() { s.agent.requestArtifact(id, "results") })
 	})
 }
 
@@ -135,14 +137,14 @@ func (s session) prune() time.Duration {
 // BenchmarkGrowthQueue has as many artifacts waiting as the default policy allows, and ten times that.
 func BenchmarkGrowthQueue(b *testing.B) {
 	waiting := func(artifacts int) console {
-		s := newSite(b)
+		s := newFixture(b)
 		stock := s.login()
 		c, agent := s.console(s.unlimited()...), s.agent()
 		for range artifacts {
-			agent.fetch(stock.Add(stocktest.Experiment{Outputs: stocktest.Outputs{glados.Results: stocktest.Bytes("loss\n1\n")}}), "results")
+			agent.requestArtifact(stock.Add(stocktest.Experiment{Outputs: stocktest.Outputs{glados.Results: stocktest.Bytes("loss\n1\n")}}), "results")
 		}
 		c.WaitFor(fmt.Sprintf("Queue (%d)", artifacts))
-		c.rest()
+		c.waitIdle()
 		return c
 	}
 	growth[console]{"1,000 waiting", waiting(100), waiting(1000)}.compare("Key to frame in the queue", 1, flat, func(c console) sample {
@@ -154,7 +156,7 @@ func BenchmarkGrowthQueue(b *testing.B) {
 func BenchmarkGrowthSource(b *testing.B) {
 	folder := func(trials, files int) string {
 		dir := source(b, trials)
-		content, err := io.ReadAll(noise(int64(files) << 14))
+		content, err := io.ReadAll(randomBytes(int64(files) << 14))
 		must(b, err)
 		for i := range files {
 			must(b, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".dat")), content[i<<14:][:1<<14], 0o600))
@@ -164,13 +166,13 @@ func BenchmarkGrowthSource(b *testing.B) {
 	folders := growth[string]{"10,000 trials, 2,000 files", folder(1_000, 200), folder(10_000, 2_000)}
 	for _, command := range []string{"check", "check --json", "check --glados", "stage"} {
 		folders.compare(command, 5, linear, func(dir string) sample {
-			s := newSite(b)
+			s := newFixture(b)
 			return timed(func() { run(b, s.Command(append(strings.Fields(command), dir)...)) })
 		})
 	}
 	folders.compare("--stage and upload_bundle", 3, linear, func(dir string) sample {
 		return func() time.Duration {
-			s := newSite(b)
+			s := newFixture(b)
 			return timed(func() {
 				s.serve("--stage", dir)
 				s.agent().upload()

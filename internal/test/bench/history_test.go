@@ -16,7 +16,7 @@ import (
 
 // history is a home that has been used for a while.
 type history struct {
-	site
+	fixture
 	bundleID, experimentID, artifactID string
 }
 
@@ -28,7 +28,7 @@ func newHistory(b *testing.B, experiments, artifacts, records int) history {
 	staged, _, err := r.Sweeps.Bundles.Stage(source(b, 3), bundle.Access{})
 	must(b, err)
 	agent := r.Agent(agentName)
-	h := history{site: site{r.Home, b}, bundleID: staged.ID, experimentID: agent.Run(staged.ID, "first")}
+	h := history{fixture: fixture{r.Home, b}, bundleID: staged.ID, experimentID: agent.Run(staged.ID, "first")}
 	for range experiments - 1 {
 		agent.Call(sweeps.SubmitExperiment, `{"bundle_id":%q,"name":%q}`, h.bundleID, newName())
 	}
@@ -41,23 +41,23 @@ func newHistory(b *testing.B, experiments, artifacts, records int) history {
 	return h
 }
 
-// lockAtFullCost gives the vault the scrypt cost of a user's own, in place of a test's.
-func (s site) lockAtFullCost() {
-	must(s.b, s.Vault.Save(s.Dir.Vault(), keys.NewSecret(testkit.Passphrase), keys.DefaultCost))
+// useDefaultScryptCost gives the vault the scrypt cost of a user's own, in place of a test's.
+func (f fixture) useDefaultScryptCost() {
+	must(f.b, f.Vault.Save(f.Dir.Vault(), keys.NewSecret(testkit.Passphrase), keys.DefaultCost))
 }
 
-func (s site) timeToConsole() time.Duration {
-	c := s.console()
+func (f fixture) timeToConsole() time.Duration {
+	c := f.console()
 	defer c.quit()
 	return c.started
 }
 
 func BenchmarkConsoleStart(b *testing.B) {
 	const work = "Console start, 1,000,000 records and 10,000 artifacts"
-	full, empty := newHistory(b, 1, 10_000, million), newSite(b)
-	medians := inTurns(11, full.timeToConsole, empty.timeToConsole)
-	full.lockAtFullCost()
-	empty.lockAtFullCost()
+	full, empty := newHistory(b, 1, 10_000, million), newFixture(b)
+	medians := interleave(11, full.timeToConsole, empty.timeToConsole)
+	full.useDefaultScryptCost()
+	empty.useDefaultScryptCost()
 	compare(work, 7, full.timeToConsole, empty.timeToConsole, "empty home", atMost(1.5))
 	report("The same, without scrypt", took(medians[0]), took(medians[1]), "empty home", target{})
 	full.console().reportIdleMemory("that home")
@@ -67,7 +67,7 @@ func BenchmarkGetExperiment(b *testing.B) {
 	get := func(stored int) sample {
 		h := newHistory(b, stored, 0, 0)
 		h.serve()
-		return warm(h.agent().caller(sweeps.GetExperiment, `{"experiment_id":%q}`, h.experimentID))
+		return warmUp(h.agent().caller(sweeps.GetExperiment, `{"experiment_id":%q}`, h.experimentID))
 	}
 	compare("get_experiment, 10,000 stored", 15, get(10_000), get(10), "with 10", atMost(1.5))
 }
@@ -79,5 +79,5 @@ type growth[T any] struct {
 }
 
 func (g growth[T]) compare(work string, rounds int, bound float64, at func(T) sample) {
-	compare(fmt.Sprintf("%s, %s", work, g.what), rounds, at(g.large), at(g.small), aTenth, atMost(bound))
+	compare(fmt.Sprintf("%s, %s", work, g.what), rounds, at(g.large), at(g.small), tenthSize, atMost(bound))
 }

@@ -44,8 +44,8 @@ func burst(n int, call func()) sample {
 	return func() time.Duration { return timed(call).quantile(n, 0.5) }
 }
 
-// inTurns samples each in turn, so that all meet the same load, and returns their medians.
-func inTurns(rounds int, samples ...sample) []time.Duration {
+// interleave alternates between the samples, so that all run under the same load, and returns their medians.
+func interleave(rounds int, samples ...sample) []time.Duration {
 	times := make([][]time.Duration, len(samples))
 	for range rounds {
 		for i, s := range samples {
@@ -59,9 +59,9 @@ func inTurns(rounds int, samples ...sample) []time.Duration {
 	return medians
 }
 
-// compare reports the medians of ours and a baseline, taken in turns.
+// compare reports the medians of ours and a baseline, sampled alternately.
 func compare(work string, rounds int, ours, baseline sample, against string, t target) {
-	medians := inTurns(rounds, ours, baseline)
+	medians := interleave(rounds, ours, baseline)
 	report(work, took(medians[0]), took(medians[1]), against, t)
 }
 

@@ -49,40 +49,39 @@ func archiveOf(members, shift int) func(io.Writer) {
 	}
 }
 
-// desk is a console with one artifact waiting, and an earlier one of the same bundle released.
+// reviewFixture is a console with one artifact waiting, and an earlier one of the same bundle released.
 // Its audit log has as many records as they have rows.
-type desk struct {
+type reviewFixture struct {
 	console
 	agent      *client
 	releasedID string
 }
 
-func newDesk(b *testing.B, kind glados.Kind, rows int, content func(rows, shift int) func(io.Writer)) desk {
-	s := newSite(b)
+func newReviewFixture(b *testing.B, kind glados.Kind, rows int, content func(rows, shift int) func(io.Writer)) reviewFixture {
+	s := newFixture(b)
 	stock := s.login()
 	s.fillLog(rows)
-	d := desk{console: s.console(s.unlimited("--stage", addNums)...), agent: s.agent()}
+	d := reviewFixture{console: s.console(s.unlimited("--stage", addNums)...), agent: s.agent()}
 	bundleID := d.agent.upload()
 	request := func(shift int) string {
 		stock.Supply(stocktest.Outputs{kind: output(b, content(rows, shift))})
 		id := d.agent.submit(bundleID)
 		d.agent.complete(id, 100)
-		id = d.agent.fetch(id, string(kind))
+		id = d.agent.requestArtifact(id, string(kind))
 		d.WaitFor("Queue (1)")
-		d.WaitGone("unchecked")
 		return id
 	}
 	d.releasedID = request(1000)
 	d.Confirm()
 	d.WaitGone("Queue (1)")
 	request(0)
-	d.rest()
+	d.waitIdle()
 	return d
 }
 
-// rest waits until the console's work in the background is over.
-func (c console) rest() {
-	testkit.Eventually(c.b, "the console to rest", func() bool {
+// waitIdle waits until the console's work in the background is over.
+func (c console) waitIdle() {
+	testkit.Eventually(c.b, "the console to be idle", func() bool {
 		before := c.cpu()
 		time.Sleep(100 * time.Millisecond)
 		return c.cpu() == before
@@ -90,58 +89,63 @@ func (c console) rest() {
 }
 
 // open times a key on the waiting artifact until the screen matches the pattern, and goes back.
-func (d desk) open(key, pattern string) sample {
+func (d reviewFixture) open(key, pattern string) sample {
 	return func() time.Duration {
-		defer d.rest()
+		defer d.waitIdle()
 		defer d.until("esc", "Audit stream")
 		return d.until(key, pattern)
 	}
 }
 
 // work opens the review, and times keys until the last thing that they cause is drawn.
-func (d desk) work(opened, keys string) sample {
+func (d reviewFixture) work(opened, keys string) sample {
 	return func() time.Duration {
 		d.until("enter", opened)
-		d.rest()
+		d.waitIdle()
 		began := time.Now()
 		d.Press(strings.Fields(keys)...)
-		d.rest()
+		d.waitIdle()
 		defer d.until("q", "Audit stream")
 		return d.Drawn().Sub(began)
 	}
 }
 
 // reportKeys times keys on an open screen. Each is a name, the keys that lead up to it, and the key.
-func (d desk) reportKeys(screen string, keys ...[3]string) {
+func (d reviewFixture) reportKeys(screen string, keys ...[3]string) {
 	for _, key := range keys {
 		d.Press(strings.Fields(key[1])...)
-		d.rest()
+		d.waitIdle()
 		reportLimit(screen+": key to frame, "+key[0], took(d.keyToFrame(key[2])), took(16*time.Millisecond))
 	}
 }
 
-func (d desk) reportFirstScreen(screen, pattern string) {
+func (d reviewFixture) reportFirstScreen(screen, pattern string) {
 	reportLimit(screen+": first screen", took(d.open("enter", pattern).quantile(5, 0.5)), took(100*time.Millisecond))
 }
 
 // compareRelease times the screen that shows all that the agent would get.
-func (d desk) compareRelease(screen string, tenth desk) {
+func (d reviewFixture) compareRelease(screen string, tenth reviewFixture) {
 	const prompt = `Type \S{9} to release`
-	compare(screen+": from r to the token", 3, d.open("r", prompt), tenth.open("r", prompt), aTenth, atMost(linear))
+	compare(screen+": from r to the token", 3, d.open("r", prompt), tenth.open("r", prompt), tenthSize, atMost(linear))
+}
+
+const largeTable, largeTableDiffed = "1,000,000-row CSV", `Diff \+1,000 -1,000 ~[\d,]+`
+
+func BenchmarkLargeTable(b *testing.B) {
+	d := newReviewFixture(b, glados.Results, million, resultsOf)
+	d.reportFirstScreen(largeTable, `0\.007919 +0\.0001`)
+	reportLimit(largeTable+": full diff, every row changed", took(d.open("enter", largeTableDiffed).quantile(5, 0.5)), took(3*time.Second))
 }
 
 func BenchmarkReviewResults(b *testing.B) {
-	const name, diffed = "1,000,000-row CSV", `Diff \+1,000 -1,000 ~[\d,]+`
-	d, tenth := newDesk(b, glados.Results, million, resultsOf), newDesk(b, glados.Results, million/10, resultsOf)
-	d.reportFirstScreen(name, `0\.007919 +0\.0001`)
-	diff := inTurns(5, d.open("enter", diffed), tenth.open("enter", diffed))
-	reportLimit(name+": full diff, every row changed", took(diff[0]), took(3*time.Second))
-	report(name+": full diff", took(diff[0]), took(diff[1]), aTenth, atMost(linear))
+	const name, diffed = largeTable, largeTableDiffed
+	d, tenth := newReviewFixture(b, glados.Results, million, resultsOf), newReviewFixture(b, glados.Results, million/10, resultsOf)
+	compare(name+": full diff", 5, d.open("enter", diffed), tenth.open("enter", diffed), tenthSize, atMost(linear))
 	d.compareRelease(name, tenth)
 	for _, pane := range [][2]string{{"sorting", "s"}, {"statistics", "tab"}, {"plot", "tab tab"}, {"search", "/ 0 . 5 enter"}} {
-		compare(name+": "+pane[0], 3, d.work(diffed, pane[1]), tenth.work(diffed, pane[1]), aTenth, atMost(linear))
+		compare(name+": "+pane[0], 3, d.work(diffed, pane[1]), tenth.work(diffed, pane[1]), tenthSize, atMost(linear))
 	}
-	d.until("enter", `(reading|comparing) .* \d+%`) // progress is shown meanwhile
+	d.until("enter", `(reading|comparing) .* \d+%`) // progress is shown until it is done
 	// A page of a sorted table is the worst case: every row on it is another part of the file.
 	d.reportKeys(name, [3]string{"next row", "", "down"}, [3]string{"next page, sorted", "s", "pgdown"}, [3]string{"next page of the diff", "D", "pgdown"})
 	reportLimit(name+": peak memory", mib(d.peakMiB()), mib(300))
@@ -153,7 +157,7 @@ func BenchmarkReviewResults(b *testing.B) {
 // BenchmarkReviewLogs has both kinds of log: a run's, and the audit log.
 func BenchmarkReviewLogs(b *testing.B) {
 	const name, audit, diffed = "1,000,000-record run log", "1,000,000-record audit log", `Diff \+[\d,]+ -[\d,]+`
-	d, tenth := newDesk(b, glados.Logs, million, logOf), newDesk(b, glados.Logs, million/10, logOf)
+	d, tenth := newReviewFixture(b, glados.Logs, million, logOf), newReviewFixture(b, glados.Logs, million/10, logOf)
 	d.reportFirstScreen(name, `Running trial 20\b`)
 	report(name+": diff of its first 8 MiB only", took(d.open("enter", diffed).quantile(5, 0.5)), took(3*time.Second), "limit", target{})
 	d.compareRelease(name, tenth)
@@ -167,7 +171,7 @@ func BenchmarkReviewLogs(b *testing.B) {
 
 func BenchmarkReviewArchive(b *testing.B) {
 	const name, diffed = "10,000-member archive", `Diff ~[\d,]+`
-	d, tenth := newDesk(b, glados.Archive, 10_000, archiveOf), newDesk(b, glados.Archive, 1_000, archiveOf)
+	d, tenth := newReviewFixture(b, glados.Archive, 10_000, archiveOf), newReviewFixture(b, glados.Archive, 1_000, archiveOf)
 	d.reportFirstScreen(name, `configFiles/`)
-	compare(name+": diff", 5, d.open("enter", diffed), tenth.open("enter", diffed), aTenth, atMost(linear))
+	compare(name+": diff", 5, d.open("enter", diffed), tenth.open("enter", diffed), tenthSize, atMost(linear))
 }

@@ -48,7 +48,7 @@ func deploy(b *testing.B) deployment {
 func BenchmarkServerArchive(b *testing.B) {
 	const size = 200_000_000
 	d := deploy(b)
-	must(b, d.Backend.StoreOutput(b.Context(), d.id, glados.Archive, stocktest.Output{Open: func() io.Reader { return noise(size) }}))
+	must(b, d.Backend.StoreOutput(b.Context(), d.id, glados.Archive, stocktest.Output{Open: func() io.Reader { return randomBytes(size) }}))
 	server := process{b, d.replica.Process.Pid}
 	before := server.residentMiB()
 	for range 3 {

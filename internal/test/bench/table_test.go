@@ -50,7 +50,7 @@ const (
 func atMost(ratio float64) target  { return target{most: ratio} }
 func atLeast(ratio float64) target { return target{least: ratio} }
 
-func (t target) judge(ratio float64) (text, verdict string) {
+func (t target) check(ratio float64) (text, verdict string) {
 	verdicts := map[bool]string{true: "met", false: "MISSED"}
 	switch {
 	case t.most > 0:
@@ -61,8 +61,8 @@ func (t target) judge(ratio float64) (text, verdict string) {
 	return "", ""
 }
 
-// aTenth is the baseline of a row on growth.
-const aTenth = "at a tenth"
+// tenthSize is the baseline of a row on growth.
+const tenthSize = "at a tenth"
 
 // table lists the rows on growth last.
 type table struct{ targets, growth []string }
@@ -72,9 +72,9 @@ var results table
 // report adds a row that compares ours with a baseline, which against names.
 func report(work string, ours, baseline figure, against string, t target) {
 	ratio := ours.value / baseline.value
-	bound, verdict := t.judge(ratio)
+	bound, verdict := t.check(ratio)
 	rows := &results.targets
-	if against == aTenth {
+	if against == tenthSize {
 		rows = &results.growth
 	}
 	*rows = append(*rows, strings.Join([]string{work, ours.text, baseline.text + " " + against, fmt.Sprintf("%.2f", ratio), bound, verdict}, "\t| "))
@@ -107,7 +107,7 @@ func (t table) print(w io.Writer) {
 	_ = aligned.Flush()
 }
 
-func TestTargetsJudgeRatios(t *testing.T) {
+func TestTargetsCheckRatios(t *testing.T) {
 	for _, c := range []struct {
 		target target
 		ratio  float64
@@ -116,8 +116,8 @@ func TestTargetsJudgeRatios(t *testing.T) {
 		{atMost(1.5), 1.5, "met"}, {atMost(1.5), 1.501, "MISSED"}, {atLeast(5), 5, "met"}, {atLeast(5), 4.99, "MISSED"},
 		{atMost(1), math.NaN(), "MISSED"}, {target{}, 9, ""},
 	} {
-		if _, got := c.target.judge(c.ratio); got != c.want {
-			t.Errorf("%+v judges %v as %q, want %q", c.target, c.ratio, got, c.want)
+		if _, got := c.target.check(c.ratio); got != c.want {
+			t.Errorf("%+v gives %v the verdict %q, want %q", c.target, c.ratio, got, c.want)
 		}
 	}
 }

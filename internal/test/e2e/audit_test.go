@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"glados-agent/audit"
 	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/testkit"
 )
@@ -13,76 +14,81 @@ import (
 func TestLogTabFiltersFollowsAndVerifies(t *testing.T) {
 	t.Parallel()
 	h := testkit.NewHome(t)
-	d := desk{Home: h, Terminal: h.Console("--policy", writeFile(t, filepath.Join(t.TempDir(), "p"), "limits: {calls_per_second: 100000}")), agent: h.Agent("claude")}
+	must(t, h.Headless("--policy", writeFile(t, filepath.Join(t.TempDir(), "p"), "limits: {calls_per_second: 100000}")).Stop())
+	// The broker counts repeated calls in one record, so a long log is written directly.
+	log, err := audit.Open(string(h.Dir), h.Vault.AuditKey(), audit.Options{})
+	must(t, err)
 	for range 1300 {
-		d.agent.Must("list_bundles", "", nil)
+		log.Note(audit.Record{Agent: "claude", Action: "list_bundles", Result: audit.Success})
 	}
-	d.Press("5")
-	d.WaitFor("chain holds")
-	d.WaitMatch(`▸ 1303 `)
-	d.refused(t, "not_found", "upload_bundle", `{"bundle_id":"none"}`)
-	d.WaitMatch(`▸ 1304 .*not_found`)
-	d.Press("g")
-	d.WaitMatch(`▸ +1 .*create_state`)
+	must(t, log.Close())
+	s := session{Home: h, Terminal: h.Console(), agent: h.Agent("claude")}
+	s.Press("5")
+	s.WaitFor("chain holds")
+	s.WaitMatch(`▸ 1303 `)
+	s.refused(t, "not_found", "upload_bundle", `{"bundle_id":"none"}`)
+	s.WaitMatch(`▸ 1304 .*not_found`)
+	s.Press("g")
+	s.WaitMatch(`▸ +1 .*create_state`)
 	testkit.Eventually(t, "paging to reach the end", func() bool {
-		d.Press("pgdown")
-		return strings.Contains(d.Screen(), "▸ 1304")
+		s.Press("pgdown")
+		return strings.Contains(s.Screen(), "▸ 1304")
 	})
-	d.Press("f")
-	d.WaitGone("list_bundles")
-	d.WaitFor("not_found")
-	d.Type("anobody\r")
-	d.WaitFor("No record matches")
-	d.Press("esc")
-	d.Type("/SET_POL\r")
-	d.WaitMatch(`▸ 3 .*set_policy`)
+	s.Press("f")
+	s.WaitGone("list_bundles")
+	s.WaitFor("not_found")
+	s.Type("anobody\r")
+	s.WaitFor("No record matches")
+	s.Press("esc")
+	s.Type("/SET_POL\r")
+	s.WaitMatch(`▸ 3 .*set_policy`)
 
 	path := filepath.Join(string(h.Dir), "glados_audit.log")
 	writeFile(t, path, strings.Replace(readFile(t, path), `"claude"`, `"clyde_"`, 1))
-	d.Press("v")
-	d.WaitFor("chain broken")
+	s.Press("v")
+	s.WaitFor("chain broken")
 }
 
 func TestABrokenLogShowsAndStopsReleases(t *testing.T) {
-	d := newDesk(t, rig.Program)
-	_, id := d.held("first", "")
-	path := filepath.Join(string(d.Dir), "glados_audit.log")
+	s := newSession(t, rig.Program)
+	_, id := s.held("first", "")
+	path := filepath.Join(string(s.Dir), "glados_audit.log")
 	must(t, os.Rename(path, path+".away"))
 	writeFile(t, path, "")
-	d.Press("r")
-	d.Type(d.Token() + "\r")
-	d.WaitFor("degraded_mode")
-	d.WaitFor("audit degraded")
-	if d.agent.Read(id).State != "held" {
+	s.Press("r")
+	s.Type(s.Token() + "\r")
+	s.WaitFor("degraded_mode")
+	s.WaitFor("audit degraded")
+	if s.agent.Read(id).State != "held" {
 		t.Fatal("released without a record")
 	}
 	must(t, os.Rename(path+".away", path))
-	d.Confirm()
-	d.WaitFor("audit ok")
+	s.Confirm()
+	s.WaitFor("audit ok")
 }
 
 func TestTamperedStateIsRepairedInTheConsole(t *testing.T) {
-	d := newDesk(t, rig.Program)
-	_, id := d.held("first", "")
-	d.Confirm()
-	quit(t, d.Terminal)
-	released := readFile(t, d.Dir.State())
-	d.Terminal = d.Console()
-	d.Press("4", "enter", "x", "y")
-	d.WaitFor("has been given nothing")
-	quit(t, d.Terminal)
+	s := newSession(t, rig.Program)
+	_, id := s.held("first", "")
+	s.Confirm()
+	quit(t, s.Terminal)
+	released := readFile(t, s.Dir.State())
+	s.Terminal = s.Console()
+	s.Press("4", "enter", "x", "y")
+	s.WaitFor("has been given nothing")
+	quit(t, s.Terminal)
 
-	writeFile(t, d.Dir.State(), released)
-	d.Terminal = d.Console()
-	d.WaitFor("state tampered")
-	d.refused(t, "degraded_mode", "read_artifact", `{"artifact_id":"`+id+`"}`)
-	d.Confirm()
-	d.refused(t, "pairing_required", "read_artifact", `{"artifact_id":"`+id+`"}`)
-	d.Press("4", "p", "ctrl+u")
-	d.Type("claude\r")
-	d.Type(d.Token() + "\r")
-	d.WaitFor("paired claude")
-	if page := d.agent.Read(id); page.State != "denied" {
+	writeFile(t, s.Dir.State(), released)
+	s.Terminal = s.Console()
+	s.WaitFor("state tampered")
+	s.refused(t, "degraded_mode", "read_artifact", `{"artifact_id":"`+id+`"}`)
+	s.Confirm()
+	s.refused(t, "pairing_required", "read_artifact", `{"artifact_id":"`+id+`"}`)
+	s.Press("4", "p", "ctrl+u")
+	s.Type("claude\r")
+	s.Type(s.Token() + "\r")
+	s.WaitFor("paired claude")
+	if page := s.agent.Read(id); page.State != "denied" {
 		t.Fatalf("%+v", page)
 	}
 }

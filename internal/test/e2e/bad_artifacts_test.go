@@ -29,7 +29,7 @@ func TestBadArtifactsAreReviewedOrRefusedWithTheCause(t *testing.T) {
 	login := h.Command("login", stock.URL, "--with-token", "--ca", stock.CAFile)
 	login.Stdin = strings.NewReader(stocktest.Token)
 	run(t, login, true)
-	d := desk{Home: h, Terminal: h.Console("--stage", rig.Source(t, rig.Manifest, rig.Program)), agent: h.Agent("claude")}
+	s := session{Home: h, Terminal: h.Console("--stage", rig.Source(t, rig.Manifest, rig.Program)), agent: h.Agent("claude")}
 
 	for _, c := range []struct {
 		name       string
@@ -48,25 +48,25 @@ func TestBadArtifactsAreReviewedOrRefusedWithTheCause(t *testing.T) {
 		{"no zip", glados.Archive, "text", "cannot be released: not readable as an archive", false},
 	} {
 		stock.Supply(stocktest.Outputs{c.kind: stocktest.Bytes(c.data)})
-		job := d.agent.Start(`"name":"` + c.name + `"`)
+		job := s.agent.Start(`"name":"` + c.name + `"`)
 		stock.Settle()
-		d.agent.Must("get_experiment", `{"experiment_id":"`+job.ExperimentID+`"}`, nil)
-		id := d.agent.Request(job.ExperimentID, string(c.kind), "")
-		d.WaitMatch(`▸ artifact .* ! warning: `)
-		d.WaitGone("unchecked")
-		d.Press("enter")
-		d.WaitFor("r releases")
-		d.WaitFor(c.shown)
+		s.agent.Must("get_experiment", `{"experiment_id":"`+job.ExperimentID+`"}`, nil)
+		id := s.agent.Request(job.ExperimentID, string(c.kind), "")
+		s.WaitMatch(`▸ artifact .* ! warning: `)
+		s.WaitGone("unchecked")
+		s.Press("enter")
+		s.WaitFor("r releases")
+		s.WaitFor(c.shown)
 		if c.releasable {
-			d.Confirm()
+			s.Confirm()
 		} else {
-			d.Press("r")
-			d.WaitMatch(`(?m)^✗ `)
-			if state := d.agent.Read(id).State; state != "held" {
+			s.Press("r")
+			s.WaitMatch(`(?m)^✗ `)
+			if state := s.agent.Read(id).State; state != "held" {
 				t.Errorf("%s is %s", c.name, state)
 			}
-			d.Type("d\r")
+			s.Type("d\r")
 		}
-		d.WaitFor("Nothing waits")
+		s.WaitFor("Nothing waits")
 	}
 }

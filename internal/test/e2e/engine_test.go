@@ -12,9 +12,9 @@ import (
 	"glados-agent/internal/test/testkit"
 )
 
-// steeredRun is a run of five trials on one worker. Each reports the word in a
+// blockedRun is a run of five trials on one worker. Each reports the word in a
 // data folder, but the second fails, and the third waits on a pipe while the word is "old".
-type steeredRun struct {
+type blockedRun struct {
 	*testing.T
 	home     testkit.Home
 	headless *testkit.Headless
@@ -24,13 +24,13 @@ type steeredRun struct {
 	pipe     *os.File
 }
 
-const steeredManifest = `name: steered
+const blockedManifest = `name: blocked
 hyperparameters: [{name: x, type: integer, min: 1, max: 5, step: 1, default: -1, useDefault: false}]
 trialResult: out.csv
 experimentExecutable: main.sh
 `
 
-const steeredProgram = `#!/bin/sh
+const blockedProgram = `#!/bin/sh
 word=$(cat DATA/word)
 echo "a warning" >&2
 printf 'word\n%s\n' "$word" >out.csv
@@ -40,18 +40,18 @@ case $(sed -n 's/^x = //p' "$1")$word in
 esac
 `
 
-// startSteeredRun returns once the third trial waits.
-func startSteeredRun(t *testing.T) *steeredRun {
-	r, source := &steeredRun{T: t, home: testkit.NewHome(t), data: t.TempDir()}, t.TempDir()
-	writeFile(t, filepath.Join(source, "manifest.yml"), steeredManifest)
-	writeFile(t, filepath.Join(source, "main.sh"), strings.ReplaceAll(steeredProgram, "DATA", r.data))
+// startBlockedRun returns once the third trial waits.
+func startBlockedRun(t *testing.T) *blockedRun {
+	r, source := &blockedRun{T: t, home: testkit.NewHome(t), data: t.TempDir()}, t.TempDir()
+	writeFile(t, filepath.Join(source, "manifest.yml"), blockedManifest)
+	writeFile(t, filepath.Join(source, "main.sh"), strings.ReplaceAll(blockedProgram, "DATA", r.data))
 	writeFile(t, filepath.Join(r.data, "word"), "old")
 	pipe := filepath.Join(r.data, "pipe")
 	must(t, syscall.Mkfifo(pipe, 0o600))
 	policy := writeFile(t, filepath.Join(t.TempDir(), "policy.yml"), "limits: {workers: 1}\n")
 
 	r.headless, r.agent = r.home.Headless("--stage", source, "--data", r.data, "--policy", policy), r.home.Agent("claude")
-	r.id = r.agent.Start(`"name":"steered"`).ExperimentID
+	r.id = r.agent.Start(`"name":"blocked"`).ExperimentID
 	testkit.Eventually(t, "the third trial to run", func() bool {
 		r.pipe, _ = os.OpenFile(pipe, os.O_WRONLY|syscall.O_NONBLOCK, 0)
 		return r.pipe != nil
@@ -60,13 +60,13 @@ func startSteeredRun(t *testing.T) *steeredRun {
 	return r
 }
 
-func (r *steeredRun) thirdTrialIsDead() bool {
+func (r *blockedRun) thirdTrialIsDead() bool {
 	_, err := r.pipe.WriteString("\n")
 	return errors.Is(err, syscall.EPIPE)
 }
 
 // wantEnd waits for the end, and has the operator release the results.
-func (r *steeredRun) wantEnd(console *testkit.Terminal, results string, inRow ...string) {
+func (r *blockedRun) wantEnd(console *testkit.Terminal, results string, inRow ...string) {
 	r.Helper()
 	row, _ := r.agent.Call("get_experiment", `{"experiment_id":"`+r.id+`","wait_seconds":30}`)
 	contains(r, row, inRow...)
@@ -74,7 +74,7 @@ func (r *steeredRun) wantEnd(console *testkit.Terminal, results string, inRow ..
 		r.Errorf("work folders are left: %v", left)
 	}
 	artifact := r.agent.Request(r.id, "results", "")
-	console.WaitFor("results of steered")
+	console.WaitFor("results of blocked")
 	console.Confirm()
 	if got := r.agent.Read(artifact).Content; got != results {
 		r.Errorf("the results are:\n%s\nwant:\n%s", got, results)
@@ -87,7 +87,7 @@ func TestARunGoesOnAfterTheConsoleEnds(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		t.Run(signal.String(), func(t *testing.T) {
-			r := startSteeredRun(t)
+			r := startBlockedRun(t)
 			must(t, r.headless.Cmd.Process.Signal(signal))
 			_ = r.headless.Cmd.Wait() // a kill is an error
 			testkit.Eventually(t, "the trial to die with the console", r.thirdTrialIsDead)
@@ -100,7 +100,7 @@ func TestARunGoesOnAfterTheConsoleEnds(t *testing.T) {
 
 func TestARunGoesOnWhileLoggedInToAServer(t *testing.T) {
 	t.Parallel()
-	r, stock := startSteeredRun(t), stocktest.Start(t)
+	r, stock := startBlockedRun(t), stocktest.Start(t)
 	r.headless.Kill()
 	testkit.Eventually(t, "the trial to die with the console", r.thirdTrialIsDead)
 	login := r.home.Command("login", stock.URL, "--with-token", "--ca", stock.CAFile)
@@ -112,7 +112,11 @@ func TestARunGoesOnWhileLoggedInToAServer(t *testing.T) {
 
 func TestCancelStopsARunForGoodAndKeepsItsRows(t *testing.T) {
 	t.Parallel()
-	r := startSteeredRun(t)
+	r := startBlockedRun(t)
+	testkit.Eventually(t, "a checkpoint to show the first two trials", func() bool {
+		row, _ := r.agent.Call("get_experiment", `{"experiment_id":"`+r.id+`","wait_seconds":1}`)
+		return strings.Contains(row, `"current_permutation":2`)
+	})
 	r.agent.Must("cancel_experiment", `{"experiment_id":"`+r.id+`"}`, nil)
 	testkit.Eventually(t, "the trial to die", r.thirdTrialIsDead)
 	r.headless.Kill()

@@ -100,7 +100,7 @@ func TestMainJobFromStagingToRelease(t *testing.T) {
 	console.Press("r")
 	token := console.Token()
 
-	hunt := func(places map[string]string) {
+	wantNoLeak := func(places map[string]string) {
 		t.Helper()
 		for _, needle := range []testkit.Needle{inProgram, inResults, testkit.Needle(token)} {
 			for place, text := range places {
@@ -116,7 +116,7 @@ func TestMainJobFromStagingToRelease(t *testing.T) {
 	if page := agent.Read(id); page.State != "held" || page.Content != "" {
 		t.Fatalf("before the release: %+v", page)
 	}
-	hunt(map[string]string{"the replies": agent.Transcript(), "stderr": stderr.String() + agent.Stderr.String()})
+	wantNoLeak(map[string]string{"the replies": agent.Transcript(), "stderr": stderr.String() + agent.Stderr.String()})
 
 	console.Type(token + "\r")
 	console.WaitFor("released to claude")
@@ -143,7 +143,7 @@ func TestMainJobFromStagingToRelease(t *testing.T) {
 		t.Fatalf("denied: %+v", page)
 	}
 	quit(t, console)
-	hunt(map[string]string{"stderr": stderr.String() + agent.Stderr.String()})
+	wantNoLeak(map[string]string{"stderr": stderr.String() + agent.Stderr.String()})
 	run(t, h.Command("audit", "verify"), true)
 	contains(t, run(t, h.Command("audit", "tail", "--json", "--action", "release", "--result", "success"), true), `"user_approval":true`, `"review_ms"`, `"shown_percent"`)
 }

@@ -14,22 +14,22 @@ import (
 )
 
 func TestLoginSettlingAndAbandoningOnStockGLADOS(t *testing.T) {
-	d := newDesk(t, rig.Program)
+	s := newSession(t, rig.Program)
 	stock, github := stocktest.Start(t), githubtest.Start(t)
 	stock.Identify(github.Login)
 	ca := writeFile(t, filepath.Join(t.TempDir(), "ca.pem"), string(stock.CA)+string(github.CA))
-	d.Type("L" + stock.URL + "\r\r\r" + github.URL + "\r\r")
-	d.WaitFor("--ca")
+	s.Type("L" + stock.URL + "\r\r\r" + github.URL + "\r\r")
+	s.WaitFor("--ca")
 	enterCode := github.Hold()
-	d.Type("L" + stock.URL + "\r" + ca + "\r\r" + github.URL + "\r\r")
-	d.WaitMatch(`(?s)` + githubtest.UserCode + `.*expires in 1\dm`)
+	s.Type("L" + stock.URL + "\r" + ca + "\r\r" + github.URL + "\r\r")
+	s.WaitMatch(`(?s)` + githubtest.UserCode + `.*expires in 1\dm`)
 	enterCode()
-	d.WaitFor("alice@127.0.0.1")
-	d.WaitFor("no remote audit")
+	s.WaitFor("alice@127.0.0.1")
+	s.WaitFor("no remote audit")
 
-	_, id := d.held("remote", "")
-	d.Confirm()
-	if got := d.agent.Read(id).Content; got != rig.Results {
+	_, id := s.held("remote", "")
+	s.Confirm()
+	if got := s.agent.Read(id).Content; got != rig.Results {
 		t.Fatalf("%q", got)
 	}
 
@@ -37,21 +37,21 @@ func TestLoginSettlingAndAbandoningOnStockGLADOS(t *testing.T) {
 	var lost struct {
 		ID string `json:"experiment_id"`
 	}
-	d.agent.Must("submit_experiment", fmt.Sprintf(`{"bundle_id":%q,"name":"lost"}`, d.agent.Run(`"name":"remote"`).BundleID), &lost)
+	s.agent.Must("submit_experiment", fmt.Sprintf(`{"bundle_id":%q,"name":"lost"}`, s.agent.Run(`"name":"remote"`).BundleID), &lost)
 	start := fmt.Sprintf(`{"experiment_id":%q}`, lost.ID)
 	stock.Drop(glados.RouteStart, stocktest.Before)
-	d.refused(t, "outcome_unknown", "start_experiment", start)
-	d.WaitFor("no answer to start_experiment")
-	d.Press("enter", "n")
-	d.WaitFor("✓ settled")
-	d.agent.Must("start_experiment", start, nil)
-	d.Press("2", "R")
-	d.WaitMatch(`lost +● running`)
-	d.Press("g", "x", "y")
-	d.WaitMatch(`lost +! abandoned`)
+	s.refused(t, "outcome_unknown", "start_experiment", start)
+	s.WaitFor("no answer to start_experiment")
+	s.Press("enter", "n")
+	s.WaitFor("✓ settled")
+	s.agent.Must("start_experiment", start, nil)
+	s.Press("2", "R")
+	s.WaitMatch(`lost +● running`)
+	s.Press("g", "x", "y")
+	s.WaitMatch(`lost +! abandoned`)
 
-	d.Press("L", "o")
-	d.WaitFor("● embedded engine")
+	s.Press("L", "o")
+	s.WaitFor("● embedded engine")
 }
 
 func TestLoginCommand(t *testing.T) {

@@ -14,28 +14,28 @@ import (
 
 var (
 	screenshots = flag.String("screenshots", "", "write the manual's screenshots to this folder")
-	allShots    = flag.Bool("all", false, "with -screenshots, write every screen in every look")
+	allShots    = flag.Bool("all", false, "with -screenshots, write every screen on every display")
 )
 
-type look struct {
+type display struct {
 	name       string
 	cols, rows int
 	background testkit.Background
 	noColor    bool
 }
 
-// manualLook is the one that the manual shows.
-var manualLook = look{"80x24-dark", 80, 24, testkit.Dark, false}
+// manualDisplay is the one that the manual shows.
+var manualDisplay = display{"80x24-dark", 80, 24, testkit.Dark, false}
 
-var looks = []look{manualLook, {"120x40-light", 120, 40, testkit.Light, false}, {"60x20-plain", 60, 20, testkit.Dark, true}}
+var displays = []display{manualDisplay, {"120x40-light", 120, 40, testkit.Light, false}, {"60x20-plain", 60, 20, testkit.Dark, true}}
 
-// stop is one screen of the tour: the keys that lead to it, and a pattern of what it must show at any size.
-type stop struct {
+// screenCase is one screen to check: the keys that lead to it, and a pattern of what it must show at any size.
+type screenCase struct {
 	name, keys, shows string
 	inManual          bool
 }
 
-var tour = []stop{
+var screens = []screenCase{
 	{"queue", "", `(?s)Waiting for you.*results of finer sweep.*logs of.*approval.*agent says.*Audit stream`, true},
 	{"review", "enter", `(?s)finer sweep.*agent says.*loss.*row 1/\d+.*r releases`, false},
 	{"review-view", "s t", `loss`, false},
@@ -75,54 +75,54 @@ func TestEveryScreenInEveryLook(t *testing.T) {
 	agent.Call("submit_experiment", fmt.Sprintf(`{"bundle_id":%q,"name":"wider sweep","parameters":[{"name":"learning_rate","max":"0.5"}]}`, job.BundleID))
 	quit(t, console)
 
-	for _, l := range looks {
-		t.Run(l.name, func(t *testing.T) {
-			console := l.open(t, h)
-			for _, s := range tour {
+	for _, d := range displays {
+		t.Run(d.name, func(t *testing.T) {
+			console := d.open(t, h)
+			for _, s := range screens {
 				console.Press(strings.Fields(s.keys)...)
-				l.check(t, console, s)
+				d.check(t, console, s)
 			}
-			l.leave(t, console)
+			d.quit(t, console)
 
-			console = l.open(t, testkit.NewHome(t))
+			console = d.open(t, testkit.NewHome(t))
 			for i, next := range []string{"glados-agent stage PATH", "Ask your agent", "Press s", "glados-agent connect", "create_state"} {
 				console.Press(fmt.Sprint(i + 1))
-				l.check(t, console, stop{name: fmt.Sprint("empty-", i+1), shows: strings.ReplaceAll(next, " ", `\s+`)})
+				d.check(t, console, screenCase{name: fmt.Sprint("empty-", i+1), shows: strings.ReplaceAll(next, " ", `\s+`)})
 			}
-			l.leave(t, console)
+			d.quit(t, console)
 		})
 	}
 }
 
-func (l look) open(t *testing.T, h testkit.Home) *testkit.Terminal {
+func (d display) open(t *testing.T, h testkit.Home) *testkit.Terminal {
 	cmd := h.Command("--listen", "127.0.0.1:0")
-	if l.noColor {
+	if d.noColor {
 		cmd.Env = append(os.Environ(), "NO_COLOR=1")
 	}
-	console := testkit.StartTerminal(t, cmd, l.cols, l.rows, l.background)
+	console := testkit.StartTerminal(t, cmd, d.cols, d.rows, d.background)
 	console.WaitFor("Audit stream")
 	return console
 }
 
-func (l look) check(t *testing.T, console *testkit.Terminal, s stop) {
+func (d display) check(t *testing.T, console *testkit.Terminal, s screenCase) {
 	t.Helper()
 	// The frame is whole: tabs on the first line, and the status on the last but one.
-	console.WaitMatch(fmt.Sprintf(`\A.Queue.*Log.*(\n.*){%d}\n─ ● embedded engine.*audit ok ─\n\S`, l.rows-3))
+	console.WaitMatch(fmt.Sprintf(`\A.Queue.*Log.*(\n.*){%d}\n─ ● embedded engine.*audit ok ─\n\S`, d.rows-3))
 	console.WaitMatch(s.shows)
 	switch {
 	case *screenshots == "":
 	case *allShots:
-		writePicture(t, console, filepath.Join(*screenshots, l.name+"-"+s.name+".png"), l.background)
-	case s.inManual && l == manualLook:
-		writePicture(t, console, filepath.Join(*screenshots, s.name+".png"), l.background)
+		writePicture(t, console, filepath.Join(*screenshots, d.name+"-"+s.name+".png"), d.background)
+	case s.inManual && d == manualDisplay:
+		writePicture(t, console, filepath.Join(*screenshots, s.name+".png"), d.background)
 	}
 }
 
 var colorCode = regexp.MustCompile(`\x1b\[(\d+;)*([349][0-8]|10[0-7])(;\d+)*m`)
 
-func (l look) leave(t *testing.T, console *testkit.Terminal) {
+func (d display) quit(t *testing.T, console *testkit.Terminal) {
 	quit(t, console)
-	if colored := colorCode.Match(console.Raw()); colored == l.noColor {
+	if colored := colorCode.Match(console.Raw()); colored == d.noColor {
 		t.Errorf("colour is used: %v", colored)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// Output collects what a process writes, and can be read meanwhile.
+// Output collects what a process writes, and is safe to read while it runs.
 type Output struct {
 	mu   sync.Mutex
 	data bytes.Buffer

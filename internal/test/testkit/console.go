@@ -46,7 +46,7 @@ type Headless struct {
 	URL string
 }
 
-// Headless starts the facade on this home with no console, and waits until it serves. It is killed when the test ends.
+// Headless starts the broker on this home with no console, and waits until it serves. It is killed when the test ends.
 func (h Home) Headless(args ...string) *Headless {
 	h.tb.Helper()
 	s := &Headless{Cmd: h.Command(append([]string{"--headless", "--listen", "127.0.0.1:0"}, args...)...)}
@@ -54,7 +54,7 @@ func (h Home) Headless(args ...string) *Headless {
 	must(h.tb, s.Cmd.Start())
 	h.tb.Cleanup(s.Kill)
 	outcome := regexp.MustCompile(`(?m)^(ready|error): .*\n`)
-	Eventually(h.tb, "the facade to be ready", func() bool { return outcome.MatchString(s.Stderr.String()) })
+	Eventually(h.tb, "the broker to be ready", func() bool { return outcome.MatchString(s.Stderr.String()) })
 	line := outcome.FindString(s.Stderr.String())
 	if !strings.HasPrefix(line, "ready") {
 		h.tb.Fatal(s.Stderr.String())

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"glados-agent/internal/home"
@@ -38,6 +39,17 @@ func NewHome(tb testing.TB) Home {
 	must(tb, os.WriteFile(h.PassphraseFile, []byte(Passphrase+"\n"), 0o600))
 	must(tb, h.Vault.Save(h.Dir.Vault(), keys.NewSecret(Passphrase), vaultCost))
 	return h
+}
+
+// SealedArtifacts lists the ids of the files that hold artifacts' content.
+func (h Home) SealedArtifacts() (ids []string) {
+	h.tb.Helper()
+	paths, err := filepath.Glob(filepath.Join(h.Dir.Sealed(), "artifacts", "*.age"))
+	must(h.tb, err)
+	for _, path := range paths {
+		ids = append(ids, strings.TrimSuffix(filepath.Base(path), ".age"))
+	}
+	return ids
 }
 
 // Command prepares a run of the built binary on this home, with its passphrase.

@@ -14,7 +14,7 @@ import (
 	"testing"
 )
 
-// Needle is a marker to plant in a secret and then hunt for. It should be at
+// Needle is a marker to plant in a secret and then search for. It should be at
 // least 12 bytes long, or its encodings may turn up by chance.
 type Needle string
 
@@ -39,7 +39,7 @@ func (n Needle) In(data []byte) bool {
 }
 
 // Search returns the paths under dir whose name or content holds any of the
-// needles. A running process may remove files meanwhile.
+// needles. A running process may remove files during the search.
 func Search(tb testing.TB, dir string, needles ...Needle) (paths []string) {
 	tb.Helper()
 	must(tb, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {

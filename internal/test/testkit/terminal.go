@@ -144,11 +144,11 @@ func (w screenWriter) Write(p []byte) (n int, err error) {
 	return n, err
 }
 
-// Inspect runs look with the emulator held still, for its cells, colours and cursor.
-func (t *Terminal) Inspect(look func(*vt.Emulator)) {
+// Inspect runs f with the emulator locked, for its cells, colours and cursor.
+func (t *Terminal) Inspect(f func(*vt.Emulator)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	look(t.screen)
+	f(t.screen)
 }
 
 // Screen returns the text on the screen, without styles.
