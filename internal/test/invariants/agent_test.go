@@ -129,8 +129,12 @@ func (s session) checkLog() {
 	log := records(s.t, s.Dir)
 	s.calls["release"] = len(s.released)
 	for action, n := range s.calls {
-		if got := len(recorded(log, action, audit.Success)); got != n {
-			s.t.Errorf("%s succeeded %d times, and has %d records", action, n, got)
+		got := 0
+		for _, r := range recorded(log, action, audit.Success) {
+			got += max(r.Count, 1)
+		}
+		if got != n {
+			s.t.Errorf("%s succeeded %d times, and the log has %d", action, n, got)
 		}
 	}
 }

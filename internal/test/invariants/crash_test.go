@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,13 +40,18 @@ func modelSource(t *testing.T) string {
 
 func TestRandomCallsActsFaultsAndRestartsKeepToTheModel(t *testing.T) {
 	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind sweeps.ServerKind) {
-		contents := 0
+		var contents atomic.Int64
+		t.Cleanup(func() {
+			if contents.Load() == 0 {
+				t.Error("no run got as far as reading a release")
+			}
+		})
 		for n := range *seeds {
 			seed := *firstSeed + uint64(n)
-			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { contents += randomRun(t, kind, seed) })
-		}
-		if contents == 0 {
-			t.Error("no run got as far as reading a release")
+			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+				t.Parallel()
+				contents.Add(int64(randomRun(t, kind, seed)))
+			})
 		}
 	})
 }
@@ -83,7 +89,9 @@ func (m *model) takeUp(r *rig.Rig) {
 		_, err := r.Sweeps.Logins.WithToken(r.Context(), sweeps.Server{URL: m.URL, CA: m.CA}, keys.NewSecret(string(m.token)))
 		r.Must(err)
 	}
-	r.Policy(func(p *policy.Policy) { p.Limits.ServerCallsPerHour, p.Limits.RunningExperiments = 100_000, 100 })
+	r.Policy(func(p *policy.Policy) {
+		p.Limits.ServerCallsPerHour, p.Limits.RunningExperiments, p.Limits.UnreviewedExperiments = 100_000, 100, 100_000
+	})
 	_, _, err := r.Sweeps.Bundles.Stage(modelSource(m.t), bundle.Access{})
 	r.Must(err)
 	agent := r.Agent("claude")
@@ -124,7 +132,9 @@ func (m *model) answer(r *rig.Rig, item facade.Item) {
 	switch {
 	case item.Kind == sweeps.UnsettledItem:
 		m.settle(r, item)
-	case dice == 0 || item.Stalled:
+	case item.Problem != "" && dice > 1:
+		_ = r.Choose(item, "f") // it may be missing for good, or meet another fault
+	case dice == 0 || item.Problem != "":
 		r.Must(r.Gate.Queue.Deny([]string{item.ID}, ""))
 		if item.Kind == facade.ArtifactItem {
 			m.decide(item.ID, handoff.Denied, "")
@@ -138,14 +148,15 @@ func (m *model) answer(r *rig.Rig, item facade.Item) {
 
 // settle has the broker ask the server, and tells it the truth where that does not help.
 func (m *model) settle(r *rig.Rig, item facade.Item) {
-	err := r.Op.Settle(r.Context(), item.ID, facade.AskServer)
+	err := r.Choose(item, "a")
 	if err == nil || errors.Is(err, facade.ErrGone) || m.kind != sweeps.Stock {
 		return
 	}
+	isStart := strings.Contains(item.Title, sweeps.StartExperiment)
 	if !slices.ContainsFunc(m.stock.Experiments(), func(e stocktest.Experiment) bool {
-		return strings.HasSuffix(item.Title, " "+e.Name) && (!item.Start || e.Starts > 0)
+		return strings.HasSuffix(item.Title, " "+e.Name) && (!isStart || e.Starts > 0)
 	}) {
-		_ = r.Op.Settle(r.Context(), item.ID, facade.NeverHappened) // the broker may have settled it meanwhile
+		_ = r.Choose(item, "n") // the broker may have settled it by now
 	}
 }
 

@@ -28,13 +28,18 @@ func newDesk(t *testing.T, b *backEnd) *desk {
 	return &desk{s, s.console(s.options(b.markedSource(t), roomy)...), s.agent("claude")}
 }
 
-// hold runs jobs until one has its outputs held, and checks that the agent has learned nothing.
+// hold runs jobs until one has its outputs held and in the queue, and checks that the agent has learned nothing.
 // Their names are random, since a back end may serve several homes.
 func (d *desk) hold(call caller) *job {
 	d.t.Helper()
 	for attempt := range len(rig.Catalog.Tools) {
 		if j := d.newJob(fmt.Sprintf("job%d-%.6s", attempt, rand.Text())); j.walk(call) {
 			absent(d.t, "the replies before any release", d.agent.Transcript(), d.markers()...)
+			if d.console != nil {
+				for _, kind := range everyKind {
+					d.console.WaitFor(fmt.Sprint(kind, " of ", j.name))
+				}
+			}
 			return j
 		}
 	}

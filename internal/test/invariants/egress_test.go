@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -97,7 +96,7 @@ func TestNoArgumentOrProxyVariableLeadsElsewhere(t *testing.T) {
 		for i, address := range []string{tr.url(), tr.address, "//" + tr.address, "@" + tr.address} {
 			text := strconv.Quote(address)
 			for _, tool := range rig.Catalog.Tools {
-				for n, f := range slices.Concat(tool.Required, tool.Optional) {
+				for n, f := range tool.Fields {
 					for shape, value := range []string{text, "[" + text + "]", `[{"name":"x","values":[` + text + `]}]`} {
 						v := j.values.with("request_id", fmt.Sprintf("%d-%d-%d", i, n, shape))
 						v[f.Name] = value

@@ -3,12 +3,14 @@ package invariants
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"glados-agent/facade/sweeps"
+	"glados-agent/internal/home"
 	"glados-agent/internal/test/rig"
 )
 
@@ -60,17 +62,27 @@ open("out.csv", "w", encoding="utf-8").write(",".join(f"c{i}" for i in range(row
 	j.values.callAll(t, agent.Call) // now with the artifacts held
 	must(t, facadeProcess.Stop())
 
-	seen = agent.Transcript()
-	for _, r := range records(t, s.Dir) {
-		if r.Action != "login" { // which names the server's port
-			r.Time, r.Generation, r.MAC, r.EventID = r.Since, 0, "", ""
-			seen += fmt.Sprintf("%+v\n", r)
-		}
-	}
-	for _, item := range inProcess(t, s.Home).Gate.Queue.Items() {
-		stalled = stalled || item.Stalled
+	seen = agent.Transcript() + auditTrail(t, s.Dir)
+	r := inProcess(t, s.Home)
+	for _, id := range j.artifacts {
+		stalled = stalled || r.Await(id).Problem != ""
 	}
 	return anonymous(seen), stalled
+}
+
+// auditTrail returns a home's audit log without its times. The counts of repeats are written in no fixed order, so they are sorted.
+func auditTrail(t *testing.T, dir home.Dir) string {
+	var singles, counts []string
+	for _, r := range records(t, dir) {
+		r.Seq, r.Time, r.Generation, r.MAC, r.EventID = 0, r.Since, 0, "", ""
+		if line := fmt.Sprintf("%+v\n", r); r.Count > 0 {
+			counts = append(counts, anyID.ReplaceAllString(line, "#"))
+		} else if r.Action != "login" { // which names the server's port
+			singles = append(singles, line)
+		}
+	}
+	slices.Sort(counts)
+	return strings.Join(append(singles, counts...), "")
 }
 
 var (

@@ -3,7 +3,6 @@ package invariants
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,7 +62,7 @@ func (v values) arguments(t *testing.T, name string) string {
 	t.Helper()
 	tool := rig.Catalog.Find(name)
 	var members []string
-	for _, f := range slices.Concat(tool.Required, tool.Optional) {
+	for _, f := range tool.Fields {
 		value, known := v[f.Name]
 		if !known {
 			t.Fatalf("%s takes %s, which is new: give it a value in defaultValues", tool.Name, f.Name)

@@ -117,33 +117,52 @@ func (v *victim) attend() {
 }
 
 // killPoints lie between the steps of a mutation, in order.
-var killPoints = []hooked.Point{
-	"facade:Broker.recordIntent",    // nothing is recorded
-	"facade:Broker.begin",           // the intent is, but not yet the journal's entry
-	"internal/glados:Client.Upload", // all is ready, and the request is not sent
-	"internal/glados:Client.Submit",
-	"internal/glados:Client.Start",
-	"facade:Broker.closeEntry",    // the server has acted, and the entry is still PENDING
-	"handoff:Store.Add",           // a download has begun
-	"handoff:Store.Fill",          // its artifact is stored, without content
-	"facade:Broker.recordOutcome", // all is done but the last record
+func killPoints(kind sweeps.ServerKind) []hooked.Point {
+	backend := hooked.Point("internal/glados:Client")
+	if kind == sweeps.Embedded {
+		backend = "internal/engine:Engine"
+	}
+	return []hooked.Point{
+		"facade:recorder.intent",       // nothing is recorded
+		"facade/sweeps:launcher.begin", // the intent is, but not yet the journal's entry
+		backend + ".Upload",            // all is ready, and the request is not sent
+		backend + ".Submit",
+		backend + ".Start",
+		"facade/sweeps:ledger.closeEntry", // the server has acted, and the entry is still there
+		"handoff:Store.Add",               // an artifact is about to be held
+		"facade:recorder.outcome",         // all is done but the last record
+		fillPoint,                         // the artifact is held, and its download has begun
+	}
 }
+
+// fillPoint is reached in the background, after request_artifact has answered.
+const fillPoint = "handoff:Store.Fill"
 
 func TestKillsBetweenTheJournalsSteps(t *testing.T) {
 	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind sweeps.ServerKind) {
-		orders := newOrders(t)
-		for _, point := range killPoints {
+		for _, point := range killPoints(kind) {
 			t.Run(string(point), func(t *testing.T) {
-				v := newVictim(t, kind, &orders, 0)
+				t.Parallel()
+				v := newVictim(t, kind, new(newOrders(t)), 0)
 				for _, tool := range mainJob {
 					v.killIn(tool, point)
 				}
 				if v.checkRuns(); v.deaths == 0 {
 					t.Error("no call reached it")
 				}
+				v.checkArtifactsArrive()
 			})
 		}
 	})
+}
+
+// checkArtifactsArrive stops the facade, and checks that the operator gets every held artifact whole.
+func (v *victim) checkArtifactsArrive() {
+	must(v.t, v.process.Stop())
+	r := inProcess(v.t, v.home)
+	for _, id := range v.order {
+		v.release(r, r.Await(id), false)
+	}
 }
 
 var mainJob = []string{sweeps.UploadBundle, sweeps.SubmitExperiment, sweeps.StartExperiment, sweeps.RequestArtifact}
@@ -162,6 +181,9 @@ func (v *victim) killIn(tool string, point hooked.Point) {
 	}
 	v.orders.Give(point, hook.Kill)
 	v.do(tool, v.valuesOf(request))
+	if tool == sweeps.RequestArtifact && point == fillPoint {
+		testkit.Eventually(v.t, "the download to begin", func() bool { return v.orders.Taken(point) })
+	}
 	if !v.orders.Withdraw(point) {
 		return
 	}
@@ -180,7 +202,7 @@ func (v *victim) killIn(tool string, point hooked.Point) {
 }
 
 // releasePoints lie before and after the commit of a release.
-var releasePoints = []hooked.Point{"facade:Broker.recordIntent", "handoff:Store.Release", "facade:Broker.recordOutcome"}
+var releasePoints = []hooked.Point{"facade:recorder.intent", "handoff:Store.Release", "facade:recorder.outcome"}
 
 func TestAKilledReleaseGivesNothingWithoutItsRecord(t *testing.T) {
 	t.Parallel()

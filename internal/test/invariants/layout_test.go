@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -76,10 +77,11 @@ var directions = []struct {
 	{"keys", []string{"keys"}},
 	{"handoff/view", nil},
 	{"handoff", []string{"handoff", "keys", "internal/state", "internal/manifest", "internal/home"}},
-	{"facade/gateway", []string{"facade/tools", "keys", "internal/home"}},
-	{"facade/tools", []string{"internal/glados", "internal/manifest"}},
+	{"facade/gateway", []string{"facade/tools", "keys"}},
+	{"facade/tools", []string{"internal/manifest"}},
 	{"facade/policy", nil},
-	{"facade", []string{"facade/tools", "facade/policy", "handoff", "audit", "keys", "internal"}},
+	{"facade/sweeps", []string{"facade", "handoff", "audit", "keys", "internal/engine", "internal/glados", "internal/home", "internal/manifest", "internal/state"}},
+	{"facade", []string{"facade/tools", "facade/policy", "handoff", "audit", "keys", "internal/home", "internal/state"}},
 	{"tui/ui", nil},
 	{"tui/review", []string{"tui/ui", "handoff/view"}},
 	// Beyond facade, view and audit, these are for their plain types.
@@ -118,6 +120,28 @@ func TestTheGatewayCannotReachTheBrokerOrTheState(t *testing.T) {
 		if name == "facade" || under(name, "audit", "handoff", "internal/state", "internal/engine", "keys/github") {
 			t.Errorf("the gateway reaches %s", name)
 		}
+	}
+}
+
+func TestTheGateReachesNoModuleEngineOrClient(t *testing.T) {
+	t.Parallel()
+	// Any other package under facade is a module, so a new one is covered without a change here.
+	gate := []string{"facade", "facade/tools", "facade/policy", "facade/gateway"}
+	for _, part := range gate {
+		for name := range reach(t, part) {
+			if under(name, "facade") && !slices.Contains(gate, name) || under(name, "internal/engine", "internal/glados", "internal/server") {
+				t.Errorf("%s reaches %s", part, name)
+			}
+		}
+	}
+}
+
+func TestInternalHasFewFolders(t *testing.T) {
+	const limit = 18
+	entries, err := os.ReadDir(filepath.Join(root, "internal"))
+	must(t, err)
+	if folders := slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !e.IsDir() }); len(folders) > limit {
+		t.Errorf("internal has %d folders, and may have %d: put a helper package beneath its only user", len(folders), limit)
 	}
 }
 

@@ -2,6 +2,7 @@ package invariants
 
 import (
 	"bytes"
+	"flag"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"glados-agent/audit"
+	"glados-agent/facade/sweeps"
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/home"
 	"glados-agent/internal/test/invariants/hooked"
@@ -24,12 +26,14 @@ var buildDir string
 
 func TestMain(m *testing.M) {
 	sandbox.Main()
+	// These tests mostly wait, for checkpoints and for other processes, so more of them run at once than there are cores.
+	_ = flag.Set("test.parallel", "8")
 	m.Run()
 	_ = os.RemoveAll(buildDir)
 }
 
 var buildHooked = sync.OnceValues(func() (_ string, err error) {
-	points := slices.Concat(killPoints, releasePoints)
+	points := slices.Concat(killPoints(sweeps.Stock), killPoints(sweeps.Embedded), releasePoints)
 	for _, s := range stages {
 		points = append(points, s.point)
 	}

@@ -16,12 +16,13 @@ import (
 type moment int
 
 const (
-	eachCall  moment = iota // anew for every tool that reaches the stage
-	inRun                   // once, before the job
-	inReview                // once, before the operator opens the artifact
-	inDiff                  // as inReview, with an earlier release to compare with
-	inRender                // once, before the operator asks to release it
-	inRelease               // as inRender, and the token is typed
+	eachCall   moment = iota // anew for every tool that reaches the stage
+	inRun                    // once, before the job
+	inDownload               // once, before the results are requested
+	inReview                 // once, before the operator opens the artifact
+	inDiff                   // as inReview, with an earlier release to compare with
+	inRender                 // once, before the operator asks to release it
+	inRelease                // as inRender, and the token is typed
 )
 
 // stage is a place where a panic is forced.
@@ -33,30 +34,32 @@ type stage struct {
 }
 
 var (
-	onEngine  = []sweeps.ServerKind{sweeps.Embedded}
-	onServer  = []sweeps.ServerKind{sweeps.Extended}
-	onHandler = []sweeps.ServerKind{sweeps.Embedded, sweeps.Extended}
+	onEngine = []sweeps.ServerKind{sweeps.Embedded}
+	onServer = []sweeps.ServerKind{sweeps.Extended}
+	onRemote = []sweeps.ServerKind{sweeps.Stock, sweeps.Extended}
 )
 
 // panicReport begins all that may be said of a panic: its place.
 const panicReport = "panic at "
 
 var stages = []stage{
-	{"identify", "facade:Broker.identify", eachCall, nil},
+	{"identify", "facade:Agents.identify", eachCall, nil},
 	{"validate", "facade/tools:Tool.Parse", eachCall, nil},
-	{"authorize", "facade:Broker.authorize", eachCall, nil},
-	{"intent", "facade:Broker.recordIntent", eachCall, nil},
-	{"request", "internal/glados:Client.attempt", eachCall, nil},
-	{"project", "facade/tools:Project", eachCall, nil},
-	{"seal", "handoff:Store.Fill", eachCall, nil},
-	{"outcome", "facade:Broker.conclude", eachCall, nil},
-	{"handler", "internal/server:handler.run", eachCall, onHandler},
-	{"handler_reply", "internal/server:writeJSON", eachCall, onHandler},
-	{"server_download", "internal/server/mongostore:download.Read", eachCall, onServer},
-	{"engine_output", "internal/engine:outputs.each", eachCall, onEngine},
-	{"engine_trial", "internal/engine:readResult", inRun, onEngine},
-	{"inspect", "handoff:Store.Inspect", inRun, nil},
-	{"review", "facade:Operator.Review", inReview, nil},
+	{"authorize", "facade:Dispatcher.authorize", eachCall, nil},
+	{"intent", "facade:recorder.intent", eachCall, nil},
+	{"request", "internal/glados:Client.attempt", eachCall, onRemote},
+	{"engine_change", "internal/engine:Engine.mutate", eachCall, onEngine},
+	{"project", "facade/sweeps:project", eachCall, nil},
+	{"hold", "handoff:Store.Add", eachCall, nil},
+	{"seal", fillPoint, inDownload, nil},
+	{"outcome", "facade:recorder.outcome", eachCall, nil},
+	{"handler", "internal/server:handler.run", eachCall, onServer},
+	{"handler_reply", "internal/server:writeJSON", eachCall, onServer},
+	{"server_download", "internal/server/mongostore:download.Read", inDownload, onServer},
+	{"engine_output", "internal/engine:outputs.each", inDownload, onEngine},
+	{"engine_trial", "internal/engine:readResultFile", inRun, onEngine},
+	{"inspect", "handoff:Store.Inspect", inDownload, nil},
+	{"review", "facade:Artifacts.Review", inReview, nil},
 	{"diff", "handoff/view:diffSide.digest", inDiff, onEngine},
 	{"draw", "tui:reviewPage.render", inReview, onEngine},
 	{"render", "handoff/view:Render", inRender, nil},
@@ -65,12 +68,20 @@ var stages = []stage{
 
 func TestAPanicAtAnyStageLeaksNothing(t *testing.T) {
 	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind sweeps.ServerKind) {
-		orders := newOrders(t)
-		b := newBackEnd(t, kind, &orders)
+		// Starting glados-agent server is slow, so its stages share one, and take turns.
+		var shared *backEnd
+		if kind == sweeps.Extended {
+			shared = newBackEnd(t, kind, new(newOrders(t)))
+		}
 		for _, s := range stages {
 			if s.only == nil || slices.Contains(s.only, kind) {
 				t.Run(s.name, func(t *testing.T) {
-					defer orders.Withdraw(s.point)
+					b := shared
+					if b == nil {
+						t.Parallel()
+						b = newBackEnd(t, kind, new(newOrders(t)))
+					}
+					defer b.orders.Withdraw(s.point)
 					newDesk(t, b).jobWithPanic(s)
 				})
 			}
@@ -87,9 +98,16 @@ func (d *desk) jobWithPanic(s stage) {
 		call = d.panicOnceInEach(s.point, order, panicked)
 	case inRun:
 		order()
+		d.hold(call) // the panic fails this run, which the agent is not told
+	case inDownload:
+		call = d.panicInDownload(order)
 	}
 	j := d.hold(call)
+	if s.when == inRun || s.when == inDownload {
+		testkit.Eventually(d.t, "the panic", func() bool { return d.orders.Taken(s.point) })
+	}
 	choose(d.console, "results of "+j.name)
+	d.fetchIfMissing()
 	if s.when == inDiff {
 		d.console.Confirm()
 		d.agent.Request(j.values.text("experiment_id"), string(glados.Results), "")
@@ -100,16 +118,14 @@ func (d *desk) jobWithPanic(s stage) {
 		d.reviewUntilPanic(s.when)
 		choose(d.console, "results of "+j.name)
 	}
-	if s.when == inRun {
-		testkit.Eventually(d.t, "the panic", func() bool { return d.orders.Taken(s.point) })
-	}
 	if s.when == eachCall && len(panicked) == 0 {
 		d.t.Errorf("the job never reached %s", s.point)
 	}
 	d.console.Confirm()
 	d.read(j)
 	d.finish()
-	if s.when == eachCall && s.only == nil && !strings.Contains(readFile(d.t, logPath(d.Dir)), panicReport) {
+	inBroker := s.when == eachCall && !slices.Equal(s.only, onServer) || s.when == inDownload && s.only == nil
+	if inBroker && !strings.Contains(readFile(d.t, logPath(d.Dir)), panicReport) {
 		d.t.Error("the audit log does not show the panic")
 	}
 }
@@ -126,6 +142,29 @@ func (d *desk) panicOnceInEach(point hooked.Point, order func(), panicked map[st
 			panicked[tool] = true
 		}
 		return d.agent.Call(tool, arguments)
+	}
+}
+
+// panicInDownload orders the panic once the other outputs have arrived, so that the download of the results meets it.
+func (d *desk) panicInDownload(order func()) caller {
+	return func(tool, arguments string) (string, bool) {
+		if tool == sweeps.RequestArtifact && strings.Contains(arguments, `"kind":"results"`) {
+			d.console.WaitFor("archive of ")
+			d.console.WaitFor("logs of ")
+			order()
+		}
+		return d.agent.Call(tool, arguments)
+	}
+}
+
+// fetchIfMissing has the operator fetch the chosen artifact, if a panic ended its download.
+func (d *desk) fetchIfMissing() {
+	if strings.Contains(selectedLine(d.console.Screen()), "✗ missing") {
+		d.console.Press("enter")
+		d.console.WaitFor("fetch it now")
+		d.console.Press("f")
+		d.console.WaitFor("fetched")
+		d.console.WaitUntil("the artifact to arrive", func(screen string) bool { return !strings.Contains(selectedLine(screen), "✗ missing") })
 	}
 }
 

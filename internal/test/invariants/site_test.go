@@ -112,6 +112,7 @@ const roomy = `limits:
   calls_per_second: 100000
   server_calls_per_hour: 100000
   running_experiments: 100
+  unreviewed_experiments: 100000
 `
 
 // options stages the source under the policy.
@@ -162,14 +163,18 @@ func (s *site) agent(name string) *testkit.Agent {
 // choose moves to the newest item of the console's queue, once that has the title.
 func choose(console *testkit.Terminal, title string) {
 	console.WaitUntil("the newest item to be "+title, func(screen string) bool {
-		_, chosen, _ := strings.Cut(screen, "▸")
-		chosen, _, _ = strings.Cut(chosen, "\n")
-		if strings.Contains(chosen, title) {
+		if strings.Contains(selectedLine(screen), title) {
 			return true
 		}
 		console.Press("end")
 		return false
 	})
+}
+
+func selectedLine(screen string) string {
+	_, rest, _ := strings.Cut(screen, "▸")
+	line, _, _ := strings.Cut(rest, "\n")
+	return line
 }
 
 // inProcess opens the broker of a home that no process is using, until the test ends or closes it.

@@ -88,10 +88,10 @@ func openStored(t *testing.T, dir string) *rig.Rig {
 	r.Must(err)
 	log := records(t, r.Dir)
 	age := time.Since(log[len(log)-1].Time)
-	r.Broker, err = facade.Open(facade.Options{Home: r.Dir, Vault: r.Vault, Local: true, Now: func() time.Time { return time.Now().Add(-age) }})
-	r.Must(err)
+	r.Local = true
+	r.Advance(-age)
+	r.Open()
 	t.Cleanup(r.Close)
-	r.Op = r.Broker.Operator()
 	if status := r.Gate.Status(); status.Damage != nil || status.Tampered != nil || status.Audit != nil {
 		t.Fatalf("%+v", status)
 	}

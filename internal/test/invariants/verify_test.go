@@ -54,7 +54,11 @@ func (m *model) watchServer() {
 			if tool.ReadOnly || !isRouteOf(tool, r) {
 				continue
 			}
-			intents := len(recorded(records(m.t, m.home.Dir), tool.Name, audit.Pending))
+			log := records(m.t, m.home.Dir)
+			intents := len(recorded(log, tool.Name, audit.Pending))
+			if tool.Name == sweeps.RequestArtifact {
+				intents += len(recorded(log, "fetch", audit.Pending)) // the operator's
+			}
 			if arrived[tool.Name]++; arrived[tool.Name] > intents*attempts(tool) {
 				m.t.Errorf("a request of %s arrived without its record", tool.Name)
 			}
