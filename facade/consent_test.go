@@ -85,10 +85,10 @@ func TestAReleaseIsCheckedAgainAsItCommits(t *testing.T) {
 		"paired":            func(s *scene) { s.pair("ada") },
 		"given a bearer":    func(s *scene) { s.bearer("ada") },
 		"a stricter policy": func(s *scene) { s.Policy(func(p *policy.Policy) { p.Pairing = policy.PairingRelease }) },
-	}, func(t *testing.T, meanwhile func(*scene)) {
+	}, func(t *testing.T, change func(*scene)) {
 		s := onStock(t)
 		c := s.draft(s.held(s.ada, scores), view.Spec{})
-		meanwhile(s)
+		change(s)
 		equal(t, "confirmed", confirm(c) == nil, false)
 		equal(t, "releases", len(s.Gate.Artifacts.Given("ada", 100)), 0)
 	})
@@ -182,12 +182,12 @@ func TestS3TokensAreMasked(t *testing.T) {
 		"logged in":       func(*scene) {},
 		"after a logout":  func(s *scene) { s.Must(s.Sweeps.Logins.Logout()); s.Restart() },
 		"under a new one": func(s *scene) { s.loginAs("tok-bob"); s.loginAs("tok-carol") },
-	}, func(t *testing.T, meanwhile func(*scene)) {
+	}, func(t *testing.T, change func(*scene)) {
 		s := onStock(t)
 		shaped := "gho_" + strings.Repeat("A1", 18)
 		leaky := "key,value\n" + stocktest.Token + "," + shaped + "\n"
 		id, denied := s.held(s.ada, leaky), s.held(s.ada, leaky)
-		meanwhile(s)
+		change(s)
 		s.Release(id, view.Spec{})
 		equal(t, "the release", s.ada.Read(id), "key,value\n*********,"+strings.Repeat("*", 40)+"\n")
 		s.Must(s.Gate.Queue.Deny([]string{denied}, "it holds "+stocktest.Token))
@@ -217,9 +217,9 @@ func TestExportIsWholeAndNeverOverwrites(t *testing.T) {
 func TestTheOperatorsOwnCopyCannotBeReleased(t *testing.T) {
 	s := onStock(t)
 	experiment := s.finished(scores)
-	id, err := s.Sweeps.Experiments.Fetch(t.Context(), experiment, glados.Results)
+	id, err := s.Sweeps.Experiments.Fetch(t.Context(), experiment, view.Results)
 	s.Must(err)
-	again, _ := s.Sweeps.Experiments.Fetch(t.Context(), experiment, glados.Results)
+	again, _ := s.Sweeps.Experiments.Fetch(t.Context(), experiment, view.Results)
 	equal(t, "a second fetch", again, id)
 	_, err = s.Gate.Artifacts.Release(t.Context(), id, &view.Spec{})
 	fails(t, err, "nobody")
@@ -227,34 +227,50 @@ func TestTheOperatorsOwnCopyCannotBeReleased(t *testing.T) {
 	equal(t, "the queue and the agents", len(s.Gate.Queue.Items())+len(s.Gate.Agents.List()), 1)
 }
 
-func TestACutDownloadLeavesNothing(t *testing.T) {
+func TestACutDownloadWaitsForTheOperator(t *testing.T) {
 	s := onStock(t)
 	big := strings.Repeat(scores, 10_000)
-	experiment := s.finished(big)
-	for _, n := range []int{0, 100_000, len(big)} {
+	s.stock.Cut(glados.RouteResults, 0)
+	id := s.held(s.ada, big)
+	for _, n := range []int{100_000, len(big)} {
+		equal(t, "the item, the state and the files", fmt.Sprint(s.Await(id).Problem, " ", s.state(s.ada, id), " ", s.sealedFiles()), "missing held 0")
 		s.stock.Cut(glados.RouteResults, int64(n))
-		s.ada.Refused(tools.Unavailable, sweeps.RequestArtifact, ofRequest, experiment, "results")
-		equal(t, "items, artifacts and files", len(s.Gate.Queue.Items())+len(s.activity(s.ada).Artifacts)+s.sealedFiles(), 0)
+		fails(t, s.Choose(s.Await(id), "f"), "did not finish")
 	}
+	_, err := s.Gate.Artifacts.Release(t.Context(), id, nil)
+	fails(t, err, "not arrived")
+	s.Must(s.Choose(s.Await(id), "f"))
+	s.Release(id, view.Spec{})
+	equal(t, "the results are whole", s.ada.Read(id) == big, true)
 }
 
-func TestAnInterruptedDownloadWaitsForTheOperator(t *testing.T) {
+func TestADownloadThatAQuitInterruptsGoesOn(t *testing.T) {
 	s := onStock(t)
-	var wait func() tools.Code
-	defer s.stall(glados.RouteResults, func() { wait = later(s.ada, sweeps.RequestArtifact, ofRequest, s.finished(scores), "results") })()
-	item := s.Item(facade.ArtifactItem)
-	equal(t, "arriving", item.Transfer != nil, true)
-	_, err := s.Gate.Artifacts.Release(t.Context(), item.ID, &view.Spec{})
-	fails(t, err, "not arrived")
-	fails(t, s.Op.Refetch(t.Context(), item.ID), "already arriving")
-	s.Close()
-	equal(t, "the call", wait(), "ok")
+	var id string
+	defer s.stall(glados.RouteResults, func() { id = s.ada.Call(sweeps.RequestArtifact, ofRequest, s.finished(scores), "results").ArtifactID })()
+	equal(t, "the queue while it arrives", len(s.Gate.Queue.Items()), 0)
+	s.Restart()
+	s.Release(s.Await(id).ID, view.Spec{})
+	equal(t, "the results", s.ada.Read(id), scores)
+}
 
-	s.Open()
-	s.stock.Cut(glados.RouteResults, 3)
-	fails(t, s.Op.Refetch(t.Context(), item.ID), "did not finish")
-	equal(t, "stalled", s.Item(facade.ArtifactItem).Stalled, true)
-	s.Must(s.Op.Refetch(t.Context(), item.ID))
-	s.Release(item.ID, view.Spec{})
-	equal(t, "the results", s.ada.Read(item.ID), scores)
+func TestADraftOfADeniedArtifactCannotBeReleased(t *testing.T) {
+	s := onStock(t)
+	id := s.held(s.ada, scores)
+	c := s.draft(id, view.Spec{})
+	s.Must(s.Gate.Queue.Deny([]string{id}, ""))
+	fails(t, confirm(c), "already been decided")
+}
+
+func TestExportKeepsFormulasAsText(t *testing.T) {
+	s := onStock(t)
+	const table = "a,b\n=HYPERLINK(1),-1.5\n"
+	id := s.held(s.ada, table)
+	for name, want := range map[string]string{"results.csv": "a,b\n'=HYPERLINK(1),-1.5\n", "results.txt": table} {
+		path := filepath.Join(t.TempDir(), name)
+		s.Must(s.Gate.Artifacts.Export(id, path, false))
+		got, err := os.ReadFile(path)
+		s.Must(err)
+		equal(t, name, string(got), want)
+	}
 }

@@ -28,7 +28,7 @@ func TestEveryToolAnswersInItsDeclaredShapeAndIsRecorded(t *testing.T) {
 		s.grantAll()
 		arguments := s.sample(tool)
 		before := len(s.records(tool.Name))
-		reply := s.ada.Call(tool.Name, "%s", arguments)
+		reply := s.mustComplete(tool.Name, arguments)
 		s.Must(json.Unmarshal(reply.JSON, reflect.New(tool.Reply).Interface(), json.RejectUnknownMembers(true)))
 
 		records := s.records(tool.Name)[before:]
@@ -71,7 +71,7 @@ func TestI1OneRequestToTheRoute(t *testing.T) {
 		s, standIn := onServerFor(t, tool)
 		arguments := s.sample(tool)
 		before, sent := len(standIn.Requests("")), 0
-		s.ada.Call(tool.Name, "%s", arguments)
+		s.mustComplete(tool.Name, arguments)
 		for _, r := range standIn.Requests("")[before:] {
 			if r.Route == routeOf(tool) {
 				sent++
@@ -88,10 +88,10 @@ func TestI1AReplayMakesNoRequest(t *testing.T) {
 	eachTool(t, func(t tools.Tool) bool { return mutating(t) && !slices.Contains(notOnStock, t.Name) }, func(t *testing.T, tool tools.Tool) {
 		s := onStock(t)
 		arguments := s.sample(tool)
-		first, before := s.ada.Call(tool.Name, "%s", arguments), len(s.stock.Requests(routeOf(tool)))
+		first, before := s.mustComplete(tool.Name, arguments), len(s.stock.Requests(routeOf(tool)))
 		spent := s.stock.GitHubCalls()
 		for range 2 {
-			equal(t, "the answer", string(s.ada.Call(tool.Name, "%s", arguments).JSON), string(first.JSON))
+			equal(t, "the answer", string(s.mustComplete(tool.Name, arguments).JSON), string(first.JSON))
 			equal(t, "the record", s.lastRecord(tool.Name).Detail, "replay")
 			s.Restart()
 		}
@@ -105,7 +105,7 @@ func TestI1OtherToolsMakeNoRequest(t *testing.T) {
 		s := onStock(t)
 		arguments := s.sample(tool)
 		before := len(s.stock.Requests(""))
-		s.ada.Call(tool.Name, "%s", arguments)
+		s.mustComplete(tool.Name, arguments)
 		for _, r := range s.stock.Requests("")[before:] {
 			equal(t, "a request", r.Route, glados.RouteHealth) // the login's own
 		}
@@ -130,8 +130,11 @@ func TestI2EveryRequiredArgumentArrives(t *testing.T) {
 	eachTool(t, serverBacked, func(t *testing.T, tool tools.Tool) {
 		s, standIn := onServerFor(t, tool)
 		arguments := s.sample(tool)
-		s.ada.Call(tool.Name, "%s", arguments)
-		var given tools.Args
+		s.mustComplete(tool.Name, arguments)
+		var given struct {
+			ExperimentID string `json:"experiment_id"`
+			Name         string `json:"name"`
+		}
 		s.Must(json.Unmarshal([]byte(arguments), &given))
 		requests := standIn.Requests(routeOf(tool))
 		body := string(requests[len(requests)-1].Body)
@@ -193,7 +196,7 @@ func TestI3NothingOfAHostileReplyGetsThrough(t *testing.T) {
 			case tool.Name == sweeps.StartExperiment && fault == stocktest.Garbled:
 				want = tools.NotAvailable // it cannot be shown to be unstarted
 			}
-			equal(t, "the outcome", outcome(s.ada.Try(tool.Name, "%s", arguments)), want)
+			equal(t, "the outcome", outcome(s.complete(tool.Name, arguments)), want)
 			s.ada.Call(tools.ListActivity, "")
 			lacks(t, s.ada.Transcript()+fmt.Sprint(s.Gate.Recent(500)), stocktest.Marker)
 		})
@@ -222,7 +225,13 @@ func TestI3AServersWordsNeverReachTheAgent(t *testing.T) {
 				w.WriteHeader(status)
 				fmt.Fprintf(w, `{"success":%q,"error":%[1]q,"expId":%[1]q,"fileId":%[1]q,"response":%[1]q}`, stocktest.Marker)
 			})
-			if code := outcome(s.ada.Try(tool.Name, "%s", arguments)); code == "ok" || code == tools.Internal {
+			reply, failure := s.complete(tool.Name, arguments)
+			if tool.Name == sweeps.RequestArtifact { // the agent is not told, and the operator is told in our words
+				item := s.Await(reply.ArtifactID)
+				equal(t, "the item", item.Problem, "missing")
+				lacks(t, item.Question, stocktest.Marker)
+				s.Must(s.Gate.Queue.Deny([]string{item.ID}, ""))
+			} else if code := outcome(reply, failure); code == "ok" || code == tools.Internal {
 				t.Errorf("status %d: %s", status, code)
 			}
 		}
@@ -240,9 +249,11 @@ func TestS8TheIntentIsOnDiskBeforeTheRequest(t *testing.T) {
 			seen <- log
 			w.WriteHeader(http.StatusForbidden)
 		})
-		s.ada.Refused(tools.Denied, tool.Name, "%s", arguments)
+		got := outcome(s.complete(tool.Name, arguments))
 		last := s.lastRecord(tool.Name)
-		equal(t, "the outcome", last.Result, audit.Failure)
+		if tool.Name != sweeps.RequestArtifact {
+			equal(t, "the outcome", fmt.Sprint(got, " ", last.Result), "denied failure")
+		}
 		contains(t, string(<-seen), last.EventID)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -27,7 +28,7 @@ func TestTrialsPerDayCountPerHome(t *testing.T) {
 	s.grantAll()
 	first := s.ada.Submit(s.bundle, "first")
 	s.ada.Call(sweeps.DeleteExperiment, ofExperiment, s.ada.Submit(s.bundle, "deleted"))
-	s.Must(s.Op.Prune(t.Context(), s.Op.Prunable(time.Hour)))
+	s.prune(time.Hour, nil)
 	s.Restart()
 	s.Agent("a-new-name").Refused(tools.OverBudget, sweeps.SubmitExperiment, ofSubmit, s.bundle, "third")
 	equal(t, "left", s.access(s.ada).Budgets.TrialsToday, 1)
@@ -114,13 +115,13 @@ func TestHeldMiBIsKeptWithoutTellingTheAgent(t *testing.T) {
 	ids := []string{s.held(s.ada, most), s.held(s.ada, most), s.ada.Request(endless, view.Results), s.held(s.ada, scores)}
 	var stalled []bool
 	for i, item := range s.Gate.Queue.Items() {
-		stalled = append(stalled, item.Stalled)
+		stalled = append(stalled, strings.Contains(item.Question, "held_mib"))
 		equal(t, "the reply", string(s.ada.Call(tools.ReadArtifact, ofArtifact, ids[i]).JSON), `{"artifact_id":"`+ids[i]+`","state":"held"}`)
 		equal(t, "the record", s.records(sweeps.RequestArtifact)[2*i+1].Result, audit.Success)
 	}
 	equal(t, "stalled", fmt.Sprint(stalled), "[false true true false]")
 	equal(t, "files", s.sealedFiles(), 2)
-	s.Must(s.Op.Refetch(t.Context(), ids[1]))
+	s.Must(s.Choose(s.Await(ids[1]), "f"))
 }
 
 func TestAFloodIsLimitedAndSummarised(t *testing.T) {
@@ -190,4 +191,47 @@ func TestTheOperatorsCancelFreesAPlace(t *testing.T) {
 	s.Must(s.Sweeps.Experiments.Cancel(t.Context(), id))
 	equal(t, "places left", s.access(s.ada).Budgets.RunningExperiments, 4)
 	equal(t, "its status", s.ada.Call(sweeps.GetExperiment, ofWait, id).Status, "CANCELLED")
+}
+
+func TestRepeatedReadsAreCountedAndEachPageIsRecorded(t *testing.T) {
+	s := onStock(t)
+	id := s.released(s.ada, strings.Repeat("1,2\n", 4000))
+	for i := range 1000 {
+		s.Agent(fmt.Sprint("name", i)).Call(tools.GetAccess, "")
+		s.ada.Call(sweeps.ListBundles, "")
+	}
+	for range 100 {
+		s.ada.Read(id)
+	}
+	equal(t, "records of the three pages, in spite of the flood", len(s.records(tools.ReadArtifact)), 3)
+	s.Close()
+	calls := 0
+	for _, r := range s.Gate.Recent(500) {
+		if slices.Contains([]string{tools.GetAccess, sweeps.ListBundles, tools.ReadArtifact, "several"}, r.Action) {
+			calls += max(r.Count, 1)
+		}
+	}
+	equal(t, "calls accounted for", calls, 2300)
+	equal(t, "records of list_bundles", len(s.records(sweeps.ListBundles)), 2)
+}
+
+func TestOneCopyOfAnOutputIsKeptWhileItIsNeeded(t *testing.T) {
+	s := onStock(t)
+	experiment := s.finished(scores)
+	for range 3 {
+		id := s.ada.Request(experiment, view.Results)
+		equal(t, "files while it is held", s.sealedFiles(), 1)
+		s.Must(s.Gate.Queue.Deny([]string{id}, ""))
+		equal(t, "files after a denial", s.sealedFiles(), 0)
+	}
+	adas, bobs := s.ada.Request(experiment, view.Results), s.Agent("bob").Request(experiment, view.Results)
+	_, err := s.Sweeps.Experiments.Fetch(t.Context(), experiment, view.Results)
+	s.Must(err)
+	equal(t, "files and downloads for three", fmt.Sprint(s.sealedFiles(), len(s.stock.Requests(glados.RouteResults))), "1 4")
+	s.Must(s.Gate.Queue.Deny([]string{bobs}, ""))
+	s.Advance(time.Hour)
+	s.prune(time.Minute, nil)
+	s.Restart()
+	s.Release(adas, view.Spec{})
+	equal(t, "the results", s.ada.Read(adas), scores)
 }

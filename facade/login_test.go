@@ -184,12 +184,12 @@ func TestACAFileIsTakenAsEditorsSaveIt(t *testing.T) {
 
 func TestANewPassphraseKeepsTheHome(t *testing.T) {
 	s := onEngine(t)
-	passphrase := keys.NewSecret("another passphrase")
+	another := keys.NewSecret("another passphrase")
 	fails(t, s.Gate.ChangePassphrase(keys.NewSecret("short"), 8), "8")
-	s.Must(s.Gate.ChangePassphrase(passphrase, 8))
-	_, err := keys.OpenVault(s.Dir.Vault(), keys.NewSecret(testkit.Passphrase))
+	s.Must(s.Gate.ChangePassphrase(another, 8))
+	_, err := keys.OpenVault(s.Dir.Vault(), passphrase)
 	fails(t, err, "wrong passphrase")
-	s.Vault, err = keys.OpenVault(s.Dir.Vault(), passphrase)
+	s.Vault, err = keys.OpenVault(s.Dir.Vault(), another)
 	s.Must(err)
 	s.Restart()
 	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)

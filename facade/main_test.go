@@ -2,6 +2,7 @@ package facade_test
 
 import (
 	"crypto/ed25519"
+	"errors"
 	"flag"
 	"os"
 	"runtime"
@@ -147,8 +148,10 @@ func (s *scene) activity(a *rig.Agent) tools.Activity {
 func (s *scene) sample(tool tools.Tool) string {
 	s.Helper()
 	arguments := map[string]string{}
-	for _, f := range tool.Required {
-		arguments[f.Name] = s.sampleOf(tool.Name, f.Name)
+	for _, f := range tool.Fields {
+		if !f.Optional {
+			arguments[f.Name] = s.sampleOf(tool.Name, f.Name)
+		}
 	}
 	if tool.Name == sweeps.UpdateExperiment {
 		arguments["name"] = "renamed"
@@ -178,7 +181,7 @@ func (s *scene) sampleOf(tool, field string) string {
 
 // grantAll lets ada do anything without approval.
 func (s *scene) grantAll() {
-	s.Must(s.Gate.Agents.Grant("ada", policy.Capabilities, time.Hour, keys.NewSecret(testkit.Passphrase)))
+	s.Must(s.Gate.Agents.Grant("ada", policy.Capabilities, time.Hour, passphrase))
 }
 
 // eachTool runs a subtest for each tool of the catalog that keep takes.
@@ -248,7 +251,7 @@ func outcome(_ rig.Reply, failure *tools.Failure) tools.Code {
 	return "ok"
 }
 
-// later makes a call meanwhile, and returns the function that waits for its outcome.
+// later makes a call in the background, and returns the function that waits for its outcome.
 func later(a *rig.Agent, tool, format string, values ...any) func() tools.Code {
 	done := make(chan tools.Code, 1)
 	go func() { done <- outcome(a.Try(tool, format, values...)) }()
@@ -262,4 +265,66 @@ func (s *scene) stall(route string, start func()) (release func()) {
 	start()
 	testkit.Eventually(s, "a request to "+route, func() bool { return len(s.stock.Requests(route)) > before })
 	return release
+}
+
+var passphrase = keys.NewSecret(testkit.Passphrase)
+
+var notOnStock = []string{sweeps.UpdateExperiment, sweeps.CancelExperiment, sweeps.DeleteExperiment}
+
+// onOurs sets a scene on a stand-in that also has the routes of glados-agent server.
+func onOurs(t *testing.T) (*scene, *stocktest.Server) {
+	s := onStock(t)
+	s.stock.Set(stocktest.Extended, true)
+	s.loginAs(stocktest.Token)
+	return s, s.stock
+}
+
+// onServerFor sets a scene on stock GLADOS if it has the tool's route, and else on ours.
+func onServerFor(t *testing.T, tool tools.Tool) (*scene, *stocktest.Server) {
+	if slices.Contains(notOnStock, tool.Name) {
+		s, standIn := onOurs(t)
+		s.grantAll()
+		return s, standIn
+	}
+	s := onStock(t)
+	return s, s.stock
+}
+
+// routeOf is the path of the request that the tool's sample makes.
+func routeOf(tool tools.Tool) string {
+	if tool.Name == sweeps.StartExperiment {
+		return glados.RouteStart
+	}
+	first, _, _ := strings.Cut(tool.Route, ",")
+	return "/api/cli/" + first
+}
+
+// complete makes a call, and waits for the download that follows it, if it holds an artifact.
+func (s *scene) complete(tool, arguments string) (rig.Reply, *tools.Failure) {
+	s.Helper()
+	reply, failure := s.ada.Try(tool, "%s", arguments)
+	if tool == sweeps.RequestArtifact && failure == nil {
+		s.Await(reply.ArtifactID)
+	}
+	return reply, failure
+}
+
+// mustComplete is complete for a call that must succeed.
+func (s *scene) mustComplete(tool, arguments string) rig.Reply {
+	s.Helper()
+	reply, failure := s.complete(tool, arguments)
+	equal(s, tool, outcome(reply, failure), "ok")
+	return reply
+}
+
+// prune deletes what is older than age, but lets change run between the count and the deletion.
+func (s *scene) prune(age time.Duration, change func(artifacts, experiments []string)) {
+	s.Helper()
+	cutoff := s.Gate.Now().Add(-age)
+	artifacts, _ := s.Gate.Artifacts.OlderThan(cutoff)
+	experiments := s.Sweeps.Experiments.OlderThan(cutoff)
+	if change != nil {
+		change(artifacts, experiments)
+	}
+	s.Must(errors.Join(s.Gate.Artifacts.Prune(cutoff, artifacts), s.Sweeps.Experiments.Prune(s.Context(), cutoff, experiments)))
 }

@@ -7,11 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"glados-agent/facade"
+	"glados-agent/facade/policy"
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
@@ -79,11 +80,11 @@ func TestALostSubmitIsFoundWhateverBecameOfIt(t *testing.T) {
 			s.stock.Edit(id, func(e *stocktest.Experiment) { e.Status = glados.Running })
 		},
 		"its tags unreadable": func(s *scene, _ string) { s.stock.Set(stocktest.Hostile, true) },
-	}, func(t *testing.T, meanwhile func(*scene, string)) {
+	}, func(t *testing.T, change func(*scene, string)) {
 		s := onStock(t)
 		s.loseSubmit(stocktest.During)
 		id := s.stock.Experiments()[0].ID
-		meanwhile(s, id)
+		change(s, id)
 		s.Advance(pastInFlight)
 		reply, _ := s.repeatSubmit()
 		equal(t, "the id", reply.ExperimentID, id)
@@ -99,10 +100,10 @@ func TestAnUnclearListingLeavesASubmitToTheOperator(t *testing.T) {
 		"other tags": func(s *scene) {
 			s.stock.Edit(s.stock.Experiments()[0].ID, func(e *stocktest.Experiment) { e.Tags = nil })
 		},
-	}, func(t *testing.T, meanwhile func(*scene)) {
+	}, func(t *testing.T, change func(*scene)) {
 		s := onStock(t)
 		s.loseSubmit(stocktest.During)
-		meanwhile(s)
+		change(s)
 		s.Advance(pastInFlight)
 		equal(t, "the repeat", outcome(s.repeatSubmit()), tools.OutcomeUnknown)
 		s.Agent("bob").Refused(tools.OutcomeUnknown, sweeps.SubmitExperiment, ofSubmit, s.bundle, "run")
@@ -110,9 +111,9 @@ func TestAnUnclearListingLeavesASubmitToTheOperator(t *testing.T) {
 
 		id := s.Item(sweeps.UnsettledItem).ID
 		fails(t, s.Gate.Queue.Deny([]string{id}, ""), "cannot be denied")
-		fails(t, s.Op.Settle(t.Context(), id, facade.AskServer), "does not settle")
-		fails(t, s.Op.Settle(t.Context(), id, facade.Happened), "only the server's listing")
-		s.Must(s.Op.Settle(t.Context(), id, facade.NeverHappened))
+		fails(t, s.Choose(s.Await(id), "a"), "does not settle")
+		fails(t, s.Choose(s.Await(id), "s"), "has no choice")
+		s.Must(s.Choose(s.Await(id), "n"))
 		equal(t, "who settled it", s.lastRecord("settle").Agent, "(operator)")
 		equal(t, "the repeat", outcome(s.repeatSubmit()), "ok")
 	})
@@ -136,7 +137,7 @@ func TestADroppedStartIsNeverSentAgain(t *testing.T) {
 		if when == stocktest.Before { // CREATED proves nothing on stock GLADOS
 			s.ada.Refused(tools.OutcomeUnknown, sweeps.StartExperiment, ofExperiment, id)
 			equal(t, "starts", s.stock.Starts(id), 0)
-			s.Must(s.Op.Settle(t.Context(), s.Item(sweeps.UnsettledItem).ID, facade.NeverHappened))
+			s.Must(s.Choose(s.Item(sweeps.UnsettledItem), "n"))
 		}
 		s.ada.Call(sweeps.StartExperiment, ofExperiment, id)
 		equal(t, "starts", s.stock.Starts(id), 1)
@@ -150,7 +151,7 @@ func TestTheOperatorClosesAQueuedStart(t *testing.T) {
 		repeat tools.Code
 	}{
 		"as happened": {func(s *scene, _ string) error {
-			return s.Op.Settle(s.Context(), s.Item(sweeps.UnsettledItem).ID, facade.Happened)
+			return s.Choose(s.Item(sweeps.UnsettledItem), "s")
 		}, "ok"},
 		"by abandoning it": {func(s *scene, id string) error { return s.Sweeps.Experiments.Abandon(id) }, tools.NotAvailable},
 	}, func(t *testing.T, c struct {
@@ -194,8 +195,6 @@ func TestTheOtherMutationsSurviveADrop(t *testing.T) {
 			standIn.Drop(routeOf(tool), when)
 			first, second := tools.Code("ok"), tools.Code("ok")
 			switch {
-			case tool.Name == sweeps.RequestArtifact && when == stocktest.After:
-				first = tools.Unavailable
 			case tool.Name == sweeps.DeleteExperiment && when != stocktest.Before:
 				first, second = tools.OutcomeUnknown, tools.NotFound
 			case tool.Name == sweeps.CancelExperiment && when != stocktest.Before:
@@ -203,13 +202,13 @@ func TestTheOtherMutationsSurviveADrop(t *testing.T) {
 			case slices.Contains(notOnStock, tool.Name):
 				first = tools.OutcomeUnknown
 			}
-			equal(t, "the call", outcome(s.ada.Try(tool.Name, "%s", arguments)), first)
+			equal(t, "the call", outcome(s.complete(tool.Name, arguments)), first)
 			if first != "ok" {
 				equal(t, "requests", len(standIn.Requests(routeOf(tool))), 1)
 			}
 			goOn(s)
 			s.grantAll()
-			equal(t, "the repeat", outcome(s.ada.Try(tool.Name, "%s", arguments)), second)
+			equal(t, "the repeat", outcome(s.complete(tool.Name, arguments)), second)
 			activity := s.activity(s.ada)
 			equal(t, "one artifact", len(activity.Artifacts) == 1, tool.Name == sweeps.RequestArtifact)
 			if tool.Name == sweeps.DeleteExperiment {
@@ -301,12 +300,79 @@ func TestConcurrentTwinsMakeOneRequest(t *testing.T) {
 		var twins sync.WaitGroup
 		for i := range replies {
 			twins.Go(func() {
-				reply, failure := s.ada.Try(tool.Name, "%s", arguments)
+				reply, failure := s.complete(tool.Name, arguments)
 				replies[i] = string(outcome(reply, failure)) + string(reply.JSON)
 			})
 		}
 		twins.Wait()
 		equal(t, "different answers", len(slices.Compact(replies)), 1)
 		equal(t, "requests", len(s.stock.Requests(routeOf(tool))), 1)
+	})
+}
+
+func TestASlowSubmitBlocksNoOther(t *testing.T) {
+	s := onStock(t)
+	s.limit(func(l *policy.Limits) { l.TrialsPerDay = 7 })
+	s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
+	var wait func() tools.Code
+	answer := s.stall(glados.RouteSubmit, func() { wait = later(s.ada, sweeps.SubmitExperiment, ofSubmit, s.bundle, "slow") })
+	bob := s.Agent("bob")
+	bob.Run(s.bundle, "quick")
+	bob.Refused(tools.OverBudget, sweeps.SubmitExperiment, ofSubmit, s.bundle, "one too many")
+	answer()
+	equal(t, "the slow one", wait(), "ok")
+}
+
+func TestConcurrentSubmitsKeepToTheBudgetAndTheRequestID(t *testing.T) {
+	each(t, map[string]string{"the budget": `{"bundle_id":%q,"name":"%d"}`, "one request_id": `{"bundle_id":%q,"name":"%d","request_id":"r"}`}, func(t *testing.T, format string) {
+		s := onStock(t)
+		if !strings.Contains(format, "request_id") {
+			s.limit(func(l *policy.Limits) { l.TrialsPerDay = 5 })
+		}
+		s.ada.Call(sweeps.UploadBundle, ofBundle, s.bundle)
+		var wait func() tools.Code
+		answer := s.stall(glados.RouteQuery, func() { wait = later(s.ada, sweeps.SubmitExperiment, format, s.bundle, 1) }) // past its first checks
+		s.ada.Call(sweeps.SubmitExperiment, format, s.bundle, 2)
+		answer()
+		equal(t, "the first passed", wait() == "ok", false)
+		equal(t, "experiments", len(s.stock.Experiments()), 1)
+	})
+}
+
+func TestAStaleListingUndoesNothing(t *testing.T) {
+	s, _ := onOurs(t)
+	s.grantAll()
+	deleted, renamed := s.ada.Submit(s.bundle, "deleted"), s.ada.Submit(s.bundle, "old name")
+	var wait func() tools.Code
+	answer := s.stall(glados.RouteQuery, func() {
+		wait = later(s.Agent("bob"), sweeps.ListExperiments, "")
+	})
+	s.ada.Call(sweeps.DeleteExperiment, ofExperiment, deleted)
+	s.ada.Call(sweeps.UpdateExperiment, `{"experiment_id":%q,"name":"new name"}`, renamed)
+	answer()
+	equal(t, "the listing", wait(), "ok")
+	submissions := s.activity(s.ada).Submissions
+	ids, _ := s.Sweeps.Experiments.IDs()
+	equal(t, "what is left", fmt.Sprint(len(submissions), " ", submissions[0].Name, " ", slices.Contains(ids, deleted)), "1 new name false")
+
+	s.stock.Edit(renamed, func(e *stocktest.Experiment) { e.Name = "from the web" })
+	s.ada.Call(sweeps.ListExperiments, "")
+	equal(t, "a rename by others", s.activity(s.ada).Submissions[0].Name, "from the web")
+}
+
+func TestAStartNeedsItsRevisionToBeStaged(t *testing.T) {
+	each(t, map[string]func(*scene){
+		"unstaged": func(s *scene) { s.Must(s.Sweeps.Bundles.Unstage(s.bundle)) },
+		"restaged": (*scene).restage,
+	}, func(t *testing.T, withdraw func(*scene)) {
+		s := onStock(t)
+		before, during := s.ada.Submit(s.bundle, "before"), s.ada.Submit(s.bundle, "during")
+		var wait func() tools.Code
+		answer := s.stall(glados.RouteQuery, func() { wait = later(s.ada, sweeps.StartExperiment, ofExperiment, during) })
+		withdraw(s)
+		answer()
+		equal(t, "a start that was under way", wait(), tools.NotAvailable)
+		s.ada.Refused(tools.NotAvailable, sweeps.StartExperiment, ofExperiment, before)
+		equal(t, "starts", len(s.stock.Requests(glados.RouteStart)), 0)
 	})
 }

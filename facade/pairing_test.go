@@ -4,7 +4,6 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -101,13 +100,12 @@ func TestRevocationStopsACallThatIsUnderWay(t *testing.T) {
 	}
 	equal(t, "starts", s.stock.Starts(id), 0)
 
-	s.stock.Intercept(glados.RouteResults, func(w http.ResponseWriter, _ *http.Request) {
-		_ = s.Gate.Agents.Revoke("ada")
-		w.Header().Set("Content-Type", "text/csv")
-		fmt.Fprint(w, scores)
-	})
-	s.ada.Refused(tools.Denied, sweeps.RequestArtifact, ofRequest, id, "results")
-	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
+	answer := s.stall(glados.RouteResults, func() { s.ada.Call(sweeps.RequestArtifact, ofRequest, s.finished(scores), "results") })
+	testkit.Eventually(t, "the download", func() bool { return s.Gate.Status().Transfers != nil })
+	s.Must(s.Gate.Agents.Revoke("ada"))
+	answer()
+	testkit.Eventually(t, "its end", func() bool { return s.Gate.Status().Transfers == nil })
+	equal(t, "items and files", len(s.Gate.Queue.Items())+s.sealedFiles(), 0)
 }
 
 func TestThePairingSettings(t *testing.T) {
@@ -190,10 +188,10 @@ func TestAPairingIsCheckedAgainAsItCommits(t *testing.T) {
 	each(t, map[string]func(s *scene, id string){
 		"denied":  func(s *scene, id string) { s.Must(s.Gate.Queue.Deny([]string{id}, "")) },
 		"revoked": func(s *scene, _ string) { s.Must(s.Gate.Agents.Revoke("ada")) },
-	}, func(t *testing.T, meanwhile func(*scene, string)) {
+	}, func(t *testing.T, change func(*scene, string)) {
 		s, key := onEngine(t), newKey()
 		id, c := s.proposal(inbox.Proposal{Pair: &inbox.Pair{Name: "ada", Key: key}}, facade.PairingItem)
-		meanwhile(s, id)
+		change(s, id)
 		equal(t, "confirmed", c.Confirm(keys.PairingCode("ada", key), facade.Attention{}) == nil, false)
 	})
 }
@@ -203,11 +201,11 @@ func TestAProposedBundleIsFrozenAndWaits(t *testing.T) {
 	source := rig.Source(t, rig.Manifest, rig.Program)
 	_, c := s.proposal(inbox.Proposal{Stage: &inbox.Stage{Path: source, Network: true}}, sweeps.BundleItem)
 	contains(t, fmt.Sprint(c.Facts), "the network")
-	s.ada.Refused(tools.NotFound, sweeps.UploadBundle, ofBundle, c.Bundle.ID)
+	s.ada.Refused(tools.NotFound, sweeps.UploadBundle, ofBundle, c.Detail.(*sweeps.Staging).ID)
 	s.Must(os.WriteFile(filepath.Join(source, "main.py"), []byte("# swapped\n"), 0o600))
 	s.Must(confirm(c))
-	equal(t, "the digest", s.Sweeps.Bundles.List()[1].Digest, c.Bundle.Digest)
-	s.ada.Call(sweeps.UploadBundle, ofBundle, c.Bundle.ID)
+	equal(t, "the digest", s.Sweeps.Bundles.List()[1].Digest, c.Detail.(*sweeps.Staging).Digest)
+	s.ada.Call(sweeps.UploadBundle, ofBundle, c.Detail.(*sweeps.Staging).ID)
 	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 }
 
@@ -215,6 +213,10 @@ func TestAMalformedProposalIsDropped(t *testing.T) {
 	s := onEngine(t)
 	s.Must(inbox.Put(s.Dir, inbox.Proposal{Pair: &inbox.Pair{Name: "../ada", Key: newKey()}}))
 	s.Must(inbox.Put(s.Dir, inbox.Proposal{Pair: &inbox.Pair{Name: "ada", Key: []byte("short")}}))
-	testkit.Eventually(t, "their refusal", func() bool { return len(s.records("connect")) == 2 })
+	testkit.Eventually(t, "their removal", func() bool {
+		left, _ := os.ReadDir(s.Dir.Inbox())
+		return len(left) == 0
+	})
+	contains(t, s.lastRecord("connect").Detail, "malformed")
 	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 }

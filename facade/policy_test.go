@@ -14,7 +14,6 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/test/rig"
-	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
 )
 
@@ -144,11 +143,11 @@ func TestAnApprovalIsCheckedAgainAsItCommits(t *testing.T) {
 		"revoked":           func(s *scene) { s.Must(s.Gate.Agents.Revoke("ada")) },
 		"paired":            func(s *scene) { s.pair("ada") },
 		"a stricter policy": func(s *scene) { s.Policy(func(p *policy.Policy) { p.Pairing = policy.PairingAlways }) },
-	}, func(t *testing.T, meanwhile func(*scene)) {
+	}, func(t *testing.T, change func(*scene)) {
 		s := onEngine(t)
 		s.askBeyond("run")
 		c := s.openApproval()
-		meanwhile(s)
+		change(s)
 		equal(t, "confirmed", confirm(c) == nil, false)
 	})
 }
@@ -161,7 +160,7 @@ func TestTheFullGrant(t *testing.T) {
 	}, func(t *testing.T, end func(*scene)) {
 		s := onStock(t)
 		s.askBeyond("before")
-		s.Must(s.Gate.Agents.Grant("ada", []policy.Capability{policy.BeyondRange}, time.Hour, keys.NewSecret(testkit.Passphrase)))
+		s.Must(s.Gate.Agents.Grant("ada", []policy.Capability{policy.BeyondRange}, time.Hour, passphrase))
 		equal(t, "granted", fmt.Sprint(s.access(s.ada).Granted), "[beyond_range]")
 		s.ada.Call(sweeps.SubmitExperiment, beyond, s.bundle, "during")
 		s.Agent("bob").Refused(tools.ApprovalRequired, sweeps.SubmitExperiment, beyond, s.bundle, "bob's")
@@ -179,7 +178,7 @@ func TestTheFullGrant(t *testing.T) {
 
 func TestAGrantNeedsThePassphraseAndBounds(t *testing.T) {
 	s := onEngine(t)
-	good, known := keys.NewSecret(testkit.Passphrase), keys.NewSecret("the agent's own")
+	good, known := passphrase, keys.NewSecret("the agent's own")
 	fails(t, s.Gate.Agents.Grant("ada", policy.Capabilities, time.Hour, known), "wrong passphrase")
 	equal(t, "the record", s.lastRecord("grant").Error, "denied")
 	fails(t, s.Gate.Agents.Grant("ada", policy.Capabilities, time.Hour+1, good), "at most an hour")

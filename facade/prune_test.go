@@ -18,16 +18,16 @@ func TestPruningDeletesOnlyWhatIsOldAndDone(t *testing.T) {
 	released, releasedAgain, held := s.ada.Request(run, view.Results), s.ada.Request(run, view.Archive), s.ada.Request(run, view.Logs)
 	s.Release(released, view.Spec{})
 	s.Release(releasedAgain, view.Spec{})
-	equal(t, "prunable at once", len(s.Op.Prunable(time.Hour).Experiments), 0)
+	equal(t, "prunable at once", len(s.Sweeps.Experiments.OlderThan(time.Now().Add(-time.Hour))), 0)
 
 	s.Advance(2 * time.Hour)
 	recent := s.ada.Submit(s.bundle, "recent")
-	found := s.Op.Prunable(time.Hour)
-	equal(t, "found", fmt.Sprint(found.Artifacts, found.Experiments), fmt.Sprint([]string{released, releasedAgain}, []string{run, unstarted, startedLate}))
-	s.Release(releasedAgain, view.Spec{})
-	s.ada.Call(sweeps.StartExperiment, ofExperiment, startedLate)
-	s.ada.Call(sweeps.GetExperiment, ofWait, startedLate)
-	s.Must(s.Op.Prune(t.Context(), found))
+	s.prune(time.Hour, func(artifacts, experiments []string) {
+		equal(t, "found", fmt.Sprint(artifacts, experiments), fmt.Sprint([]string{released, releasedAgain}, []string{run, unstarted, startedLate}))
+		s.Release(releasedAgain, view.Spec{})
+		s.ada.Call(sweeps.StartExperiment, ofExperiment, startedLate)
+		s.ada.Call(sweeps.GetExperiment, ofWait, startedLate)
+	})
 
 	for range 2 {
 		s.ada.Refused(tools.NotFound, tools.ReadArtifact, ofArtifact, released)
@@ -47,7 +47,7 @@ func TestPruningLeavesAServersExperiments(t *testing.T) {
 	s.Stock()
 	remote := s.ada.Submit(s.bundle, "remote")
 	s.Advance(48 * time.Hour)
-	s.Must(s.Op.Prune(t.Context(), s.Op.Prunable(time.Hour)))
+	s.prune(time.Hour, nil)
 	equal(t, "the server's", s.activity(s.ada).Submissions[0].ExperimentID, remote)
 	s.Must(s.Sweeps.Logins.Logout())
 	s.ada.Refused(tools.NotFound, sweeps.GetExperiment, ofExperiment, local)

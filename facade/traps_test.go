@@ -91,7 +91,7 @@ func TestKnownBytesUnderAnotherNameAreRefused(t *testing.T) {
 	c, err := s.Restage(s.bundle)
 	s.Must(err)
 	defer c.Close()
-	_, err = s.stock.Client(stocktest.Token).Upload(t.Context(), "main.zip", c.Bundle.After)
+	_, err = s.stock.Client(stocktest.Token).Upload(t.Context(), "main.zip", c.Detail.(*sweeps.Staging).After)
 	s.Must(err)
 	s.ada.Refused(tools.NotAvailable, sweeps.UploadBundle, ofBundle, s.bundle)
 	s.ada.Refused(tools.NotAvailable, sweeps.SubmitExperiment, ofSubmit, s.bundle, "run")
@@ -113,26 +113,27 @@ func TestASharedExperimentIsFound(t *testing.T) {
 	equal(t, "requests for status", len(s.stock.Requests(glados.RouteStatus)), 0)
 }
 
-func TestWithheldResultsAreAnAnswer(t *testing.T) {
+func TestOnlyTheOperatorLearnsThatResultsAreWithheld(t *testing.T) {
 	s := onStock(t)
 	s.stock.RunWith(func(context.Context, stocktest.Job) stocktest.Outcome {
 		return stocktest.Outcome{Failed: true, Outputs: stocktest.Outputs{glados.Results: stocktest.Bytes("a\n"), glados.Logs: stocktest.Bytes("why\n")}}
 	})
 	id := s.ada.Run(s.bundle, "run")
-	contains(t, s.ada.Refused(tools.NotAvailable, sweeps.RequestArtifact, ofRequest, id, "results").Advice, "request the logs")
+	withheld := s.ada.Request(id, view.Results)
+	contains(t, s.Await(withheld).Question, "withholds them if any trial failed")
+	equal(t, "the state", s.state(s.ada, withheld), "held")
 	equal(t, "requests", len(s.stock.Requests(glados.RouteResults)), 1)
-	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
-	s.ada.Request(id, view.Logs)
+	equal(t, "the log's problem", s.Await(s.ada.Request(id, view.Logs)).Problem, "")
 }
 
-func TestAnEarlyLogSaysTryAgain(t *testing.T) {
+func TestALateLogIsWaitedFor(t *testing.T) {
 	s := onStock(t)
 	store := s.stock.Hold(stocktest.BeforeLog)
 	id := s.ada.Run(s.bundle, "run")
-	contains(t, s.ada.Refused(tools.NotAvailable, sweeps.RequestArtifact, ofRequest, id, "logs").Advice, "try again")
+	log := s.ada.Call(sweeps.RequestArtifact, ofRequest, id, "logs").ArtifactID
+	testkit.Eventually(t, "the first try", func() bool { return len(s.stock.Requests(glados.RouteLogs)) > 0 })
 	store()
-	s.stock.Settle()
-	s.ada.Request(id, view.Logs)
+	equal(t, "its problem", s.Await(log).Problem, "")
 }
 
 // The stand-in runs the real program here, and rejects a manifest that lacks a key that GLADOS needs.

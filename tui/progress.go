@@ -41,14 +41,6 @@ func trouble(row sweeps.Experiment) string {
 	return strings.Trim(row.Outcome()+": "+row.CommonError, ": ")
 }
 
-// runRemark follows a run's progress bar: its trouble if it has any, and else the time left.
-func (c *console) runRemark(row sweeps.Experiment, w int) string {
-	if text := trouble(row); text != "" {
-		return c.theme.Warning.Render(ui.Safe(text, w))
-	}
-	return c.theme.Faint.Render(c.timeLeft(row))
-}
-
 // progress is a bar and a count in w cells.
 func (c *console) progress(row sweeps.Experiment, w int) string {
 	if row.Total <= 0 {

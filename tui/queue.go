@@ -137,7 +137,10 @@ func (q *queueTab) render(w, h int) []string {
 	c := q.c
 	lines := q.renderQueue(w, min(max(len(q.items)+2, h/4), h*2/5))
 	for _, e := range q.running[:min(len(q.running), h/7)] {
-		lines = append(lines, "  "+ui.Fit(ui.Safe(e.Name, w), min(w/3, 30))+" "+c.progress(e, min(w/4, 30))+"  "+c.runRemark(e, w))
+		lines = append(lines, "  "+ui.Fit(ui.Safe(e.Name, w), min(w/3, 30))+" "+c.progress(e, min(w/4, 30))+"  "+c.theme.Faint.Render(c.timeLeft(e)))
+		if text := trouble(e); text != "" {
+			lines = append(lines, "    "+c.mark(warning, ui.Safe(text, w)))
+		}
 	}
 	if c.opts.Demo != nil {
 		lines = append(lines, q.renderDemo(w, (h-len(lines))*3/5)...)

@@ -42,8 +42,8 @@ func (f *fixture) open() {
 	var err error
 	f.db, err = Open(f.path, f.vault)
 	f.must(err)
-	f.rows, err = OpenTable[string](f.db, "t")
-	f.must(err)
+	f.rows = new(Table[string])
+	f.must(f.rows.Open(f.db, "t"))
 }
 
 // reopen runs the statements on the closed file.

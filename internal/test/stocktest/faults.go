@@ -27,6 +27,8 @@ const (
 	Hostile
 	// Garbled is Hostile, with a wrong type or value in each field of a row but its id.
 	Garbled
+	// Extended is no fault: it adds the health, update, cancel and delete routes of glados-agent server.
+	Extended
 )
 
 // Set turns a fault on or off.

@@ -24,6 +24,11 @@ type fields struct {
 }
 
 func (s *Server) route(method string, r Request) reply {
+	if s.faults[Extended] {
+		if answer, served := s.extendedRoute(r); served {
+			return answer
+		}
+	}
 	handle := map[string]func(Request) reply{
 		glados.RouteTokenAuth: takesJSON(s.tokenAuth),
 		glados.RouteUpload:    s.upload,
