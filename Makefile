@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 BUILD_FLAGS := -trimpath -ldflags "-s -w -X main.version=$(VERSION)"
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build demo install dist test lint docs screenshots bench soak fuzz interop clients agent-test
+.PHONY: build demo install dist test race lint docs screenshots bench soak fuzz interop clients agent-test
 
 build:
 	go build $(BUILD_FLAGS) -o bin/glados-agent ./cmd/glados-agent
@@ -28,6 +28,9 @@ dist:
 
 test:
 	go test ./...
+
+race:
+	CGO_ENABLED=1 go test -race ./audit ./facade/... ./handoff/... ./tui ./internal/state ./internal/engine
 
 # The linter's cache keeps absolute paths, so one shared between checkouts reports another's files.
 lint:
