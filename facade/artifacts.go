@@ -52,7 +52,7 @@ func (s *Artifacts) entries() (entries []Entry) {
 
 // fetch downloads an artifact at the operator's wish, whatever held_mib says.
 func (s *Artifacts) fetch(ctx context.Context, a handoff.Artifact) error {
-	ctx, cancel := s.work.bind(ctx)
+	ctx, cancel := s.work.Bind(ctx)
 	defer cancel()
 	return s.audited(s.action("fetch", a), func() error { return s.holder.fetch(ctx, a.ID, nil) })
 }

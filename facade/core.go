@@ -7,6 +7,7 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 	"glados-agent/internal/panics"
 	"glados-agent/internal/state"
 )
@@ -18,9 +19,9 @@ type core struct {
 	db        *state.DB
 	integrity *integrity
 	log       *recorder
-	work      *workGroup
-	transfers transfers
-	changes   Signal
+	work      *work.Group
+	transfers work.Transfers
+	changes   work.Signal
 
 	// authority is held while a permission is changed, and from a call's last
 	// check to its commit. It is never held across a request. Take it before a module's lock.
@@ -35,7 +36,6 @@ const (
 	OperatorName = "(operator)"
 	BrokerName   = "(broker)"
 	unknownName  = "(unknown)"
-	severalNames = "(several)"
 )
 
 // ErrGone means that what the operator chose has since been decided, withdrawn or removed.
@@ -70,10 +70,10 @@ func (c *core) audited(a Action, do func() error) error {
 }
 
 func (c *core) auditedAs(r audit.Record, restricts bool, do func() error) error {
-	if !c.work.enter() {
+	if !c.work.TryAdd() {
 		return errors.New("glados-agent is closing")
 	}
-	defer c.work.leave()
+	defer c.work.Done()
 	defer c.changes.Send()
 	if err := c.log.intent(&r); err != nil && !restricts {
 		return errors.Join(errors.New("degraded_mode: nothing was changed"), err)
@@ -99,13 +99,13 @@ func (c *core) exclusively(do func() error) error {
 }
 
 // background runs work that outlives its caller, and reports whether it began.
-func (c *core) background(work func()) bool {
-	if !c.work.enter() {
+func (c *core) background(do func()) bool {
+	if !c.work.TryAdd() {
 		return false
 	}
 	go func() {
-		defer c.work.leave()
-		c.notePanic(panics.Catch(func() error { work(); return nil }))
+		defer c.work.Done()
+		c.notePanic(panics.Catch(func() error { do(); return nil }))
 	}()
 	return true
 }

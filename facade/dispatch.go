@@ -23,10 +23,10 @@ type Dispatcher struct {
 // Call takes every tool call through the same steps: identify, validate, authorize,
 // record the intent, act once, and record the outcome.
 func (d *Dispatcher) Call(ctx context.Context, who tools.Identity, tool string, arguments []byte) ([]byte, *tools.Failure) {
-	if !d.work.enter() {
+	if !d.work.TryAdd() {
 		return nil, errClosing
 	}
-	defer d.work.leave()
+	defer d.work.Done()
 	c := &Call{who: who, handler: d.handlers[tool]}
 	if err := panics.Catch(func() error { return d.admit(c, arguments) }); err != nil {
 		return d.finish(c, nil, err)
@@ -36,7 +36,7 @@ func (d *Dispatcher) Call(ctx context.Context, who tools.Identity, tool string, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, CallLimit)
 	defer cancel()
-	defer context.AfterFunc(d.work.ctx, cancel)()
+	defer context.AfterFunc(d.work.Context(), cancel)()
 	return d.run(ctx, c)
 }
 
@@ -77,7 +77,7 @@ func (d *Dispatcher) runDetached(ctx context.Context, c *Call) ([]byte, *tools.F
 	if !d.background(func() {
 		a := answer{failure: errStillGoing}
 		defer func() { done <- a }() // even after a panic, so that the caller is not left waiting
-		a.reply, a.failure = d.run(d.work.ctx, c)
+		a.reply, a.failure = d.run(d.work.Context(), c)
 	}) {
 		return nil, errClosing
 	}
@@ -177,7 +177,7 @@ func (d *Dispatcher) finish(c *Call, reply []byte, err error) ([]byte, *tools.Fa
 	if hasIntent := r.EventID != ""; hasIntent {
 		d.log.outcome(r)
 	} else {
-		d.log.repeats.note(r, c.unique)
+		d.log.repeats.Note(r, c.unique)
 	}
 	return reply, failure
 }

@@ -14,6 +14,7 @@ import (
 	"glados-agent/audit"
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 	"glados-agent/handoff"
 	"glados-agent/internal/home"
 	"glados-agent/internal/home/inbox"
@@ -72,7 +73,7 @@ func handlers(r *reports, h *holder, modules []Module) []Handler {
 
 // Open loads the home, and then the modules. Nothing runs until Start.
 func Open(opts Options, modules ...Module) (*Gate, error) {
-	g := &Gate{core: &core{Options: opts, modules: modules, work: newWorkGroup(), changes: NewSignal()}}
+	g := &Gate{core: &core{Options: opts, modules: modules, work: work.NewGroup(), changes: work.NewSignal()}}
 	if g.Now == nil {
 		g.Now = time.Now
 	}
@@ -94,7 +95,7 @@ func (g *Gate) openState() (err error) {
 	if err != nil {
 		return err
 	}
-	g.log = newRecorder(log)
+	g.log = &recorder{log, log.Head(), audit.NewCounter(log)}
 	g.closers = append(g.closers, g.log)
 	return g.integrity.check(g.log, g.Now())
 }
@@ -158,7 +159,7 @@ func (g *Gate) resume() (err error) {
 
 // Close stops all work, leaving it to be resumed, and releases the home's files.
 func (g *Gate) Close() (err error) {
-	g.work.close()
+	g.work.Close()
 	for _, c := range slices.Backward(g.closers) {
 		err = errors.Join(err, c.Close())
 	}
@@ -179,14 +180,14 @@ type Status struct {
 	// Damage is how the state was tampered with, or nil. The queue then has a repair.
 	Damage    error
 	Preset    policy.Preset
-	Transfers []Transfer
+	Transfers []work.Transfer
 }
 
 // Status returns the health of the log and the state.
 func (g *Gate) Status() Status {
 	return Status{
 		Audit: g.log.Health(), Tampered: g.log.Found().Tampered, Records: g.log.Head().Seq, Damage: g.integrity.damage(),
-		Preset: g.Rules.Policy().Preset, Transfers: g.transfers.list(),
+		Preset: g.Rules.Policy().Preset, Transfers: g.transfers.List(),
 	}
 }
 

@@ -9,15 +9,16 @@ import (
 
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 	"glados-agent/handoff"
 	"glados-agent/internal/panics"
 	"glados-agent/internal/state"
 )
 
 var (
-	errManyHeld = tools.Fail(tools.OverBudget, "held_artifacts already wait for the operator; wait for them to be released or denied")
-	errNoRoom   = errors.New("held_mib has no room for it")
-	errNoModule = errors.New("this release of glados-agent does not know where it came from")
+	errManyHeld  = tools.Fail(tools.OverBudget, "held_artifacts already wait for the operator; wait for them to be released or denied")
+	errOverLimit = errors.New("it would exceed held_mib")
+	errNoModule  = errors.New("this release of glados-agent does not know where it came from")
 )
 
 // holder takes agents' requests for outputs, and downloads them. All that follows a request
@@ -27,7 +28,7 @@ type holder struct {
 	store     *handoff.Store
 	agents    *Agents
 	rules     *Rules
-	downloads KeyedMutex // by origin
+	downloads work.KeyedMutex // by origin
 }
 
 // identify gives an artifact's title, and the ids for its audit records.
@@ -95,22 +96,18 @@ const retryPause = 10 * time.Second
 
 // deliver waits for a held artifact's output, and stores either its content or why it has none.
 func (h *holder) deliver(id string) {
-	ctx := h.work.ctx
-	for a, _ := h.store.Get(id); a.State == handoff.Held && !a.Settled(); a, _ = h.store.Get(id) {
+	ctx := h.work.Context()
+	for a, _ := h.store.Get(id); a.State == handoff.Held && !a.Settled() && ctx.Err() == nil; a, _ = h.store.Get(id) {
 		err := panics.Catch(func() error {
 			if producer, ok := h.module(a.Module).(Producer); ok && a.Content == "" {
 				producer.Wait(ctx, a.Origin)
 			}
-			return h.fetch(ctx, id, h.checkRoom)
+			return h.fetch(ctx, id, h.checkLimit)
 		})
 		if h.notePanic(err); err == nil || ctx.Err() != nil || h.store.MarkMissing(id, err.Error()) == nil {
 			return
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-			return
-		}
+		work.Sleep(ctx, retryPause)
 	}
 }
 
@@ -144,18 +141,18 @@ func (h *holder) download(ctx context.Context, a handoff.Artifact, limit func(id
 	}
 	defer body.Close()
 	defer context.AfterFunc(ctx, func() { _ = body.Close() })()
-	meter := h.transfers.begin(Transfer{ID: a.ID, Label: "downloading " + string(a.Kind), Total: size}, h.changes)
+	meter := h.transfers.Begin(work.Transfer{ID: a.ID, Label: "downloading " + string(a.Kind), Total: size}, h.changes)
 	defer meter.End()
-	if err = h.store.Fill(a.ID, meter.reader(body, limit)); err != nil && !errors.Is(err, errNoRoom) {
+	if err = h.store.Fill(a.ID, meter.Reader(body, limit)); err != nil && !errors.Is(err, errOverLimit) {
 		return fmt.Errorf("the download did not finish (%s)", cmp.Or(Cause(err), "the connection broke"))
 	}
 	return err
 }
 
-// checkRoom returns nil if held_mib covers so many bytes of one artifact, beside all others that are held or arriving.
-func (h *holder) checkRoom(id string, bytes int64) error {
+// checkLimit returns nil if held_mib covers so many bytes of one artifact, beside all others that are held or arriving.
+func (h *holder) checkLimit(id string, bytes int64) error {
 	arriving := map[string]int64{}
-	for _, t := range h.transfers.list() { // before the rows, so that one just finished is not missed
+	for _, t := range h.transfers.List() { // before the rows, so that one just finished is not missed
 		arriving[t.ID] = t.Done
 	}
 	counted := map[handoff.Output]bool{}
@@ -165,7 +162,7 @@ func (h *holder) checkRoom(id string, bytes int64) error {
 		}
 	}
 	if bytes > h.rules.Policy().Limits.HeldMiB<<20 {
-		return errNoRoom
+		return errOverLimit
 	}
 	return nil
 }

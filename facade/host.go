@@ -7,6 +7,7 @@ import (
 	"glados-agent/audit"
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 	"glados-agent/handoff"
 	"glados-agent/internal/home"
 	"glados-agent/internal/state"
@@ -30,12 +31,12 @@ func (h *Host) Policy() policy.Policy { return h.gate.Rules.Policy() }
 // Changed tells the console that what it shows may be stale.
 func (h *Host) Changed() { h.gate.changes.Send() }
 
-// Go runs work in the background. Its context ends when the gate closes, which waits for it.
-func (h *Host) Go(work func(context.Context)) { h.gate.background(func() { work(h.gate.work.ctx) }) }
+// Go calls do in the background. Its context ends when the gate closes, which waits for it.
+func (h *Host) Go(do func(context.Context)) { h.gate.background(func() { do(h.gate.work.Context()) }) }
 
 // Bind returns a context that also ends when the gate closes.
 func (h *Host) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
-	return h.gate.work.bind(ctx)
+	return h.gate.work.Bind(ctx)
 }
 
 // Do has the gate record the action's intent, call do, and record the outcome.
@@ -67,8 +68,8 @@ func (h *Host) Keep(ctx context.Context, a handoff.Artifact) (id string, err err
 }
 
 // Track shows a transfer in the console until its End.
-func (h *Host) Track(id, label string, total int64) *Meter {
-	return h.gate.transfers.begin(Transfer{ID: id, Label: label, Total: total}, h.gate.changes)
+func (h *Host) Track(id, label string, total int64) *work.Meter {
+	return h.gate.transfers.Begin(work.Transfer{ID: id, Label: label, Total: total}, h.gate.changes)
 }
 
 // AuditHeads returns the end of the audit log as it was when the gate opened, and as it is now.

@@ -7,8 +7,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/dustin/go-humanize"
 
-	"glados-agent/facade"
 	"glados-agent/facade/sweeps"
+	"glados-agent/facade/work"
 	"glados-agent/handoff/view"
 	"glados-agent/tui/ui"
 )
@@ -68,7 +68,7 @@ func (c *console) auditHealth() string {
 	return c.mark(success, "audit ok")
 }
 
-func (c *console) transfer(t facade.Transfer) string {
+func (c *console) transfer(t work.Transfer) string {
 	verb, _, _ := strings.Cut(t.Label, " ")
 	if t.Total <= 0 {
 		return verb + " " + view.Size(t.Done)

@@ -7,6 +7,7 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/engine"
@@ -23,7 +24,7 @@ type Bundles struct {
 	logins    *Logins
 	store     *bundle.Store
 	uploads   state.Table[upload]
-	uploading facade.KeyedMutex // by uploadKey
+	uploading work.KeyedMutex // by uploadKey
 }
 
 func openBundles(host *facade.Host) (*Bundles, error) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"glados-agent/facade"
+	"glados-agent/facade/work"
 	"glados-agent/internal/glados"
 )
 
@@ -41,7 +42,7 @@ func (f *follower) run(ctx context.Context) {
 		if kindOf(s.Traits()) == Stock || s.lastTrouble() != nil {
 			pause *= 2 // each request spends one of the user's GitHub calls
 		}
-		if !sleep(ctx, pause) {
+		if !work.Sleep(ctx, pause) {
 			return
 		}
 	}
@@ -64,16 +65,6 @@ func (f *follower) awaitEnd(ctx context.Context, scope, id string) {
 	f.waiters.Add(1)
 	defer f.waiters.Add(-1)
 	f.ledger.changed.Send()
-	for !over() && sleep(ctx, 100*time.Millisecond) { // this reads only memory
-	}
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
+	for !over() && work.Sleep(ctx, 100*time.Millisecond) { // this reads only memory
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/work"
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/manifest"
 	"glados-agent/internal/state"
@@ -53,7 +54,7 @@ type ledger struct {
 	submissions state.Table[Submission]
 	journal     state.Table[entry]
 	receipts    state.Table[receipt]
-	changed     facade.Signal // for the follower
+	changed     work.Signal // for the follower
 
 	mu        sync.Mutex // held while a submission is changed, and guards what follows
 	trials    *policy.Window
@@ -65,7 +66,7 @@ type submitter struct{ scope, agent string }
 
 func openLedger(host *facade.Host) (*ledger, error) {
 	l := &ledger{
-		host: host, changed: facade.NewSignal(), trials: policy.NewWindow(day),
+		host: host, changed: work.NewSignal(), trials: policy.NewWindow(day),
 		running: map[string]map[string]bool{}, submitted: map[submitter][]string{},
 	}
 	if err := errors.Join(l.submissions.Open(host.DB, "submissions"), l.journal.Open(host.DB, "journal"), l.receipts.Open(host.DB, "receipts")); err != nil {

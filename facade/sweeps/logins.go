@@ -12,6 +12,7 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 	"glados-agent/handoff"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/engine/sandbox"
@@ -34,14 +35,14 @@ type Logins struct {
 
 	local    *session
 	current  atomic.Pointer[session]
-	switched facade.Signal // for the health checker
+	switched work.Signal // for the health checker
 
 	mu        sync.Mutex // held while the login is read, changed and put
 	stayLocal bool
 }
 
 func openLogins(host *facade.Host, ledger *ledger, e *engine.Engine, stayLocal bool) (*Logins, error) {
-	l := &Logins{host: host, ledger: ledger, engine: e, quota: policy.NewWindow(time.Hour), switched: facade.NewSignal(), stayLocal: stayLocal}
+	l := &Logins{host: host, ledger: ledger, engine: e, quota: policy.NewWindow(time.Hour), switched: work.NewSignal(), stayLocal: stayLocal}
 	if err := errors.Join(l.table.Open(host.DB, "logins"), l.retired.Open(host.DB, "retired"), l.epochs.Open(host.DB, "epochs")); err != nil {
 		return nil, err
 	}

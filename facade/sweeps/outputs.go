@@ -12,6 +12,7 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 	"glados-agent/handoff"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/glados"
@@ -81,7 +82,7 @@ func (o *outputs) Download(ctx context.Context, a handoff.Artifact) (io.ReadClos
 			return body, size, forOperator(err)
 		}
 		late := a.Kind == view.Logs && a.Agent != "" && try < logRetries
-		if !late || s.charge(facade.BrokerName) != nil || !sleep(ctx, time.Second<<try) {
+		if !late || s.charge(facade.BrokerName) != nil || !work.Sleep(ctx, time.Second<<try) {
 			return nil, 0, o.explainMissing(a)
 		}
 	}

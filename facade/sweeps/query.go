@@ -10,6 +10,7 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 	"glados-agent/internal/glados"
 )
 
@@ -64,7 +65,7 @@ func (s *session) poll(ctx context.Context, payer, id string, wait time.Duration
 	deadline := time.Now().Add(wait)
 	row, err := s.get(ctx, payer, id, 0)
 	for pause := first; err == nil && !row.Status.Ended() && time.Now().Before(deadline); pause = min(2*pause, longest) {
-		if !sleep(ctx, min(pause, time.Until(deadline))) {
+		if !work.Sleep(ctx, min(pause, time.Until(deadline))) {
 			break
 		}
 		next, err := s.get(ctx, payer, id, 0)

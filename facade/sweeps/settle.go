@@ -10,6 +10,7 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 	"glados-agent/internal/glados"
 )
 
@@ -24,8 +25,8 @@ type settler struct {
 	host    *facade.Host
 	ledger  *ledger
 	logins  *Logins
-	locks   facade.KeyedMutex // by entry.lockName
-	sending sync.Map          // the keys of the entries whose request is under way
+	locks   work.KeyedMutex // by entry.lockName
+	sending sync.Map        // the keys of the entries whose request is under way
 }
 
 // lockFor takes e's lock for the rest of the call, and settles the earlier entries that share it.

@@ -9,6 +9,7 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/state"
@@ -40,7 +41,7 @@ func bundleTerms(s *session, bu bundle.Bundle, summary string, more ...policy.Ca
 }
 
 // lockForCall takes a lock for the rest of the call, unless that takes half of the call's time.
-func lockForCall(ctx context.Context, c *facade.Call, locks *facade.KeyedMutex, key string) error {
+func lockForCall(ctx context.Context, c *facade.Call, locks *work.KeyedMutex, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, facade.CallLimit/2)
 	defer cancel()
 	unlock, err := locks.Lock(ctx, key)

@@ -57,21 +57,21 @@ func (p *Pager) Next() (string, error) {
 	return p.next, nil
 }
 
-// CutText returns the longest start of text whose JSON takes at most room bytes
+// CutText returns the longest start of text whose JSON takes at most limit bytes
 // beyond its quotes. Unless that is all of text, and last says that nothing
 // follows, it ends after a whole line where it can, and else after a whole character.
-func CutText(text []byte, room int, last bool) []byte {
+func CutText(text []byte, limit int, last bool) []byte {
 	end := 0
 	for ; end < len(text); end++ {
 		switch c := text[end]; {
 		case c == '"' || c == '\\' || c == '\n' || c == '\r' || c == '\t':
-			room -= len(`\n`)
+			limit -= len(`\n`)
 		case c < ' ':
-			room -= len(`\u0000`)
+			limit -= len(`\u0000`)
 		default:
-			room--
+			limit--
 		}
-		if room < 0 {
+		if limit < 0 {
 			break
 		}
 	}

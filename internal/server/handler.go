@@ -65,7 +65,7 @@ func (h *handler) serve(ctx context.Context, c *call) {
 	reply(c.w)
 }
 
-// run is the one road of every request.
+// run takes every request through the same steps.
 func (h *handler) run(ctx context.Context, c *call) (reply, error) {
 	if err := c.read(); err != nil {
 		return nil, err

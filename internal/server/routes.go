@@ -15,7 +15,7 @@ const (
 	maxUploadTime  = 30 * time.Minute
 )
 
-// route is what one address does at each step of the road.
+// route is what one address does at each step of a request.
 type route struct {
 	action  string // its action_type in the remote audit log
 	mutates bool

@@ -1,4 +1,4 @@
-package facade
+package work
 
 import (
 	"errors"
@@ -16,8 +16,8 @@ type Transfer struct {
 	Total int64 // -1 if not known
 }
 
-// transfers lists the uploads and downloads under way.
-type transfers struct {
+// Transfers lists the uploads and downloads under way. The zero value is ready to use.
+type Transfers struct {
 	mu     sync.Mutex
 	active []*Meter
 }
@@ -26,11 +26,12 @@ type transfers struct {
 type Meter struct {
 	about   Transfer
 	done    atomic.Int64
-	all     *transfers
+	all     *Transfers
 	changed Signal
 }
 
-func (t *transfers) begin(about Transfer, changed Signal) *Meter {
+// Begin lists a transfer until its End. It sends changed as that goes on.
+func (t *Transfers) Begin(about Transfer, changed Signal) *Meter {
 	m := &Meter{about: about, all: t, changed: changed}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -38,7 +39,8 @@ func (t *transfers) begin(about Transfer, changed Signal) *Meter {
 	return m
 }
 
-func (t *transfers) list() (all []Transfer) {
+// List returns how far each has got.
+func (t *Transfers) List() (all []Transfer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, m := range t.active {
@@ -73,8 +75,8 @@ type readerAtFunc func([]byte, int64) (int, error)
 
 func (f readerAtFunc) ReadAt(p []byte, offset int64) (int, error) { return f(p, offset) }
 
-// reader counts a download. If limit is not nil, an error from it ends the download.
-func (m *Meter) reader(r io.Reader, limit func(id string, bytes int64) error) io.Reader {
+// Reader counts a download. If limit is not nil, an error from it ends the download.
+func (m *Meter) Reader(r io.Reader, limit func(id string, bytes int64) error) io.Reader {
 	return readerFunc(func(p []byte) (int, error) {
 		n, err := r.Read(p)
 		done := m.done.Load() + int64(n)

@@ -1,0 +1,76 @@
+package audit
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	countPeriod = time.Minute
+	// Different events are recorded at once up to this rate, and counted beyond it.
+	singleBurst  = 200
+	singlePeriod = 2 * time.Second
+	// maxCounts bounds the counts of one period. Past it they lose their ids, and past twice that their names.
+	maxCounts = 16
+)
+
+// Counter records reads, replays and refusals so that they cannot fill the disk.
+// In each period an event is recorded the first time, and its repeats in one record at the end.
+type Counter struct {
+	log     *Log
+	singles *rate.Limiter
+
+	mu     sync.Mutex
+	seen   map[event]bool
+	counts map[Record]int
+	timer  *time.Timer // runs from a period's first event
+}
+
+// NewCounter makes a Counter that writes to log. Flush it before closing that.
+func NewCounter(log *Log) *Counter {
+	return &Counter{log: log, singles: rate.NewLimiter(rate.Every(singlePeriod), singleBurst), seen: map[event]bool{}, counts: map[Record]int{}}
+}
+
+type event struct {
+	Record
+	unique string
+}
+
+// Note records or counts r. The first with a given unique, if that is not empty, is recorded even in a flood.
+func (c *Counter) Note(r Record, unique string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timer == nil {
+		c.timer = time.AfterFunc(countPeriod, c.Flush)
+	}
+	if e := (event{r, unique}); !c.seen[e] && (unique != "" || c.singles.Allow()) {
+		c.seen[e] = true
+		c.log.Note(r)
+		return
+	}
+	if c.counts[r] == 0 && len(c.counts) >= maxCounts {
+		r = Record{Agent: r.Agent, Action: r.Action, Result: r.Result, Error: r.Error}
+	}
+	if c.counts[r] == 0 && len(c.counts) >= 2*maxCounts {
+		r = Record{Agent: "(several)", Action: "several", Result: r.Result}
+	}
+	c.counts[r]++
+}
+
+// Flush records the counts, and begins a new period.
+func (c *Counter) Flush() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for r, count := range c.counts {
+		r.Count = count
+		c.log.Note(r)
+	}
+	clear(c.counts)
+	clear(c.seen)
+	if c.timer != nil {
+		c.timer.Stop()
+		c.timer = nil
+	}
+}
