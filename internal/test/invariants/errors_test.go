@@ -79,6 +79,30 @@ func TestServerErrorsLeakNothing(t *testing.T) {
 	})
 }
 
+// Downloads happen in the background, so their errors reach the queue and the logs, and no reply.
+func TestDownloadErrorsLeakNothing(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, newBackEnd(t, sweeps.Stock, nil))
+	for i, answer := range serverErrors() {
+		d.failOnly(sweeps.RequestArtifact, answer)
+		j := d.newJob(fmt.Sprintf("try%02d", i))
+		j.walk(func(tool, arguments string) (string, bool) {
+			if tool == sweeps.RequestArtifact && j.values.text("kind") != string(glados.Results) {
+				return "", true // one download is enough
+			}
+			return d.agent.Call(tool, arguments)
+		})
+	}
+	d.console.WaitFor(fmt.Sprintf("Queue (%d)", len(serverErrors())))
+	choose(d.console, fmt.Sprintf("results of try%02d", len(serverErrors())-1))
+	d.console.Press("enter")
+	d.console.WaitFor("It did not arrive")
+	d.console.Press("esc")
+	d.console.WaitGone("It did not arrive")
+	absent(t, "the replies", d.agent.Transcript(), d.markers()...)
+	d.finish()
+}
+
 // isRouteOf reports whether the request is the one that the catalog says the tool makes.
 func isRouteOf(tool tools.Tool, r *http.Request) bool {
 	words := strings.Fields(strings.ReplaceAll(tool.Route, ",", ""))

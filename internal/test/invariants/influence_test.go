@@ -1,55 +1,55 @@
 package invariants
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"glados-agent/facade/sweeps"
 	"glados-agent/internal/home"
 	"glados-agent/internal/test/rig"
 )
 
-// cells are Python for the value that each trial gives. The last makes results that are over held_mib.
-var cells = []struct{ name, python string }{
-	{"one_digit", `"1"`},
-	{"warned_about", `"ghp_" + "A1b2" * 9 + " \u202e\x1b[2J " + "word " * 9000`},
-	{"over_held_mib", `",".join(["x" * 60000] * 10)`},
+// outcomes are Python, which is all that the stand-in for stock GLADOS runs.
+var outcomes = []variant{
+	{name: "one_digit"},
+	{name: "warned_about", script: `cell = "ghp_" + "A1b2" * 9 + " \u202e\x1b[2J " + "word " * 9000`},
+	{name: overHeldMiB, script: `cell = ",".join(["x" * 60000] * 10)`},
+	{name: "all_fail", script: `sys.exit("no score")`, failed: 2},
+	{name: "first_fails", script: `assert x != 1`, failed: 1},
+	{name: "last_fails", script: `assert x != 2`, failed: 1},
+	{name: "timeout", script: `time.sleep(30)`, timeout: 1, failed: 2},
 }
+
+const overHeldMiB = "over_held_mib"
 
 func TestResultsHaveNoInfluenceBeforeARelease(t *testing.T) {
 	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind sweeps.ServerKind) {
-		var want string
-		for _, cell := range cells {
-			t.Run(cell.name, func(t *testing.T) {
-				got, stalled := observe(t, kind, cell.python)
-				if stalled != (cell.name == "over_held_mib") {
-					t.Errorf("an artifact was over held_mib: %t", stalled)
-				}
-				if want == "" {
-					want = got
-				}
-				if got != want {
-					t.Errorf("the results made a difference:\n%s", udiff.Unified(cells[0].name, cell.name, want, got))
-				}
-			})
-		}
+		forEachVariant(t, outcomes, func(t *testing.T, v variant) string { return observe(t, kind, v) })
 	})
 }
 
-// observe does the job with results made of the cell, and returns the agent's
-// transcript and the audit log, without their ids and times.
-func observe(t *testing.T, kind sweeps.ServerKind, cell string) (seen string, stalled bool) {
-	s := newSite(t, newBackEnd(t, kind, nil))
-	source := rig.Source(t, rig.Manifest, "#!/usr/bin/env python3\nrow = "+cell+`
-print(row)
-open("out.csv", "w", encoding="utf-8").write(",".join(f"c{i}" for i in range(row.count(",") + 1)) + "\n" + row + "\n")
+func (v variant) pythonSource(t *testing.T) string {
+	manifest := strings.Replace(rig.Manifest, "timeout: 60", fmt.Sprint("timeout: ", cmp.Or(v.timeout, 60)), 1)
+	return rig.Source(t, manifest, `#!/usr/bin/env python3
+import configparser, sys, time
+config = configparser.ConfigParser()
+config.read(sys.argv[1])
+x, cell = config.getint("DEFAULT", "x"), "1"
+`+v.script+`
+print(cell)
+open("out.csv", "w", encoding="utf-8").write(",".join(f"c{i}" for i in range(cell.count(",") + 1)) + "\n" + cell + "\n")
 `)
-	facadeProcess := s.headless(s.options(source, roomy+"  held_mib: 1\n")...)
+}
+
+// observe does the whole job with the variant, and returns the agent's transcript and the audit log, without their ids and times.
+// The agent looks only once the end is shown; TestAnEndThatIsNotShownYetHasNoInfluence covers the time before.
+func observe(t *testing.T, kind sweeps.ServerKind, v variant) string {
+	s := newSite(t, newBackEnd(t, kind, nil))
+	process := s.headless(s.options(v.pythonSource(t), roomy+"  held_mib: 1\n")...)
 	agent, j := s.agent("claude"), s.newJob("same")
 	if kind == sweeps.Embedded {
 		j.started = func(id string) {
@@ -60,14 +60,26 @@ open("out.csv", "w", encoding="utf-8").write(",".join(f"c{i}" for i in range(row
 		t.Fatalf("the job failed:\n%s", agent.Transcript())
 	}
 	j.values.callAll(t, agent.Call) // now with the artifacts held
-	must(t, facadeProcess.Stop())
+	must(t, process.Stop())
+	seen := anonymous(agent.Transcript() + auditTrail(t, s.Dir))
 
-	seen = agent.Transcript() + auditTrail(t, s.Dir)
-	r := inProcess(t, s.Home)
+	// The operator does see a difference. Stock GLADOS withholds the results if any trial failed,
+	// and neither server has any if the first one did.
+	r := &rig.Rig{TB: t, Home: s.Home, Local: kind == sweeps.Embedded}
+	r.Open()
+	defer r.Close()
+	missing := false
 	for _, id := range j.artifacts {
-		stalled = stalled || r.Await(id).Problem != ""
+		missing = missing || r.Await(id).Problem != ""
 	}
-	return anonymous(seen), stalled
+	withheld := v.failed > 0 && (kind == sweeps.Stock || kind == sweeps.Extended && v.name != "last_fails")
+	if want := v.name == overHeldMiB || withheld; missing != want {
+		t.Errorf("an artifact is missing: %t, want %t", missing, want)
+	}
+	if kind == sweeps.Embedded {
+		v.checkFailures(r, j.values.text("experiment_id"))
+	}
+	return seen
 }
 
 // auditTrail returns a home's audit log without its times. The counts of repeats are written in no fixed order, so they are sorted.
