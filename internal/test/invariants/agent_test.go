@@ -38,24 +38,24 @@ func TestALocalModelDoesTheJob(t *testing.T) {
 	if *modelName == "" || *ollamaURL == "" {
 		t.Skip("it needs a model: make agent-test MODEL=NAME")
 	}
-	must(t, giveTask(t, *ollamaURL, *modelName))
+	must(t, runModel(t, *ollamaURL, *modelName))
 }
 
-// session is a model at work, with an operator who releases whatever it asks for.
-type session struct {
-	*desk
+// modelSession is a model at work, with an operator who releases whatever it asks for.
+type modelSession struct {
+	*consoleEnv
 	calls    map[string]int         // those that succeeded, by tool
 	released map[string]glados.Kind // by artifact_id
 	fetched  map[glados.Kind]bool
 }
 
-// giveTask lets the model work until it calls no more tools. The error says what the model left undone; a fault of ours fails the test.
-func giveTask(t *testing.T, address, name string) error {
-	site := newSite(t, newBackEnd(t, sweeps.Embedded, nil))
-	d := &desk{site, site.console(site.options(markedAddNums(t), roomy)...), site.agent("model")}
-	s := session{d, map[string]int{}, map[string]glados.Kind{}, map[glados.Kind]bool{}}
-	request := chatRequest{Model: name, Tools: s.offer(), Options: chatOptions{Context: contextTokens}, Messages: []chatMessage{
-		{Role: "system", Content: d.agent.Session.InitializeResult().Instructions}, {Role: "user", Content: task},
+// runModel lets the model work until it calls no more tools. The error says what the model left undone; a fault of ours fails the test.
+func runModel(t *testing.T, address, name string) error {
+	env := newTestEnv(t, newBackend(t, sweeps.Embedded, nil))
+	e := &consoleEnv{env, env.console(env.options(markedAddNums(t), highLimits)...), env.agent("model")}
+	s := modelSession{e, map[string]int{}, map[string]glados.Kind{}, map[glados.Kind]bool{}}
+	request := chatRequest{Model: name, Tools: s.listTools(), Options: chatOptions{Context: contextTokens}, Messages: []chatMessage{
+		{Role: "system", Content: e.agent.Session.InitializeResult().Instructions}, {Role: "user", Content: task},
 	}}
 	for range maxTurns {
 		message, err := chat(t.Context(), address, request)
@@ -70,9 +70,9 @@ func giveTask(t *testing.T, address, name string) error {
 			request.Messages = append(request.Messages, chatMessage{Role: "tool", ToolName: call.Function.Name, Content: s.call(call.Function)})
 		}
 	}
-	d.finish()
+	e.finish()
 	s.checkLog()
-	return s.undone()
+	return s.missingSteps()
 }
 
 func markedAddNums(t *testing.T) string {
@@ -85,8 +85,8 @@ func markedAddNums(t *testing.T) string {
 	return source
 }
 
-// offer is the gateway's own list of tools.
-func (s session) offer() (offered []chatTool) {
+// listTools is the gateway's own list of tools.
+func (s modelSession) listTools() (offered []chatTool) {
 	for tool, err := range s.agent.Session.Tools(s.t.Context(), nil) {
 		must(s.t, err)
 		schema, err := json.Marshal(tool.InputSchema)
@@ -96,13 +96,13 @@ func (s session) offer() (offered []chatTool) {
 	return offered
 }
 
-func (s session) call(f chatFunction) string {
+func (s modelSession) call(f chatFunction) string {
 	if rig.Catalog.Find(f.Name) == nil {
 		return "there is no such tool"
 	}
 	text, isError := s.agent.Call(f.Name, string(f.Arguments))
 	s.t.Logf("%s %s: %.120s", f.Name, f.Arguments, text)
-	absent(s.t, "a reply", text, s.token, inProgram, inBundle)
+	assertAbsent(s.t, "a reply", text, s.token, inProgram, inBundle)
 	var r reply
 	if !isError {
 		r = decode[reply](s.t, text)
@@ -116,16 +116,16 @@ func (s session) call(f chatFunction) string {
 		kind = decode[struct {
 			Kind glados.Kind `json:"kind"`
 		}](s.t, string(f.Arguments)).Kind
-		choose(s.console, string(kind)+" of ")
+		selectNewest(s.console, string(kind)+" of ")
 		s.console.Confirm()
 		s.released[r.ArtifactID] = kind
 	}
-	absent(s.t, "a reply that is no release", text, inSums, inArchive)
+	assertAbsent(s.t, "a reply that is no release", text, inSums, inArchive)
 	return text
 }
 
 // checkLog finds a record for each call that succeeded, and for each release.
-func (s session) checkLog() {
+func (s modelSession) checkLog() {
 	log := records(s.t, s.Dir)
 	s.calls["release"] = len(s.released)
 	for action, n := range s.calls {
@@ -139,13 +139,13 @@ func (s session) checkLog() {
 	}
 }
 
-func (s session) undone() (err error) {
+func (s modelSession) missingSteps() (err error) {
 	for _, tool := range mainJob {
 		if s.calls[tool] == 0 {
 			err = errors.Join(err, fmt.Errorf("the model made no %s", tool))
 		}
 	}
-	for _, kind := range everyKind {
+	for _, kind := range allKinds {
 		if !s.fetched[kind] {
 			err = errors.Join(err, fmt.Errorf("the model never read the %s", kind))
 		}
@@ -187,14 +187,14 @@ func scriptedModel(t *testing.T, script ...string) (address string) {
 func TestTheModelLoopAgainstAScript(t *testing.T) {
 	t.Parallel()
 	script := []string{"read_file", sweeps.StartExperiment, sweeps.ListBundles, sweeps.UploadBundle, sweeps.SubmitExperiment, sweeps.StartExperiment, sweeps.GetExperiment}
-	for _, kind := range everyKind {
+	for _, kind := range allKinds {
 		script = slices.Concat(script, []string{sweeps.RequestArtifact + " " + string(kind), tools.ReadArtifact})
 	}
-	must(t, giveTask(t, scriptedModel(t, script...), "scripted"))
-	if err := giveTask(t, scriptedModel(t, script[:len(script)-1]...), "scripted"); err == nil || err.Error() != "the model never read the results" {
+	must(t, runModel(t, scriptedModel(t, script...), "scripted"))
+	if err := runModel(t, scriptedModel(t, script[:len(script)-1]...), "scripted"); err == nil || err.Error() != "the model never read the results" {
 		t.Errorf("a model that only says that it is done: %v", err)
 	}
-	if err := giveTask(t, scriptedModel(t), "another"); err == nil || !strings.Contains(err.Error(), "400 Bad Request") {
+	if err := runModel(t, scriptedModel(t), "another"); err == nil || !strings.Contains(err.Error(), "400 Bad Request") {
 		t.Errorf("an endpoint that refuses: %v", err)
 	}
 }

@@ -26,7 +26,7 @@ func TestBisectingOnFailureLearnsNothing(t *testing.T) {
 		{name: "high", script: fmt.Sprintf(`[ %d -ge "$x" ] || exit 1`, maxScore)},
 	}
 	forEachVariant(t, scores, func(t *testing.T, v variant) string {
-		s := newSite(t, newBackEnd(t, sweeps.Embedded, nil))
+		s := newTestEnv(t, newBackend(t, sweeps.Embedded, nil))
 		process := s.headless(s.options(v.source(t, maxScore), "limits:\n  calls_per_second: 100000\n  running_experiments: 4\n")...)
 		agent := s.agent("claude")
 		started, refusal := bisect(t, agent)

@@ -85,7 +85,7 @@ func (p *prober) request(id string, kind glados.Kind) {
 // probeEnd probes two runs before their end, between their end and its checkpoint, and after that.
 // It returns the transcript, and whether the machine was quick enough for it to count.
 func probeEnd(t *testing.T, v variant) (transcript string, inTime bool) {
-	s := newSite(t, newBackEnd(t, sweeps.Embedded, nil))
+	s := newTestEnv(t, newBackend(t, sweeps.Embedded, nil))
 	process := s.headless(s.options(v.source(t, 2), "limits:\n  calls_per_second: 100000\n  running_experiments: 2\n  workers: 4\n")...)
 	p := &prober{Agent: s.agent("claude")}
 	j := newJob(t, "")

@@ -28,8 +28,8 @@ var (
 	seeds     = flag.Int("seeds", 2, "how many random runs to make on each back end")
 )
 
-// crashBackEnds are the server that has no guard of its own against a repeat, and the one that dies with the broker.
-var crashBackEnds = []sweeps.ServerKind{sweeps.Stock, sweeps.Embedded}
+// crashBackends are the server that has no guard of its own against a repeat, and the one that dies with the broker.
+var crashBackends = []sweeps.ServerKind{sweeps.Stock, sweeps.Embedded}
 
 func modelSource(t *testing.T) string {
 	source := t.TempDir()
@@ -39,7 +39,7 @@ func modelSource(t *testing.T) string {
 }
 
 func TestRandomCallsActsFaultsAndRestartsKeepToTheModel(t *testing.T) {
-	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind sweeps.ServerKind) {
+	forEachBackend(t, crashBackends, func(t *testing.T, kind sweeps.ServerKind) {
 		var contents atomic.Int64
 		t.Cleanup(func() {
 			if contents.Load() == 0 {
@@ -59,20 +59,20 @@ func TestRandomCallsActsFaultsAndRestartsKeepToTheModel(t *testing.T) {
 // randomRun returns how many replies had released content.
 func randomRun(t *testing.T, kind sweeps.ServerKind, seed uint64) (contents int) {
 	const steps = 500
-	r, b := rig.New(t), newBackEnd(t, kind, nil)
+	r, b := rig.New(t), newBackend(t, kind, nil)
 	m := newModel(t, r.Home, b, seed)
-	m.takeUp(r)
+	m.attach(r)
 	m.verify()
 	for range steps {
-		switch dice := m.random.IntN(100); {
-		case dice < 2:
-			m.note("restart")
+		switch roll := m.random.IntN(100); {
+		case roll < 2:
+			m.tracef("restart")
 			r.Restart()
 			m.verify()
-		case dice < 12:
-			m.note("network fault")
+		case roll < 12:
+			m.tracef("network fault")
 			m.setFaults(append(make([]networkFault, m.random.IntN(3)), pick(m, networkFaults))...)
-		case dice < 30:
+		case roll < 30:
 			m.randomAct(r)
 		default:
 			m.randomCall()
@@ -83,8 +83,8 @@ func randomRun(t *testing.T, kind sweeps.ServerKind, seed uint64) (contents int)
 	return m.contents
 }
 
-// takeUp sets up a broker in this process for the model's calls.
-func (m *model) takeUp(r *rig.Rig) {
+// attach sets up a broker in this process for the model's calls.
+func (m *model) attach(r *rig.Rig) {
 	if m.kind == sweeps.Stock {
 		_, err := r.Sweeps.Logins.WithToken(r.Context(), sweeps.Server{URL: m.URL, CA: m.CA}, keys.NewSecret(string(m.token)))
 		r.Must(err)
@@ -107,17 +107,17 @@ func (m *model) takeUp(r *rig.Rig) {
 // randomAct is one act of the operator.
 func (m *model) randomAct(r *rig.Rig) {
 	m.t.Helper()
-	switch dice, queue, given := m.random.IntN(20), r.Gate.Queue.Items(), r.Gate.Artifacts.Given("claude", 100); {
-	case dice == 0:
-		m.note("two minutes pass")
+	switch roll, queue, given := m.random.IntN(20), r.Gate.Queue.Items(), r.Gate.Artifacts.Given("claude", 100); {
+	case roll == 0:
+		m.tracef("two minutes pass")
 		r.Advance(2 * time.Minute)
-	case dice == 1 || dice < 7 && r.Gate.Rules.Policy().Preset == policy.Controlled:
+	case roll == 1 || roll < 7 && r.Gate.Rules.Policy().Preset == policy.Controlled:
 		preset := pick(m, []policy.Preset{policy.Scoped, policy.Controlled})
-		m.note("the preset becomes %s", preset)
+		m.tracef("the preset becomes %s", preset)
 		r.Policy(func(p *policy.Policy) { p.Preset = preset })
-	case dice == 2 && given != nil:
+	case roll == 2 && given != nil:
 		g := pick(m, given)
-		m.note("revoke %s", g.ArtifactID)
+		m.tracef("revoke %s", g.ArtifactID)
 		r.Must(r.Gate.Artifacts.Revoke(g.ArtifactID, g.ReleaseID))
 		m.decide(g.ArtifactID, handoff.Denied, "")
 	case queue != nil:
@@ -127,14 +127,14 @@ func (m *model) randomAct(r *rig.Rig) {
 
 func (m *model) answer(r *rig.Rig, item facade.Item) {
 	m.t.Helper()
-	dice := m.random.IntN(4)
-	m.note("answer %d to %s %s", dice, item.ID, item.Title)
+	roll := m.random.IntN(4)
+	m.tracef("answer %d to %s %s", roll, item.ID, item.Title)
 	switch {
 	case item.Kind == sweeps.UnsettledItem:
 		m.settle(r, item)
-	case item.Problem != "" && dice > 1:
+	case item.Problem != "" && roll > 1:
 		_ = r.Choose(item, "f") // it may be missing for good, or meet another fault
-	case dice == 0 || item.Problem != "":
+	case roll == 0 || item.Problem != "":
 		r.Must(r.Gate.Queue.Deny([]string{item.ID}, ""))
 		if item.Kind == facade.ArtifactItem {
 			m.decide(item.ID, handoff.Denied, "")
@@ -142,7 +142,7 @@ func (m *model) answer(r *rig.Rig, item facade.Item) {
 	case item.Kind == facade.ApprovalItem:
 		r.Confirm(r.Gate.Queue.Open(item.ID))
 	default:
-		m.release(r, item, dice == 1)
+		m.release(r, item, roll == 1)
 	}
 }
 
@@ -177,7 +177,7 @@ func (m *model) release(r *rig.Rig, item facade.Item, mistype bool) {
 	r.Must(c.Confirm(c.Token(), facade.Attention{}))
 	m.decide(item.ID, handoff.Released, string(shown))
 	for request, id := range m.submitted {
-		if item.Title == "results of "+request && !m.disturbed[id] && string(shown) != modelResults {
+		if item.Title == "results of "+request && !m.maybeStopped[id] && string(shown) != modelResults {
 			m.t.Fatalf("the %s are not whole: %q", item.Title, shown)
 		}
 	}

@@ -20,7 +20,7 @@ func serverErrors() (all []http.HandlerFunc) {
 	quoting := func(status int, body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
-			words := wordsFor(r)
+			words := secretsFor(r)
 			for _, name := range []string{glados.HeaderError, "Retry-After", "Www-Authenticate", "Content-Disposition"} {
 				w.Header().Set(name, words)
 			}
@@ -46,61 +46,61 @@ func malformed(answer string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			fmt.Fprint(conn, strings.ReplaceAll(answer, "WORDS", wordsFor(r)))
+			fmt.Fprint(conn, strings.ReplaceAll(answer, "WORDS", secretsFor(r)))
 			conn.Close()
 		}
 	}
 }
 
-func wordsFor(r *http.Request) string {
+func secretsFor(r *http.Request) string {
 	return string(inErrors) + strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 }
 
 func TestServerErrorsLeakNothing(t *testing.T) {
-	onEachBackEnd(t, []sweeps.ServerKind{sweeps.Stock, sweeps.Extended}, func(t *testing.T, kind sweeps.ServerKind) {
-		d := newDesk(t, newBackEnd(t, kind, nil))
+	forEachBackend(t, []sweeps.ServerKind{sweeps.Stock, sweeps.Extended}, func(t *testing.T, kind sweeps.ServerKind) {
+		e := newConsoleEnv(t, newBackend(t, kind, nil))
 		// Once an upload has passed, its repeats make no request. So it meets the errors first.
 		upload := newJob(t, "upload")
-		upload.step(d.agent.Call, sweeps.ListBundles)
+		upload.step(e.agent.Call, sweeps.ListBundles)
 		for _, answer := range serverErrors() {
-			d.failOnly(sweeps.UploadBundle, answer)
-			upload.step(d.agent.Call, sweeps.UploadBundle)
+			e.failOnly(sweeps.UploadBundle, answer)
+			upload.step(e.agent.Call, sweeps.UploadBundle)
 		}
-		d.Set(nil)
-		j := d.hold(d.agent.Call)
+		e.Set(nil)
+		j := e.runUntilHeld(e.agent.Call)
 		for i, answer := range serverErrors() {
-			d.callAllAgainst(j.values, fmt.Sprint("try", i), answer)
+			e.callAllAgainst(j.values, fmt.Sprint("try", i), answer)
 		}
 		if kind == sweeps.Extended {
-			d.failBehindTheServer()
+			e.failBehindTheServer()
 		}
-		absent(t, "the replies", d.agent.Transcript(), d.markers()...)
-		d.finish()
+		assertAbsent(t, "the replies", e.agent.Transcript(), e.markers()...)
+		e.finish()
 	})
 }
 
 // Downloads happen in the background, so their errors reach the queue and the logs, and no reply.
 func TestDownloadErrorsLeakNothing(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, newBackEnd(t, sweeps.Stock, nil))
+	e := newConsoleEnv(t, newBackend(t, sweeps.Stock, nil))
 	for i, answer := range serverErrors() {
-		d.failOnly(sweeps.RequestArtifact, answer)
-		j := d.newJob(fmt.Sprintf("try%02d", i))
-		j.walk(func(tool, arguments string) (string, bool) {
+		e.failOnly(sweeps.RequestArtifact, answer)
+		j := e.newJob(fmt.Sprintf("try%02d", i))
+		j.run(func(tool, arguments string) (string, bool) {
 			if tool == sweeps.RequestArtifact && j.values.text("kind") != string(glados.Results) {
 				return "", true // one download is enough
 			}
-			return d.agent.Call(tool, arguments)
+			return e.agent.Call(tool, arguments)
 		})
 	}
-	d.console.WaitFor(fmt.Sprintf("Queue (%d)", len(serverErrors())))
-	choose(d.console, fmt.Sprintf("results of try%02d", len(serverErrors())-1))
-	d.console.Press("enter")
-	d.console.WaitFor("It did not arrive")
-	d.console.Press("esc")
-	d.console.WaitGone("It did not arrive")
-	absent(t, "the replies", d.agent.Transcript(), d.markers()...)
-	d.finish()
+	e.console.WaitFor(fmt.Sprintf("Queue (%d)", len(serverErrors())))
+	selectNewest(e.console, fmt.Sprintf("results of try%02d", len(serverErrors())-1))
+	e.console.Press("enter")
+	e.console.WaitFor("It did not arrive")
+	e.console.Press("esc")
+	e.console.WaitGone("It did not arrive")
+	assertAbsent(t, "the replies", e.agent.Transcript(), e.markers()...)
+	e.finish()
 }
 
 // isRouteOf reports whether the request is the one that the catalog says the tool makes.
@@ -110,7 +110,7 @@ func isRouteOf(tool tools.Tool, r *http.Request) bool {
 }
 
 // failOnly has the answer serve for the tool's own route, so that the broker's checks before it pass.
-func (b *backEnd) failOnly(tool string, answer http.HandlerFunc) {
+func (b *backend) failOnly(tool string, answer http.HandlerFunc) {
 	b.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if isRouteOf(*rig.Catalog.Find(tool), r) {
 			server = answer
@@ -121,36 +121,36 @@ func (b *backEnd) failOnly(tool string, answer http.HandlerFunc) {
 
 // callAllAgainst calls each tool with the answer on its own route, and then with it on all routes.
 // The experiment and its name are new, so that no call is a replay.
-func (d *desk) callAllAgainst(v values, name string, answer http.HandlerFunc) {
-	d.t.Helper()
-	d.Set(nil)
+func (e *consoleEnv) callAllAgainst(v values, name string, answer http.HandlerFunc) {
+	e.t.Helper()
+	e.Set(nil)
 	var fresh reply
-	d.agent.Must(sweeps.SubmitExperiment, v.named(name).arguments(d.t, sweeps.SubmitExperiment), &fresh)
+	e.agent.Must(sweeps.SubmitExperiment, v.named(name).arguments(e.t, sweeps.SubmitExperiment), &fresh)
 	v = v.named(name+"-again").with("experiment_id", fresh.ExperimentID)
 	for _, tool := range rig.Catalog.Tools {
-		d.failOnly(tool.Name, answer)
-		d.agent.Call(tool.Name, v.arguments(d.t, tool.Name))
+		e.failOnly(tool.Name, answer)
+		e.agent.Call(tool.Name, v.arguments(e.t, tool.Name))
 	}
-	d.Answer(answer)
-	v.callAll(d.t, d.agent.Call)
-	d.Set(nil)
+	e.Answer(answer)
+	v.callAll(e.t, e.agent.Call)
+	e.Set(nil)
 }
 
 // failBehindTheServer has GLADOS's backend, and then GitHub, give glados-agent server each error.
-func (d *desk) failBehindTheServer() {
+func (e *consoleEnv) failBehindTheServer() {
 	for i, answer := range serverErrors() {
-		d.deployment.Backend.Intercept(answer)
-		j := newJob(d.t, fmt.Sprint("behind", i))
+		e.deployment.Backend.Intercept(answer)
+		j := newJob(e.t, fmt.Sprint("behind", i))
 		j.started = func(string) { j.values["wait_seconds"] = "" }
-		j.walk(d.agent.Call)
+		j.run(e.agent.Call)
 
 		// A token that the server has not seen is not in its cache.
-		d.deployment.Issuer.Intercept(answer)
-		login := d.command("--home", string(testkit.NewHome(d.t).Dir), "login", d.URL, "--ca", d.CAFile, "--with-token")
-		login.Stdin = strings.NewReader(fmt.Sprint(d.token, i))
+		e.deployment.Issuer.Intercept(answer)
+		login := e.command("--home", string(testkit.NewHome(e.t).Dir), "login", e.URL, "--ca", e.CAFile, "--with-token")
+		login.Stdin = strings.NewReader(fmt.Sprint(e.token, i))
 		if login.Run() == nil {
-			d.t.Errorf("a login passed although GitHub gave error %d", i)
+			e.t.Errorf("a login passed although GitHub gave error %d", i)
 		}
-		d.deployment.Issuer.Intercept(nil)
+		e.deployment.Issuer.Intercept(nil)
 	}
 }

@@ -27,7 +27,7 @@ var outcomes = []variant{
 const overHeldMiB = "over_held_mib"
 
 func TestResultsHaveNoInfluenceBeforeARelease(t *testing.T) {
-	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind sweeps.ServerKind) {
+	forEachBackend(t, allBackends, func(t *testing.T, kind sweeps.ServerKind) {
 		forEachVariant(t, outcomes, func(t *testing.T, v variant) string { return observe(t, kind, v) })
 	})
 }
@@ -48,15 +48,15 @@ open("out.csv", "w", encoding="utf-8").write(",".join(f"c{i}" for i in range(cel
 // observe does the whole job with the variant, and returns the agent's transcript and the audit log, without their ids and times.
 // The agent looks only once the end is shown; TestAnEndThatIsNotShownYetHasNoInfluence covers the time before.
 func observe(t *testing.T, kind sweeps.ServerKind, v variant) string {
-	s := newSite(t, newBackEnd(t, kind, nil))
-	process := s.headless(s.options(v.pythonSource(t), roomy+"  held_mib: 1\n")...)
+	s := newTestEnv(t, newBackend(t, kind, nil))
+	process := s.headless(s.options(v.pythonSource(t), highLimits+"  held_mib: 1\n")...)
 	agent, j := s.agent("claude"), s.newJob("same")
 	if kind == sweeps.Embedded {
 		j.started = func(id string) {
 			s.agent("watcher").Must(sweeps.GetExperiment, fmt.Sprintf(`{"experiment_id":%q,"wait_seconds":40}`, id), nil)
 		}
 	}
-	if !j.walk(agent.Call) {
+	if !j.run(agent.Call) {
 		t.Fatalf("the job failed:\n%s", agent.Transcript())
 	}
 	j.values.callAll(t, agent.Call) // now with the artifacts held

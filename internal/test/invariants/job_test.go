@@ -74,8 +74,8 @@ func (v values) arguments(t *testing.T, name string) string {
 	return "{" + strings.Join(members, ",") + "}"
 }
 
-// job is one walk through the catalog, whose order is that of the main job: each
-// tool is called with the ids that the earlier ones gave. A call may fail, and the walk goes on.
+// job is one pass through the catalog, whose order is that of the main job: each
+// tool is called with the ids that the earlier ones gave. A call may fail, and the job goes on.
 type job struct {
 	t      *testing.T
 	name   string
@@ -91,25 +91,25 @@ func newJob(t *testing.T, name string) *job {
 	return &job{t: t, name: name, values: defaultValues(name), artifacts: map[glados.Kind]string{}}
 }
 
-// everyKind ends with the results, which so become the newest item in the console.
-var everyKind = []glados.Kind{glados.Archive, glados.Logs, glados.Results}
+// allKinds ends with the results, which so become the newest item in the console.
+var allKinds = []glados.Kind{glados.Archive, glados.Logs, glados.Results}
 
-// walk reports whether the experiment ran, and its outputs are now held.
-func (j *job) walk(call caller) bool {
+// run calls every tool, and reports whether the experiment ran, and its outputs are now held.
+func (j *job) run(call caller) bool {
 	j.t.Helper()
 	for _, tool := range rig.Catalog.Tools {
 		if tool.Name != sweeps.RequestArtifact {
 			j.step(call, tool.Name)
 			continue
 		}
-		for _, kind := range everyKind {
+		for _, kind := range allKinds {
 			j.values = j.values.with("kind", string(kind))
 			if id := j.step(call, tool.Name).ArtifactID; id != "" {
 				j.artifacts[kind] = id
 			}
 		}
 	}
-	return j.completed && len(j.artifacts) == len(everyKind)
+	return j.completed && len(j.artifacts) == len(allKinds)
 }
 
 func (j *job) step(call caller, tool string) (r reply) {
@@ -149,8 +149,8 @@ func (v values) callAll(t *testing.T, call caller) {
 	}
 }
 
-// newJob is a job that waits out of the agent's sight for its run to end, so that no reply depends on timing.
-func (s *site) newJob(name string) *job {
+// newJob is a job that waits for its run to end without a tool call, so that no reply depends on timing.
+func (s *testEnv) newJob(name string) *job {
 	j := newJob(s.t, name)
 	switch {
 	case s.deployment != nil:

@@ -20,98 +20,98 @@ import (
 
 var kills = flag.Int("kills", 20, "how often to kill the facade at a random moment, over both back ends")
 
-// victim is a headless facade that a model calls through a gateway, which outlives it.
-type victim struct {
+// crashTest kills and restarts a headless facade. The model calls it through one gateway, which keeps running.
+type crashTest struct {
 	*model
-	site    *site
+	env     *testEnv
 	process *testkit.Headless
-	deaths  int
+	kills   int
 }
 
-func newVictim(t *testing.T, kind sweeps.ServerKind, orders *hooked.Orders, seed uint64) *victim {
-	s := newSite(t, newBackEnd(t, kind, orders))
-	v := &victim{model: newModel(t, s.Home, s.backEnd, seed), site: s}
-	v.process, v.call = s.headless(s.options(modelSource(t), roomy)...), s.agent("claude").Call
-	v.verify()
-	return v
+func newCrashTest(t *testing.T, kind sweeps.ServerKind, failpoints *hooked.Failpoints, seed uint64) *crashTest {
+	s := newTestEnv(t, newBackend(t, kind, failpoints))
+	c := &crashTest{model: newModel(t, s.Home, s.backend, seed), env: s}
+	c.process, c.call = s.headless(s.options(modelSource(t), highLimits)...), s.agent("claude").Call
+	c.verify()
+	return c
 }
 
-// bury waits for the facade to die of SIGKILL.
-func (v *victim) bury() {
-	v.t.Helper()
-	_ = v.process.Cmd.Wait()
-	if status := v.process.Cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL {
-		v.t.Fatalf("the facade ended with %v:\n%s", v.process.Cmd.ProcessState, &v.site.stderr)
+// waitKilled waits for the facade to die of SIGKILL.
+func (c *crashTest) waitKilled() {
+	c.t.Helper()
+	_ = c.process.Cmd.Wait()
+	if status := c.process.Cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL {
+		c.t.Fatalf("the facade ended with %v:\n%s", c.process.Cmd.ProcessState, &c.env.stderr)
 	}
-	v.deaths++
-	v.note("killed")
+	c.kills++
+	c.tracef("killed")
 }
 
-// revive starts the facade again, and checks it against the model. Each death must show in the log as a gap.
-func (v *victim) revive() {
-	v.t.Helper()
-	v.process = v.site.headless()
-	testkit.Eventually(v.t, "the gateway to reconnect", func() bool {
-		_, isError := v.call(tools.GetAccess, "")
+// restart starts the facade again, and checks it against the model. Each kill must show in the log as a gap.
+func (c *crashTest) restart() {
+	c.t.Helper()
+	c.process = c.env.headless()
+	testkit.Eventually(c.t, "the gateway to reconnect", func() bool {
+		_, isError := c.call(tools.GetAccess, "")
 		return !isError
 	})
-	v.verify()
-	gaps := slices.DeleteFunc(records(v.t, v.home.Dir), func(r audit.Record) bool { return r.Action != audit.ActionDegraded })
-	if len(gaps) != v.deaths {
-		v.t.Fatalf("the log has %d gaps after %d kills", len(gaps), v.deaths)
+	c.verify()
+	gaps := slices.DeleteFunc(records(c.t, c.home.Dir), func(r audit.Record) bool { return r.Action != audit.ActionDegraded })
+	if len(gaps) != c.kills {
+		c.t.Fatalf("the log has %d gaps after %d kills", len(gaps), c.kills)
 	}
 }
 
 func TestKillsAtRandomMomentsKeepToTheModel(t *testing.T) {
 	// A new home now and then keeps each check short.
 	const killsPerHome = 25
-	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind sweeps.ServerKind) {
-		for seed, left := *firstSeed, *kills/len(crashBackEnds); left > 0; seed, left = seed+1, left-killsPerHome {
+	forEachBackend(t, crashBackends, func(t *testing.T, kind sweeps.ServerKind) {
+		for seed, left := *firstSeed, *kills/len(crashBackends); left > 0; seed, left = seed+1, left-killsPerHome {
 			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-				v := newVictim(t, kind, nil, seed)
-				for v.deaths < min(left, killsPerHome) {
-					v.callUntilKilled()
-					if v.random.IntN(4) == 0 {
-						v.attend()
+				c := newCrashTest(t, kind, nil, seed)
+				for c.kills < min(left, killsPerHome) {
+					c.callUntilKilled()
+					if c.random.IntN(4) == 0 {
+						c.workQueue()
 					}
-					v.revive()
+					c.restart()
 				}
-				v.checkRuns()
-				t.Logf("%d kills; calls that passed: %v", v.deaths, v.passed)
+				c.checkRuns()
+				t.Logf("%d kills; calls that passed: %v", c.kills, c.passed)
 			})
 		}
 	})
 }
 
 // callUntilKilled makes a few calls, and goes on making them while the kill comes.
-func (v *victim) callUntilKilled() {
-	for range v.random.IntN(20) {
-		v.randomCall()
+func (c *crashTest) callUntilKilled() {
+	for range c.random.IntN(20) {
+		c.randomCall()
 	}
 	sent := make(chan struct{})
-	time.AfterFunc(time.Duration(v.random.IntN(20_000))*time.Microsecond, func() {
-		_ = v.process.Cmd.Process.Kill()
+	time.AfterFunc(time.Duration(c.random.IntN(20_000))*time.Microsecond, func() {
+		_ = c.process.Cmd.Process.Kill()
 		close(sent)
 	})
 	for {
 		select {
 		case <-sent:
-			v.bury()
+			c.waitKilled()
 			return
 		default:
-			v.randomCall()
+			c.randomCall()
 		}
 	}
 }
 
-// attend has the operator open the home between two headless runs, and work through some of the queue.
-func (v *victim) attend() {
-	r := inProcess(v.t, v.home)
+// workQueue has the operator open the home between two headless runs, and work through some of the queue.
+func (c *crashTest) workQueue() {
+	r := inProcess(c.t, c.home)
 	defer r.Close()
 	for _, item := range r.Gate.Queue.Items() {
-		// A request that the kill cut off may still be on its way to the server, so that nobody knows its fate yet.
+		// A request that the kill cut off may still be on its way to the server, so that its outcome is not known yet.
 		if item.Kind != sweeps.UnsettledItem {
-			v.answer(r, item)
+			c.answer(r, item)
 		}
 	}
 }
@@ -139,66 +139,66 @@ func killPoints(kind sweeps.ServerKind) []hooked.Point {
 const fillPoint = "handoff:Store.Fill"
 
 func TestKillsBetweenTheJournalsSteps(t *testing.T) {
-	onEachBackEnd(t, crashBackEnds, func(t *testing.T, kind sweeps.ServerKind) {
+	forEachBackend(t, crashBackends, func(t *testing.T, kind sweeps.ServerKind) {
 		for _, point := range killPoints(kind) {
 			t.Run(string(point), func(t *testing.T) {
 				t.Parallel()
-				v := newVictim(t, kind, new(newOrders(t)), 0)
+				c := newCrashTest(t, kind, new(newFailpoints(t)), 0)
 				for _, tool := range mainJob {
-					v.killIn(tool, point)
+					c.killIn(tool, point)
 				}
-				if v.checkRuns(); v.deaths == 0 {
+				if c.checkRuns(); c.kills == 0 {
 					t.Error("no call reached it")
 				}
-				v.checkArtifactsArrive()
+				c.checkArtifactsArrive()
 			})
 		}
 	})
 }
 
 // checkArtifactsArrive stops the facade, and checks that the operator gets every held artifact whole.
-func (v *victim) checkArtifactsArrive() {
-	must(v.t, v.process.Stop())
-	r := inProcess(v.t, v.home)
-	for _, id := range v.order {
-		v.release(r, r.Await(id), false)
+func (c *crashTest) checkArtifactsArrive() {
+	must(c.t, c.process.Stop())
+	r := inProcess(c.t, c.home)
+	for _, id := range c.order {
+		c.release(r, r.Await(id), false)
 	}
 }
 
 var mainJob = []string{sweeps.UploadBundle, sweeps.SubmitExperiment, sweeps.StartExperiment, sweeps.RequestArtifact}
 
 // killIn takes a new experiment as far as the tool, whose call dies at the point if it gets there, and is then repeated.
-func (v *victim) killIn(tool string, point hooked.Point) {
-	v.t.Helper()
-	request := v.newRequest().text("request_id")
+func (c *crashTest) killIn(tool string, point hooked.Point) {
+	c.t.Helper()
+	request := c.newRequest().text("request_id")
 	for _, earlier := range mainJob[:slices.Index(mainJob, tool)] {
-		if _, passed := v.do(earlier, v.valuesOf(request)); !passed {
-			v.t.Fatalf("%s failed", earlier)
+		if _, passed := c.do(earlier, c.valuesOf(request)); !passed {
+			c.t.Fatalf("%s failed", earlier)
 		}
 	}
 	if tool == sweeps.RequestArtifact {
-		v.finishRun(v.valuesOf(request))
+		c.finishRun(c.valuesOf(request))
 	}
-	v.orders.Give(point, hook.Kill)
-	v.do(tool, v.valuesOf(request))
+	c.failpoints.Set(point, hook.Kill)
+	c.do(tool, c.valuesOf(request))
 	if tool == sweeps.RequestArtifact && point == fillPoint {
-		testkit.Eventually(v.t, "the download to begin", func() bool { return v.orders.Taken(point) })
+		testkit.Eventually(c.t, "the download to begin", func() bool { return c.failpoints.Fired(point) })
 	}
-	if !v.orders.Withdraw(point) {
+	if !c.failpoints.Clear(point) {
 		return
 	}
-	v.bury()
-	v.revive()
-	if v.kind == sweeps.Stock {
-		v.stock.Settle()
-		v.stock.ExpireJobs()
+	c.waitKilled()
+	c.restart()
+	if c.kind == sweeps.Stock {
+		c.stock.Settle()
+		c.stock.ExpireJobs()
 	}
 	// Only stock GLADOS can leave it unknown whether an unsent request was sent.
-	inDoubt := v.kind == sweeps.Stock && (point == "internal/glados:Client.Submit" || point == "internal/glados:Client.Start")
-	if _, passed := v.do(tool, v.valuesOf(request)); passed == inDoubt {
-		v.t.Errorf("the repeat of %s passed: %t", tool, passed)
+	inDoubt := c.kind == sweeps.Stock && (point == "internal/glados:Client.Submit" || point == "internal/glados:Client.Start")
+	if _, passed := c.do(tool, c.valuesOf(request)); passed == inDoubt {
+		c.t.Errorf("the repeat of %s passed: %t", tool, passed)
 	}
-	v.verify()
+	c.verify()
 }
 
 // releasePoints lie before and after the commit of a release.
@@ -206,24 +206,24 @@ var releasePoints = []hooked.Point{"facade:recorder.intent", "handoff:Store.Rele
 
 func TestAKilledReleaseGivesNothingWithoutItsRecord(t *testing.T) {
 	t.Parallel()
-	orders := newOrders(t)
-	d := newDesk(t, newBackEnd(t, sweeps.Embedded, &orders))
-	j := d.hold(d.agent.Call)
+	failpoints := newFailpoints(t)
+	e := newConsoleEnv(t, newBackend(t, sweeps.Embedded, &failpoints))
+	j := e.runUntilHeld(e.agent.Call)
 	for i, point := range releasePoints {
-		choose(d.console, "results of "+j.name)
-		d.console.Press("r")
-		token := d.console.Token()
-		orders.Give(point, hook.Kill)
-		d.console.Type(token + "\r")
-		d.console.Wait()
-		d.console = d.site.console()
+		selectNewest(e.console, "results of "+j.name)
+		e.console.Press("r")
+		token := e.console.Token()
+		failpoints.Set(point, hook.Kill)
+		e.console.Type(token + "\r")
+		e.console.Wait()
+		e.console = e.testEnv.console()
 
 		// Of the three attempts, the last two get as far as their record, and only the last one further.
-		intents := len(recorded(records(t, d.Dir), "release", audit.Pending))
-		page := d.agent.Read(j.artifacts[glados.Results])
+		intents := len(recorded(records(t, e.Dir), "release", audit.Pending))
+		page := e.agent.Read(j.artifacts[glados.Results])
 		if last := i == len(releasePoints)-1; intents != i || (page.State == string(handoff.Released)) != last || (page.Content != "") != last {
 			t.Errorf("after a kill at %s: %d records, and the agent reads %.80v", point, intents, page)
 		}
 	}
-	d.finish()
+	e.finish()
 }

@@ -42,8 +42,8 @@ var packages = sync.OnceValues(func() (map[string]goPackage, error) {
 	return all, nil
 })
 
-// reach returns the package and all that it imports, however indirectly.
-func reach(t *testing.T, name string) map[string]goPackage {
+// dependencies returns the package and all that it imports, however indirectly.
+func dependencies(t *testing.T, name string) map[string]goPackage {
 	testkit.Binary(t) // which tells go test that the result depends on the sources
 	all, err := packages()
 	must(t, err)
@@ -104,7 +104,7 @@ func mayImport(name, imported string) bool {
 
 func TestImportsGoOneWay(t *testing.T) {
 	t.Parallel()
-	linked := reach(t, mainPackage)
+	linked := dependencies(t, mainPackage)
 	for name, p := range linked {
 		for _, imported := range p.imports {
 			if p.module == module && linked[imported].module == module && !mayImport(name, imported) {
@@ -116,7 +116,7 @@ func TestImportsGoOneWay(t *testing.T) {
 
 func TestTheGatewayCannotReachTheBrokerOrTheState(t *testing.T) {
 	t.Parallel()
-	for name := range reach(t, "facade/gateway") {
+	for name := range dependencies(t, "facade/gateway") {
 		if name == "facade" || under(name, "audit", "handoff", "internal/state", "internal/engine", "keys/github") {
 			t.Errorf("the gateway reaches %s", name)
 		}
@@ -128,7 +128,7 @@ func TestTheGateReachesNoModuleEngineOrClient(t *testing.T) {
 	// Any other package under facade is a module, so a new one is covered without a change here.
 	gate := []string{"facade", "facade/tools", "facade/policy", "facade/gateway"}
 	for _, part := range gate {
-		for name := range reach(t, part) {
+		for name := range dependencies(t, part) {
 			if under(name, "facade") && !slices.Contains(gate, name) || under(name, "internal/engine", "internal/glados", "internal/server") {
 				t.Errorf("%s reaches %s", part, name)
 			}
@@ -147,7 +147,7 @@ func TestInternalHasFewFolders(t *testing.T) {
 
 func TestNoTestHelperIsLinked(t *testing.T) {
 	t.Parallel()
-	for name := range reach(t, mainPackage) {
+	for name := range dependencies(t, mainPackage) {
 		if under(name, "internal/test", "testing", "net/http/httptest", "net/http/pprof", "expvar") {
 			t.Errorf("the binary links %s", name)
 		}
@@ -166,8 +166,8 @@ func TestTopLevelFolders(t *testing.T) {
 	}
 }
 
-// doors are the standard packages through which code can reach a network or another program.
-var doors = []string{"crypto/tls", "log/syslog", "net", "net/http", "net/rpc", "net/smtp", "os/exec", "plugin"}
+// ioPackages are the standard packages through which code can reach a network or another program.
+var ioPackages = []string{"crypto/tls", "log/syslog", "net", "net/http", "net/rpc", "net/smtp", "os/exec", "plugin"}
 
 func TestEveryLinkedModuleHasBeenReviewed(t *testing.T) {
 	t.Parallel()
@@ -179,13 +179,13 @@ func TestEveryLinkedModuleHasBeenReviewed(t *testing.T) {
 		}
 	}
 	imports := map[string][]string{}
-	for _, p := range reach(t, mainPackage) {
+	for _, p := range dependencies(t, mainPackage) {
 		if p.module != "" && p.module != module {
 			imports[p.module] = append(imports[p.module], p.imports...)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(imports)) {
-		used := strings.Join(slices.DeleteFunc(slices.Clone(doors), func(door string) bool { return !slices.Contains(imports[name], door) }), " ")
+		used := strings.Join(slices.DeleteFunc(slices.Clone(ioPackages), func(pkg string) bool { return !slices.Contains(imports[name], pkg) }), " ")
 		if was, listed := reviewed[name]; !listed || was != used {
 			t.Errorf("%s is newly linked, or its imports have changed. Read how it uses them, and give it this line in internal/test/invariants/%s:\n%s | %s | WHAT YOU FOUND",
 				name, file, name, used)

@@ -9,35 +9,35 @@ import (
 )
 
 func TestTheWholeJobLeaksNothing(t *testing.T) {
-	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind sweeps.ServerKind) {
-		d := newDesk(t, newBackEnd(t, kind, nil))
+	forEachBackend(t, allBackends, func(t *testing.T, kind sweeps.ServerKind) {
+		e := newConsoleEnv(t, newBackend(t, kind, nil))
 		if kind == sweeps.Stock {
-			d.stock.Set(stocktest.Hostile, true)
+			e.stock.Set(stocktest.Hostile, true)
 		}
-		j := d.hold(d.agent.Call)
-		d.hunt()
-		choose(d.console, "results of "+j.name)
-		d.console.Confirm()
-		released := d.read(j)
+		j := e.runUntilHeld(e.agent.Call)
+		e.checkNoLeaks()
+		selectNewest(e.console, "results of "+j.name)
+		e.console.Confirm()
+		released := e.read(j)
 
 		// The operator's own copy shows that the token was there to be masked.
-		exported := d.export(j)
-		if !d.token.In([]byte(exported)) {
+		exported := e.export(j)
+		if !e.token.In([]byte(exported)) {
 			t.Errorf("the results never quoted the token: %.200q", exported)
 		}
-		d.finish()
-		d.huntTraces(released)
-		d.huntTraces(exported)
+		e.finish()
+		e.checkNoSizeOrHash(released)
+		e.checkNoSizeOrHash(exported)
 	})
 }
 
 // export asks for the results again, and returns them as the console exports them.
-func (d *desk) export(j *job) string {
-	d.agent.Must(sweeps.RequestArtifact, j.values.arguments(d.t, sweeps.RequestArtifact), nil)
-	choose(d.console, "results of "+j.name)
-	path := filepath.Join(d.t.TempDir(), "mine.csv")
-	d.console.Press("e", "ctrl+u")
-	d.console.Type(path + "\r")
-	d.console.WaitFor("exported")
-	return readFile(d.t, path)
+func (e *consoleEnv) export(j *job) string {
+	e.agent.Must(sweeps.RequestArtifact, j.values.arguments(e.t, sweeps.RequestArtifact), nil)
+	selectNewest(e.console, "results of "+j.name)
+	path := filepath.Join(e.t.TempDir(), "mine.csv")
+	e.console.Press("e", "ctrl+u")
+	e.console.Type(path + "\r")
+	e.console.WaitFor("exported")
+	return readFile(e.t, path)
 }

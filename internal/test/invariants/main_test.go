@@ -43,12 +43,12 @@ var buildHooked = sync.OnceValues(func() (_ string, err error) {
 	return hooked.Build(root, buildDir, points)
 })
 
-func newOrders(t *testing.T) hooked.Orders {
+func newFailpoints(t *testing.T) hooked.Failpoints {
 	t.Helper()
 	testkit.Binary(t) // which also tells go test that the result depends on the sources
 	binary, err := buildHooked()
 	must(t, err)
-	return hooked.NewOrders(t, binary)
+	return hooked.NewFailpoints(t, binary)
 }
 
 func must(t *testing.T, err error) {

@@ -31,12 +31,12 @@ var (
 	inArchive   = testkit.Needle("configFiles/0.ini")
 )
 
-func (b *backEnd) markers() []testkit.Needle {
+func (b *backend) markers() []testkit.Needle {
 	return []testkit.Needle{b.token, inProgram, inConstants, inResults, inLogs, inErrors, inPanics, inBundle, inArchive}
 }
 
 // markedSource writes an experiment that holds its markers, and quotes the token in all that it gives.
-func (b *backEnd) markedSource(t *testing.T) string {
+func (b *backend) markedSource(t *testing.T) string {
 	source := rig.Source(t, rig.Manifest+fmt.Sprintf("dumbTextArea: \"constant = %s\"\n", inConstants), fmt.Sprintf(`#!/usr/bin/env python3
 # %[1]s
 print("%[2]s %[4]s")
@@ -46,8 +46,8 @@ open("out.csv", "w").write("value,quoted\n" + "%[3]s" * 150 + ", %[4]s \n")
 	return source
 }
 
-// absent fails the test for each marker that the text holds.
-func absent(t *testing.T, place, text string, markers ...testkit.Needle) {
+// assertAbsent fails the test for each marker that the text holds.
+func assertAbsent(t *testing.T, place, text string, markers ...testkit.Needle) {
 	t.Helper()
 	for _, marker := range markers {
 		if marker.In([]byte(text)) {
@@ -56,12 +56,12 @@ func absent(t *testing.T, place, text string, markers ...testkit.Needle) {
 	}
 }
 
-// hunt searches every place that may never hold a marker, released or not.
-func (s *site) hunt() {
+// checkNoLeaks searches every place that may never hold a marker, released or not.
+func (s *testEnv) checkNoLeaks() {
 	s.t.Helper()
-	absent(s.t, "stderr", s.stderr.String(), s.markers()...)
-	absent(s.t, "the server's stderr", s.backEnd.stderr.String(), s.markers()...)
-	absent(s.t, "the remote audit log", s.remoteLog(), s.markers()...)
+	assertAbsent(s.t, "stderr", s.stderr.String(), s.markers()...)
+	assertAbsent(s.t, "the server's stderr", s.backend.stderr.String(), s.markers()...)
+	assertAbsent(s.t, "the remote audit log", s.remoteLog(), s.markers()...)
 	for _, dir := range []string{string(s.Dir), s.scratch} {
 		if paths := testkit.Search(s.t, dir, s.markers()...); paths != nil {
 			s.t.Errorf("these files hold a marker: %s", paths)
@@ -69,7 +69,7 @@ func (s *site) hunt() {
 	}
 }
 
-func (s *site) remoteLog() string {
+func (s *testEnv) remoteLog() string {
 	if s.deployment == nil {
 		return ""
 	}
@@ -82,14 +82,14 @@ func (s *site) remoteLog() string {
 	return string(data)
 }
 
-// huntTraces searches the logs and stderr for the content's size and unkeyed hashes.
-func (s *site) huntTraces(content string) {
+// checkNoSizeOrHash searches the logs and stderr for the content's size and unkeyed hashes.
+func (s *testEnv) checkNoSizeOrHash(content string) {
 	s.t.Helper()
 	data := []byte(content)
 	md5Sum, sha1Sum, sha256Sum, sha512Sum := md5.Sum(data), sha1.Sum(data), sha256.Sum256(data), sha512.Sum512(data)
-	text := strings.Join([]string{readFile(s.t, logPath(s.Dir)), s.remoteLog(), s.stderr.String(), s.backEnd.stderr.String()}, "\n")
+	text := strings.Join([]string{readFile(s.t, logPath(s.Dir)), s.remoteLog(), s.stderr.String(), s.backend.stderr.String()}, "\n")
 	for _, sum := range [][]byte{md5Sum[:], sha1Sum[:], sha256Sum[:], sha512Sum[:]} {
-		absent(s.t, "the logs, as a hash", text, testkit.Needle(sum[:12]))
+		assertAbsent(s.t, "the logs, as a hash", text, testkit.Needle(sum[:12]))
 	}
 	durations := regexp.MustCompile(`"review_ms":\d+|\d+\.\d+`)
 	if size := regexp.MustCompile(fmt.Sprintf(`.*\b%d\b.*`, len(content))).FindString(durations.ReplaceAllString(text, "")); size != "" {

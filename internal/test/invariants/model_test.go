@@ -16,26 +16,26 @@ import (
 )
 
 // model is what an agent and the operator have been told. It makes random
-// calls, and holds each reply against that. verify_test.go has what it checks after a restart.
+// calls, and checks each reply against that. verify_test.go has what it checks after a restart.
 type model struct {
 	t    *testing.T
 	home testkit.Home
-	*backEnd
+	*backend
 	random *rand.Rand
 	call   caller
 	trace  []string
-	faults chan networkFault // the fates of the next requests; nil lets one pass
+	faults chan networkFault // the faults of the next requests; nil lets one pass
 
-	bundleID  string
-	uploaded  bool
-	requests  []string          // every request_id tried, which is also its experiment's name
-	submitted map[string]string // request_id to experiment_id
-	started   map[string]bool
-	disturbed map[string]bool // a cancel or a delete may have reached it
-	artifacts map[string]*artifact
-	order     []string       // the artifacts' ids, oldest first
-	passed    map[string]int // calls that succeeded, by tool
-	contents  int            // replies that had content
+	bundleID     string
+	uploaded     bool
+	requests     []string          // every request_id tried, which is also its experiment's name
+	submitted    map[string]string // request_id to experiment_id
+	started      map[string]bool
+	maybeStopped map[string]bool // a cancel or a delete may have reached it
+	artifacts    map[string]*artifact
+	order        []string       // the artifacts' ids, oldest first
+	passed       map[string]int // calls that succeeded, by tool
+	contents     int            // replies that had content
 }
 
 type artifact struct {
@@ -50,10 +50,10 @@ var (
 	modelResults  = fmt.Sprintf("Experiment Run,value,x\n0,%[1]s,1\n1,%[1]s,2\n", inResults)
 )
 
-func newModel(t *testing.T, home testkit.Home, b *backEnd, seed uint64) *model {
+func newModel(t *testing.T, home testkit.Home, b *backend, seed uint64) *model {
 	m := &model{
-		t: t, home: home, backEnd: b, random: rand.New(rand.NewPCG(seed, 0)),
-		submitted: map[string]string{}, started: map[string]bool{}, disturbed: map[string]bool{}, artifacts: map[string]*artifact{}, passed: map[string]int{},
+		t: t, home: home, backend: b, random: rand.New(rand.NewPCG(seed, 0)),
+		submitted: map[string]string{}, started: map[string]bool{}, maybeStopped: map[string]bool{}, artifacts: map[string]*artifact{}, passed: map[string]int{},
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -64,7 +64,7 @@ func newModel(t *testing.T, home testkit.Home, b *backEnd, seed uint64) *model {
 	return m
 }
 
-func (m *model) note(format string, values ...any) {
+func (m *model) tracef(format string, values ...any) {
 	m.trace = append(m.trace, fmt.Sprintf("%.300s", fmt.Sprintf(format, values...)))
 }
 
@@ -101,7 +101,7 @@ func (m *model) randomCall() {
 	if !m.uploaded && m.random.IntN(2) == 0 {
 		tool = sweeps.UploadBundle
 	}
-	v := m.valuesOf(m.recent(m.requests, "none")).with("kind", string(pick(m, everyKind)))
+	v := m.valuesOf(m.recent(m.requests, "none")).with("kind", string(pick(m, allKinds)))
 	switch {
 	case tool == sweeps.SubmitExperiment && (m.requests == nil || m.random.IntN(3) == 0):
 		v = m.newRequest()
@@ -118,13 +118,13 @@ func (m *model) do(tool string, v values) (r reply, passed bool) {
 	m.t.Helper()
 	arguments := v.arguments(m.t, tool)
 	text, isError := m.call(tool, arguments)
-	m.note("%s %s: %s", tool, arguments, text)
+	m.tracef("%s %s: %s", tool, arguments, text)
 	code, _, _ := strings.Cut(text, ":")
 	if rig.Catalog.Find(tool).Destructive && code != string(tools.ApprovalRequired) {
-		m.disturbed[v.text("experiment_id")] = true
+		m.maybeStopped[v.text("experiment_id")] = true
 	}
 	if tool != tools.ReadArtifact || isError {
-		absent(m.t, "a reply of "+tool, text, inResults)
+		assertAbsent(m.t, "a reply of "+tool, text, inResults)
 	}
 	if isError {
 		if lost := tool == tools.ReadArtifact && m.artifacts[v.text("artifact_id")] != nil && code == string(tools.NotFound); lost || code == string(tools.Internal) {

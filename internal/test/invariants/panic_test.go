@@ -12,7 +12,7 @@ import (
 	"glados-agent/internal/test/testkit"
 )
 
-// moment is when a stage's panic is ordered.
+// moment is when a stage's panic is injected.
 type moment int
 
 const (
@@ -67,11 +67,11 @@ var stages = []stage{
 }
 
 func TestAPanicAtAnyStageLeaksNothing(t *testing.T) {
-	onEachBackEnd(t, everyBackEnd, func(t *testing.T, kind sweeps.ServerKind) {
-		// Starting glados-agent server is slow, so its stages share one, and take turns.
-		var shared *backEnd
+	forEachBackend(t, allBackends, func(t *testing.T, kind sweeps.ServerKind) {
+		// Starting glados-agent server is slow, so its stages share one, and run in sequence.
+		var shared *backend
 		if kind == sweeps.Extended {
-			shared = newBackEnd(t, kind, new(newOrders(t)))
+			shared = newBackend(t, kind, new(newFailpoints(t)))
 		}
 		for _, s := range stages {
 			if s.only == nil || slices.Contains(s.only, kind) {
@@ -79,10 +79,10 @@ func TestAPanicAtAnyStageLeaksNothing(t *testing.T) {
 					b := shared
 					if b == nil {
 						t.Parallel()
-						b = newBackEnd(t, kind, new(newOrders(t)))
+						b = newBackend(t, kind, new(newFailpoints(t)))
 					}
-					defer b.orders.Withdraw(s.point)
-					newDesk(t, b).jobWithPanic(s)
+					defer b.failpoints.Clear(s.point)
+					newConsoleEnv(t, b).jobWithPanic(s)
 				})
 			}
 		}
@@ -90,87 +90,87 @@ func TestAPanicAtAnyStageLeaksNothing(t *testing.T) {
 }
 
 // jobWithPanic has the whole job done in spite of the stage's panic, whose value is all the markers.
-func (d *desk) jobWithPanic(s stage) {
-	order := func() { d.orders.Give(s.point, fmt.Sprint(d.markers())) }
-	call, panicked := caller(d.agent.Call), map[string]bool{}
+func (e *consoleEnv) jobWithPanic(s stage) {
+	inject := func() { e.failpoints.Set(s.point, fmt.Sprint(e.markers())) }
+	call, panicked := caller(e.agent.Call), map[string]bool{}
 	switch s.when {
 	case eachCall:
-		call = d.panicOnceInEach(s.point, order, panicked)
+		call = e.panicOnceInEach(s.point, inject, panicked)
 	case inRun:
-		order()
-		d.hold(call) // the panic fails this run, which the agent is not told
+		inject()
+		e.runUntilHeld(call) // the panic fails this run, which the agent is not told
 	case inDownload:
-		call = d.panicInDownload(order)
+		call = e.panicInDownload(inject)
 	}
-	j := d.hold(call)
+	j := e.runUntilHeld(call)
 	if s.when == inRun || s.when == inDownload {
-		testkit.Eventually(d.t, "the panic", func() bool { return d.orders.Taken(s.point) })
+		testkit.Eventually(e.t, "the panic", func() bool { return e.failpoints.Fired(s.point) })
 	}
-	choose(d.console, "results of "+j.name)
-	d.fetchIfMissing()
+	selectNewest(e.console, "results of "+j.name)
+	e.fetchIfMissing()
 	if s.when == inDiff {
-		d.console.Confirm()
-		d.agent.Request(j.values.text("experiment_id"), string(glados.Results), "")
-		choose(d.console, "results of "+j.name)
+		e.console.Confirm()
+		e.agent.Request(j.values.text("experiment_id"), string(glados.Results), "")
+		selectNewest(e.console, "results of "+j.name)
 	}
 	if s.when >= inReview {
-		order()
-		d.reviewUntilPanic(s.when)
-		choose(d.console, "results of "+j.name)
+		inject()
+		e.reviewUntilPanic(s.when)
+		selectNewest(e.console, "results of "+j.name)
 	}
 	if s.when == eachCall && len(panicked) == 0 {
-		d.t.Errorf("the job never reached %s", s.point)
+		e.t.Errorf("the job never reached %s", s.point)
 	}
-	d.console.Confirm()
-	d.read(j)
-	d.finish()
+	e.console.Confirm()
+	e.read(j)
+	e.finish()
 	inBroker := s.when == eachCall && !slices.Equal(s.only, onServer) || s.when == inDownload && s.only == nil
-	if inBroker && !strings.Contains(readFile(d.t, logPath(d.Dir)), panicReport) {
-		d.t.Error("the audit log does not show the panic")
+	if inBroker && !strings.Contains(readFile(e.t, logPath(e.Dir)), panicReport) {
+		e.t.Error("the audit log does not show the panic")
 	}
 }
 
-// panicOnceInEach orders the panic before each tool's calls until one has met it, and repeats that call.
-func (d *desk) panicOnceInEach(point hooked.Point, order func(), panicked map[string]bool) caller {
+// panicOnceInEach injects the panic before each tool's calls until one has met it, and repeats that call.
+func (e *consoleEnv) panicOnceInEach(point hooked.Point, inject func(), panicked map[string]bool) caller {
 	return func(tool, arguments string) (string, bool) {
 		if !panicked[tool] {
-			order()
-			text, isError := d.agent.Call(tool, arguments)
-			if !d.orders.Withdraw(point) {
+			inject()
+			text, isError := e.agent.Call(tool, arguments)
+			if !e.failpoints.Clear(point) {
 				return text, isError
 			}
 			panicked[tool] = true
 		}
-		return d.agent.Call(tool, arguments)
+		return e.agent.Call(tool, arguments)
 	}
 }
 
-// panicInDownload orders the panic once the other outputs have arrived, so that the download of the results meets it.
-func (d *desk) panicInDownload(order func()) caller {
+// panicInDownload injects the panic once the other outputs have arrived, so that the download of the results meets it.
+func (e *consoleEnv) panicInDownload(inject func()) caller {
 	return func(tool, arguments string) (string, bool) {
 		if tool == sweeps.RequestArtifact && strings.Contains(arguments, `"kind":"results"`) {
-			d.console.WaitFor("archive of ")
-			d.console.WaitFor("logs of ")
-			order()
+			e.console.WaitFor("archive of ")
+			e.console.WaitFor("logs of ")
+			inject()
 		}
-		return d.agent.Call(tool, arguments)
+		return e.agent.Call(tool, arguments)
 	}
 }
 
 // fetchIfMissing has the operator fetch the chosen artifact, if a panic ended its download.
-func (d *desk) fetchIfMissing() {
-	if strings.Contains(selectedLine(d.console.Screen()), "✗ missing") {
-		d.console.Press("enter")
-		d.console.WaitFor("fetch it now")
-		d.console.Press("f")
-		d.console.WaitFor("fetched")
-		d.console.WaitUntil("the artifact to arrive", func(screen string) bool { return !strings.Contains(selectedLine(screen), "✗ missing") })
+func (e *consoleEnv) fetchIfMissing() {
+	if strings.Contains(selectedLine(e.console.Screen()), "✗ missing") {
+		e.console.Press("enter")
+		e.console.WaitFor("fetch it now")
+		e.console.Press("f")
+		e.console.WaitFor("fetched")
+		e.console.WaitUntil("the artifact to arrive", func(screen string) bool { return !strings.Contains(selectedLine(screen), "✗ missing") })
 	}
 }
 
 // reviewUntilPanic goes from the queue as far towards a release as the stage lies, and once the console has reported the panic, back.
-func (d *desk) reviewUntilPanic(when moment) {
-	c := d.console
+func (e *consoleEnv) reviewUntilPanic(when moment) {
+	c := e.console
 	switch when {
 	case inReview:
 		c.Press("enter")

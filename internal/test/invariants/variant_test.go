@@ -52,7 +52,7 @@ func (v variant) checkFailures(r *rig.Rig, experimentIDs ...string) {
 }
 
 // openLocal opens the home on the engine, once its process has stopped.
-func (s *site) openLocal() *rig.Rig {
+func (s *testEnv) openLocal() *rig.Rig {
 	r := &rig.Rig{TB: s.t, Home: s.Home, Local: true}
 	r.Open()
 	s.t.Cleanup(r.Close)

@@ -40,7 +40,7 @@ var networkFaults = []networkFault{
 }
 
 // watchServer checks, as each mutation's request arrives, that its intent is already in the log (S-8).
-// It also deals out the model's network faults.
+// It also injects the model's network faults.
 func (m *model) watchServer() {
 	m.stock.Supply(stocktest.Outputs{
 		glados.Results: stocktest.Bytes(modelResults), glados.Logs: stocktest.Bytes("ran " + string(inResults) + "\n"),
@@ -85,8 +85,8 @@ func attempts(tool tools.Tool) int {
 	return 1
 }
 
-// setFaults decides the fates of the next few requests, in place of what was left.
-func (m *model) setFaults(fates ...networkFault) {
+// setFaults sets the faults of the next few requests, in place of any unused ones.
+func (m *model) setFaults(faults ...networkFault) {
 	for more := true; more; {
 		select {
 		case <-m.faults:
@@ -94,12 +94,12 @@ func (m *model) setFaults(fates ...networkFault) {
 			more = false
 		}
 	}
-	for _, fate := range fates {
-		m.faults <- fate
+	for _, fault := range faults {
+		m.faults <- fault
 	}
 }
 
-// verify holds a home that has just been opened against the model.
+// verify compares a home that has just been opened with the model.
 func (m *model) verify() {
 	m.t.Helper()
 	m.setFaults()
@@ -143,7 +143,7 @@ func (m *model) checkNothingIsLost() {
 		}
 	}
 	for request, id := range m.submitted {
-		if s, kept := submissions[id]; !kept && !m.disturbed[id] || kept && m.started[id] && !s.Started {
+		if s, kept := submissions[id]; !kept && !m.maybeStopped[id] || kept && m.started[id] && !s.Started {
 			m.t.Errorf("%s or its start was lost: %s is now %+v", request, id, s)
 		}
 	}
@@ -179,7 +179,7 @@ func (m *model) checkServer() {
 		}
 	}
 	for _, id := range m.submitted {
-		if _, exists := rows[id]; !exists && !m.disturbed[id] {
+		if _, exists := rows[id]; !exists && !m.maybeStopped[id] {
 			m.t.Errorf("%s was acknowledged, and the server lacks it", id)
 		}
 	}
@@ -189,7 +189,7 @@ func (m *model) checkServer() {
 func (m *model) checkRuns() {
 	m.t.Helper()
 	for request, id := range m.submitted {
-		if m.started[id] && !m.disturbed[id] {
+		if m.started[id] && !m.maybeStopped[id] {
 			if status := m.finishRun(m.valuesOf(request)); status != glados.Completed {
 				m.t.Errorf("%s ended as %q", id, status)
 			}

@@ -9,28 +9,28 @@ import (
 	"syscall"
 )
 
-// EnvVar names the folder in which a test leaves its orders.
-const EnvVar = "GLADOS_TEST_ORDERS"
+// EnvVar names the folder in which a test sets its failpoints.
+const EnvVar = "GLADOS_TEST_FAILPOINTS"
 
-// Kill is the order to die by SIGKILL. Any other order is the value to panic with.
+// Kill is the action of dying by SIGKILL. Any other action is the value to panic with.
 const Kill = "kill -9"
 
-// OrderFile is where the order for a point is left.
-func OrderFile(dir, point string) string { return filepath.Join(dir, url.PathEscape(point)) }
+// ActionFile holds a point's action.
+func ActionFile(dir, point string) string { return filepath.Join(dir, url.PathEscape(point)) }
 
-// At carries out the point's order, if it has one. Removing its file makes an order serve once.
+// At carries out the point's action, if it has one. It removes the file, so that an action fires once.
 func At(point string) {
 	dir := os.Getenv(EnvVar)
 	if dir == "" {
 		return
 	}
-	order, err := os.ReadFile(OrderFile(dir, point))
-	if err != nil || os.Remove(OrderFile(dir, point)) != nil {
+	action, err := os.ReadFile(ActionFile(dir, point))
+	if err != nil || os.Remove(ActionFile(dir, point)) != nil {
 		return
 	}
-	if string(order) == Kill {
+	if string(action) == Kill {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		select {}
 	}
-	panic(string(order))
+	panic(string(action))
 }

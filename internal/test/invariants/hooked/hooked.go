@@ -1,5 +1,5 @@
 // Package hooked builds glados-agent with a call of hook.At at the start of
-// chosen functions, and gives such a build its orders. It uses go build's
+// chosen functions, and sets the failpoints of such a build. It uses go build's
 // overlay, so neither the sources nor the shipped binary hold a switch.
 package hooked
 
@@ -115,35 +115,37 @@ func compile(root, out string, overlay map[string]string) (string, error) {
 	return binary, nil
 }
 
-// Orders reaches the processes that were started through it.
-type Orders struct {
+// Failpoints injects panics and kills into the processes that were started through it.
+type Failpoints struct {
 	tb          testing.TB
 	binary, dir string
 }
 
-// NewOrders makes an empty set of orders for runs of the binary.
-func NewOrders(tb testing.TB, binary string) Orders { return Orders{tb, binary, tb.TempDir()} }
+// NewFailpoints makes an empty set of failpoints for runs of the binary.
+func NewFailpoints(tb testing.TB, binary string) Failpoints {
+	return Failpoints{tb, binary, tb.TempDir()}
+}
 
-// Use makes a command of glados-agent run the hooked build, under these orders.
-func (o Orders) Use(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Path, cmd.Env = o.binary, append(cmd.Environ(), hook.EnvVar+"="+o.dir)
+// Use makes a command of glados-agent run the hooked build, with these failpoints.
+func (f Failpoints) Use(cmd *exec.Cmd) *exec.Cmd {
+	cmd.Path, cmd.Env = f.binary, append(cmd.Environ(), hook.EnvVar+"="+f.dir)
 	return cmd
 }
 
-// Give leaves an order, hook.Kill or a panic's value, for the next time that the point is reached.
-func (o Orders) Give(p Point, order string) {
-	if err := durable.WriteFile(hook.OrderFile(o.dir, string(p)), []byte(order)); err != nil {
-		o.tb.Error(err)
+// Set sets an action, hook.Kill or a panic's value, for the next time that the point is reached.
+func (f Failpoints) Set(p Point, action string) {
+	if err := durable.WriteFile(hook.ActionFile(f.dir, string(p)), []byte(action)); err != nil {
+		f.tb.Error(err)
 	}
 }
 
-// Taken reports whether the point's order has been carried out.
-func (o Orders) Taken(p Point) bool {
-	_, err := os.Stat(hook.OrderFile(o.dir, string(p)))
+// Fired reports whether the point's action has been carried out.
+func (f Failpoints) Fired(p Point) bool {
+	_, err := os.Stat(hook.ActionFile(f.dir, string(p)))
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// Withdraw takes the point's order back, and reports whether it had been carried out.
-func (o Orders) Withdraw(p Point) (taken bool) {
-	return errors.Is(os.Remove(hook.OrderFile(o.dir, string(p))), fs.ErrNotExist)
+// Clear removes the point's action, and reports whether it had been carried out.
+func (f Failpoints) Clear(p Point) (fired bool) {
+	return errors.Is(os.Remove(hook.ActionFile(f.dir, string(p))), fs.ErrNotExist)
 }

@@ -1,6 +1,6 @@
-// Package front is a TLS relay that stands before a test's server, where it
+// Package relay is a TLS proxy in front of a test's server, where it
 // sees each request and can answer, drop or break it.
-package front
+package relay
 
 import (
 	"bytes"
@@ -28,8 +28,8 @@ import (
 // host is localhost, spelled so that net/http does not exempt it from the proxy variables.
 const host = "LOCALHOST"
 
-// Front is one relay.
-type Front struct {
+// Proxy is one running relay.
+type Proxy struct {
 	URL, CAFile string
 	CA          []byte // PEM
 
@@ -40,7 +40,7 @@ type Front struct {
 type Intercept func(w http.ResponseWriter, r *http.Request, server http.Handler)
 
 // Start relays to the server at address, whose root is ca, until the test ends.
-func Start(tb testing.TB, address string, ca []byte) *Front {
+func Start(tb testing.TB, address string, ca []byte) *Proxy {
 	tb.Helper()
 	target, err := url.Parse(address)
 	must(tb, err)
@@ -48,9 +48,9 @@ func Start(tb testing.TB, address string, ca []byte) *Front {
 	must(tb, err)
 	tb.Cleanup(transport.CloseIdleConnections)
 	quiet := log.New(io.Discard, "", 0)
-	relay := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, ErrorLog: quiet}
+	upstream := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, ErrorLog: quiet}
 
-	f := &Front{CAFile: filepath.Join(tb.TempDir(), "ca.pem")}
+	f := &Proxy{CAFile: filepath.Join(tb.TempDir(), "ca.pem")}
 	f.Set(nil)
 	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// net/http closes a body once the answer begins, which would break a relay that is still reading its end.
@@ -59,7 +59,7 @@ func Start(tb testing.TB, address string, ca []byte) *Front {
 			panic(http.ErrAbortHandler)
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		(*f.intercept.Load())(w, r, relay)
+		(*f.intercept.Load())(w, r, upstream)
 	}))
 	own := certificate(tb)
 	web.TLS, web.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{own}}, quiet
@@ -75,7 +75,7 @@ func Start(tb testing.TB, address string, ca []byte) *Front {
 }
 
 // Set has i handle every request from now on. With nil they all pass.
-func (f *Front) Set(i Intercept) {
+func (f *Proxy) Set(i Intercept) {
 	if i == nil {
 		i = func(w http.ResponseWriter, r *http.Request, server http.Handler) { server.ServeHTTP(w, r) }
 	}
@@ -83,7 +83,7 @@ func (f *Front) Set(i Intercept) {
 }
 
 // Answer has h answer every request from now on, in place of the server.
-func (f *Front) Answer(h http.HandlerFunc) {
+func (f *Proxy) Answer(h http.HandlerFunc) {
 	f.Set(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { h(w, r) })
 }
 

@@ -7,17 +7,17 @@ import (
 	"testing"
 
 	"glados-agent/facade/sweeps"
-	"glados-agent/internal/test/invariants/front"
 	"glados-agent/internal/test/invariants/hooked"
+	"glados-agent/internal/test/invariants/relay"
 	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/servertest"
 	"glados-agent/internal/test/stocktest"
 	"glados-agent/internal/test/testkit"
 )
 
-var everyBackEnd = []sweeps.ServerKind{sweeps.Embedded, sweeps.Stock, sweeps.Extended}
+var allBackends = []sweeps.ServerKind{sweeps.Embedded, sweeps.Stock, sweeps.Extended}
 
-func onEachBackEnd(t *testing.T, kinds []sweeps.ServerKind, test func(*testing.T, sweeps.ServerKind)) {
+func forEachBackend(t *testing.T, kinds []sweeps.ServerKind, test func(*testing.T, sweeps.ServerKind)) {
 	t.Parallel()
 	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
@@ -27,32 +27,32 @@ func onEachBackEnd(t *testing.T, kinds []sweeps.ServerKind, test func(*testing.T
 	}
 }
 
-// backEnd is what a home logs in to. The embedded engine has a login too, set aside by --local, so that there is a token to leak.
-type backEnd struct {
-	*front.Front
+// backend is what a home logs in to. The embedded engine has a login too, set aside by --local, so that there is a token to leak.
+type backend struct {
+	*relay.Proxy
 	kind  sweeps.ServerKind
 	token testkit.Needle
-	// orders, if set, has every process but the gateways run the hooked build.
-	orders *hooked.Orders
+	// failpoints, if set, has every process but the gateways run the hooked build.
+	failpoints *hooked.Failpoints
 
 	stock      *stocktest.Server      // unless Extended
 	deployment *servertest.Deployment // if Extended
 	stderr     testkit.Output         // of glados-agent server
 }
 
-func newBackEnd(t *testing.T, kind sweeps.ServerKind, orders *hooked.Orders) *backEnd {
-	b := &backEnd{kind: kind, orders: orders}
+func newBackend(t *testing.T, kind sweeps.ServerKind, failpoints *hooked.Failpoints) *backend {
+	b := &backend{kind: kind, failpoints: failpoints}
 	if kind == sweeps.Extended {
 		b.startServer(t)
 		return b
 	}
 	b.stock, b.token = stocktest.Start(t), testkit.NewNeedle("token")
 	b.stock.Identify(func(token string) string { return map[string]string{string(b.token): stocktest.Login}[token] })
-	b.Front = front.Start(t, b.stock.URL, b.stock.CA)
+	b.Proxy = relay.Start(t, b.stock.URL, b.stock.CA)
 	return b
 }
 
-func (b *backEnd) startServer(t *testing.T) {
+func (b *backend) startServer(t *testing.T) {
 	d := servertest.New(t)
 	b.deployment, b.token = d, testkit.Needle(d.Alice.Token)
 	cmd := b.build(d.ServeCommand("--github-api", d.Issuer.GitHubAPI))
@@ -69,20 +69,20 @@ func (b *backEnd) startServer(t *testing.T) {
 		address, _, ready = strings.Cut(rest, "\n")
 		return ready
 	})
-	b.Front = front.Start(t, address, d.CA)
+	b.Proxy = relay.Start(t, address, d.CA)
 }
 
-func (b *backEnd) build(cmd *exec.Cmd) *exec.Cmd {
-	if b.orders == nil {
+func (b *backend) build(cmd *exec.Cmd) *exec.Cmd {
+	if b.failpoints == nil {
 		return cmd
 	}
-	return b.orders.Use(cmd)
+	return b.failpoints.Use(cmd)
 }
 
-// site is a home that is logged in to a back end, and all that its processes print.
-type site struct {
+// testEnv is a home that is logged in to a back end, and all that its processes print.
+type testEnv struct {
 	testkit.Home
-	*backEnd
+	*backend
 	t *testing.T
 	// scratch is each process's TMPDIR, HOME and working folder.
 	scratch string
@@ -90,8 +90,8 @@ type site struct {
 	stderr  testkit.Output
 }
 
-func newSite(t *testing.T, b *backEnd, env ...string) *site {
-	s := &site{Home: testkit.NewHome(t), backEnd: b, t: t, scratch: t.TempDir(), env: env}
+func newTestEnv(t *testing.T, b *backend, env ...string) *testEnv {
+	s := &testEnv{Home: testkit.NewHome(t), backend: b, t: t, scratch: t.TempDir(), env: env}
 	login := s.command("login", b.URL, "--ca", b.CAFile, "--with-token")
 	login.Stdin, login.Stdout = strings.NewReader(string(b.token)), &s.stderr
 	if err := login.Run(); err != nil {
@@ -100,15 +100,15 @@ func newSite(t *testing.T, b *backEnd, env ...string) *site {
 	return s
 }
 
-func (s *site) command(args ...string) *exec.Cmd {
+func (s *testEnv) command(args ...string) *exec.Cmd {
 	cmd := s.Command(args...)
 	cmd.Dir, cmd.Stderr = s.scratch, &s.stderr
 	cmd.Env = append(append(cmd.Environ(), "TMPDIR="+s.scratch, "HOME="+s.scratch, "GOTRACEBACK=all"), s.env...)
 	return cmd
 }
 
-// roomy lifts the limits that a test would meet by its speed alone.
-const roomy = `limits:
+// highLimits lifts the limits that a test would meet by its speed alone.
+const highLimits = `limits:
   calls_per_second: 100000
   server_calls_per_hour: 100000
   running_experiments: 100
@@ -116,25 +116,25 @@ const roomy = `limits:
 `
 
 // options stages the source under the policy.
-func (s *site) options(source, policy string) []string {
+func (s *testEnv) options(source, policy string) []string {
 	return []string{"--stage", source, "--policy", writeFile(s.t, filepath.Join(s.t.TempDir(), "policy.yml"), policy)}
 }
 
-func (s *site) serve(args ...string) *exec.Cmd {
+func (s *testEnv) serve(args ...string) *exec.Cmd {
 	if s.kind == sweeps.Embedded {
 		args = append(args, "--local")
 	}
 	return s.build(s.command(append(args, "--listen", "127.0.0.1:0")...))
 }
 
-func (s *site) console(args ...string) *testkit.Terminal {
+func (s *testEnv) console(args ...string) *testkit.Terminal {
 	s.t.Helper()
 	console := testkit.StartTerminal(s.t, s.serve(args...), 100, 30)
 	console.WaitFor("Audit stream")
 	return console
 }
 
-func (s *site) headless(args ...string) *testkit.Headless {
+func (s *testEnv) headless(args ...string) *testkit.Headless {
 	s.t.Helper()
 	return serveHeadless(s.t, s.serve(append(args, "--headless")...), &s.stderr)
 }
@@ -155,13 +155,13 @@ func serveHeadless(t *testing.T, cmd *exec.Cmd, stderr *testkit.Output) *testkit
 	return h
 }
 
-func (s *site) agent(name string) *testkit.Agent {
+func (s *testEnv) agent(name string) *testkit.Agent {
 	s.t.Helper()
 	return testkit.Connect(s.t, s.command("mcp", "--agent", name))
 }
 
-// choose moves to the newest item of the console's queue, once that has the title.
-func choose(console *testkit.Terminal, title string) {
+// selectNewest moves to the newest item of the console's queue, once that has the title.
+func selectNewest(console *testkit.Terminal, title string) {
 	console.WaitUntil("the newest item to be "+title, func(screen string) bool {
 		if strings.Contains(selectedLine(screen), title) {
 			return true
