@@ -19,6 +19,7 @@ type core struct {
 	db        *state.DB
 	integrity *integrity
 	log       *recorder
+	stored    *Secrets
 	work      *work.Group
 	transfers work.Transfers
 	changes   work.Signal
@@ -117,7 +118,8 @@ func (c *core) notePanic(err error) {
 }
 
 // secrets lists what must be masked in anything that an agent is given (S-3).
-func (c *core) secrets() (all []string) {
+func (c *core) secrets() []string {
+	all := c.stored.toMask()
 	for m := range implementing[SecretKeeper](c.modules) {
 		all = append(all, m.Secrets()...)
 	}

@@ -43,6 +43,7 @@ type Gate struct {
 	Queue     *Queue
 	Artifacts *Artifacts
 	Rules     *Rules
+	Secrets   *Secrets
 
 	*core
 	closers []io.Closer
@@ -109,14 +110,15 @@ func (g *Gate) openParts() error {
 	if err != nil {
 		return err
 	}
-	g.Rules = &Rules{core: g.core}
+	g.Rules, g.Secrets = &Rules{core: g.core}, &Secrets{core: g.core}
+	g.stored = g.Secrets
 	approvals := &approvals{core: g.core, rules: g.Rules}
 	g.Agents = &Agents{core: g.core, rules: g.Rules, approvals: approvals, artifacts: store, lastCalls: map[string]LastCall{}, grants: map[string]policy.Grant{}}
 	holder := &holder{core: g.core, store: store, agents: g.Agents, rules: g.Rules}
 	g.Artifacts = &Artifacts{core: g.core, store: store, holder: holder, agents: g.Agents, approvals: approvals}
 	g.Queue = &Queue{core: g.core, agents: g.Agents, approvals: approvals, artifacts: g.Artifacts, proposals: &proposals{core: g.core, agents: g.Agents}, repair: g.repair}
 	g.Calls = &Dispatcher{core: g.core, agents: g.Agents, rules: g.Rules, approvals: approvals}
-	err = errors.Join(g.Rules.table.Open(g.db, "policies"), g.Agents.table.Open(g.db, "agents"),
+	err = errors.Join(g.Rules.table.Open(g.db, "policies"), g.Agents.table.Open(g.db, "agents"), g.Secrets.table.Open(g.db, "secrets"),
 		approvals.table.Open(g.db, "approvals"), approvals.unreviewed.Open(g.db, "unreviewed"))
 	g.Rules.load()
 	return err

@@ -68,7 +68,7 @@ func (g *Gate) repair() error {
 	if !g.integrity.damaged() {
 		return ErrGone
 	}
-	changes := []state.Change{g.Rules.tighten()}
+	changes := append(g.Secrets.removeAll(), g.Rules.tighten())
 	for m := range implementing[SecretKeeper](g.modules) {
 		changes = append(changes, m.ForgetSecrets()...)
 	}
@@ -98,7 +98,7 @@ A repair keeps your bundles, experiments and artifacts, and takes
 back whatever the change could have gained:
 
   - every release, pairing, bearer and approval is revoked
-  - you are logged out
+  - you are logged out, and stored secrets are removed
   - the policy becomes controlled, with pairing: always, and no
     limit above its default
 

@@ -30,7 +30,7 @@ var groups = []struct {
 	title    string
 	commands []func(*app) *cobra.Command
 }{
-	{"Experiments", []func(*app) *cobra.Command{newDemoCommand, newInitCommand, newCheckCommand, newStageCommand}},
+	{"Experiments", []func(*app) *cobra.Command{newDemoCommand, newInitCommand, newCheckCommand, newStageCommand, newSecretCommand}},
 	{"Agents", []func(*app) *cobra.Command{newConfineCommand, newConfinedCommand, newConnectCommand, newPairCommand, newTokenCommand, newMCPCommand}},
 	{"Servers", []func(*app) *cobra.Command{newLoginCommand, newLogoutCommand, newServerCommand}},
 	{"Upkeep", []func(*app) *cobra.Command{newDoctorCommand, newAuditCommand, newPassphraseCommand}},

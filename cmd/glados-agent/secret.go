@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"glados-agent/facade"
+	"glados-agent/keys"
+)
+
+func newSecretCommand(a *app) *cobra.Command {
+	const ifBusy = "quit it first"
+	cmd := &cobra.Command{
+		Use:   "secret",
+		Short: "Store secrets, such as API tokens, for the programs that name them",
+		Long: `A stored secret reaches, as an environment variable, only the programs that list it under
+secrets. It is masked in their output, and in all that an agent is given.`,
+		Example: "  glados-agent secret set HF_TOKEN",
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use: "set NAME", Short: "Store a secret, from a hidden prompt or standard input", Args: oneArgument,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := facade.CheckSecretName(args[0]); err != nil {
+				return err
+			}
+			return a.asOperator(ifBusy, a.unlockOrCreate, func(b broker) error {
+				value, err := askValue(cmd, args[0])
+				if err != nil {
+					return err
+				}
+				return b.gate.Secrets.Set(args[0], value)
+			})
+		},
+	}, &cobra.Command{
+		Use: "list", Short: "Print the names of the stored secrets", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.asOperator(ifBusy, a.unlock, func(b broker) error {
+				for _, name := range b.gate.Secrets.Names() {
+					fmt.Fprintln(cmd.OutOrStdout(), name)
+				}
+				return nil
+			})
+		},
+	}, &cobra.Command{
+		Use: "rm NAME", Short: "Remove a secret", Args: oneArgument,
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.asOperator(ifBusy, a.unlock, func(b broker) error { return b.gate.Secrets.Remove(args[0]) })
+		},
+	})
+	return cmd
+}
+
+// askValue reads all of standard input, less its last line end, or prompts if that is a terminal.
+func askValue(cmd *cobra.Command, name string) (keys.Secret, error) {
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		var typed string
+		err := askSecrets(cmd.Context(), hiddenInput(name, &typed))
+		return keys.NewSecret(typed), err
+	}
+	data, err := io.ReadAll(transform.NewReader(io.LimitReader(cmd.InOrStdin(), 4*facade.MaxSecret), unicode.BOMOverride(transform.Nop)))
+	return keys.NewSecret(strings.TrimRight(string(data), "\r\n")), err
+}
