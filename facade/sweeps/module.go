@@ -73,13 +73,13 @@ func (m *Module) Open(host *facade.Host) (err error) {
 }
 
 // trialAccess tells the engine what the operator allowed when staging the experiment's bundle.
-func (m *Module) trialAccess(experimentID string) engine.Access {
+func (m *Module) trialAccess(experimentID string) (engine.Access, error) {
 	s, _ := m.ledger.get(localScope, experimentID)
 	if s.Source == "" { // the first release did not store it
 		staged, _ := m.Bundles.store.Get(s.BundleID)
 		s.Source = staged.Source
 	}
-	return engine.Access{Network: s.Access.Network, Data: s.Access.Data, Source: s.Source}
+	return engine.Access{Network: s.Access.Network, Data: s.Access.Data, Source: s.Source}, nil
 }
 
 // Resume implements facade.Resumer.

@@ -22,18 +22,15 @@ import (
 	"glados-agent/keys"
 )
 
-// Access is what the operator lets an experiment's trials reach.
-type Access = sandbox.Access
-
 // Config is what an Engine needs. The engine holds no lock when it calls the functions.
 type Config struct {
 	Home     home.Dir
 	Vault    *keys.Vault
 	DB       *state.DB
-	Workers  int                              // trials at a time; 0 is one for each core
-	Limits   sandbox.Limits                   // of each trial; zero is sandbox.DefaultLimits
-	Access   func(experimentID string) Access // asked when a run starts or resumes; may be nil
-	OnChange func()                           // called after every change and trial; must not block; may be nil
+	Workers  int                                       // trials at a time; 0 is one for each core
+	Limits   sandbox.Limits                            // of each trial; zero is sandbox.DefaultLimits
+	Access   func(experimentID string) (Access, error) // asked when a run starts or resumes; an error pauses it; may be nil
+	OnChange func()                                    // called after every change and trial; must not block; may be nil
 }
 
 // Engine keeps programs and experiments, and runs them. As a glados.Backend it gives

@@ -182,7 +182,7 @@ func TestDamagedStateIsReadOnly(t *testing.T) {
 }
 
 func TestPanicFailsTheRunAndQuotesNothing(t *testing.T) {
-	l := newLab(t, Config{Access: func(string) Access { panic("private") }})
+	l := newLab(t, Config{Access: func(string) (Access, error) { panic("private") }})
 	id := l.finish(l.start(shell(writeX), sweep("main.sh", 1)), glados.Failed)
 	if log := must(l.download(id, glados.Logs)); strings.Contains(log, "private") || !strings.Contains(log, "panic at lifecycle_test.go") {
 		t.Errorf("log:\n%s", log)

@@ -149,7 +149,7 @@ func TestTrialsReachOnlyWhatWasAllowed(t *testing.T) {
 		t.Skip("no Landlock")
 	}
 	var access Access
-	l, data := newLab(t, Config{Access: func(string) Access { return access }}), t.TempDir()
+	l, data := newLab(t, Config{Access: func(string) (Access, error) { return access, nil }}), t.TempDir()
 	l.check(os.WriteFile(data+"/r.csv", []byte("h\n1\n"), 0o600))
 	program := shell("cat " + l.config.Home.State() + " || ls ../.. || touch ../x || touch ../../bundle/x || cp " + data + "/r.csv .")
 	l.wantLog(l.finish(l.start(program, sweep("main.sh", 1)), glados.Failed), "Permission denied")

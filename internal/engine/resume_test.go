@@ -42,7 +42,7 @@ func newStage(tb testing.TB) stage {
 
 func (s stage) say(word string) { must(0, os.WriteFile(string(s)+"/word", []byte(word), 0o600)) }
 
-func (s stage) access(string) Access { return Access{Data: []string{string(s)}} }
+func (s stage) access(string) (Access, error) { return Access{Data: []string{string(s)}}, nil }
 
 func (s stage) program() files {
 	return shell("w=$(cat " + string(s) + "/word); [ $x$w = 3old ] && cat " + string(s) + "/pipe; x=$w" + writeX)

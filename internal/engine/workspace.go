@@ -47,7 +47,9 @@ func (e *Engine) newWorkspace(row experiment, m *manifest.Manifest) (_ *workspac
 	defer func() { err = explainDiskFull(err, homeDir) }()
 	var access Access
 	if e.config.Access != nil {
-		access = e.config.Access(row.ID)
+		if access, err = e.config.Access(row.ID); err != nil {
+			return nil, err
+		}
 	}
 	// The run pauses while a confined agent can change what its trials read.
 	if err := e.config.Home.ProtectCode(slices.Concat(row.Interpreter.Read, access.Data)); err != nil {

@@ -93,7 +93,7 @@ open("r.csv", "w").write("h\n%d" % ownlib.V)`,
 			write(packages, install)
 			defer os.RemoveAll(packages + "/own-1.dist-info")
 			access := Access{Source: source}
-			l := newLab(t, Config{Access: func(string) Access { return access }})
+			l := newLab(t, Config{Access: func(string) (Access, error) { return access, nil }})
 			l.wantResults(l.complete(bundle, sweep("main.py", 1)), oneRow)
 			if sandbox.Describe().Landlock {
 				l.wantLog(l.finish(l.start(bundle, sweep("isolated.py", 1)), glados.Failed), "exited with code 1")

@@ -12,13 +12,6 @@ import (
 	"time"
 )
 
-// Access is what the operator lets a bundle's trials reach.
-type Access struct {
-	Network bool
-	Data    []string // folders that they may read
-	Source  string   // the path that the bundle was staged from; trials get the frozen files in its place
-}
-
 // Limits bound one trial, all of its processes together.
 type Limits struct {
 	Memory int64 // bytes
