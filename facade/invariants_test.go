@@ -16,8 +16,8 @@ import (
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/stocktest"
 )
@@ -154,7 +154,7 @@ func TestI2ASubmitKeepsItsText(t *testing.T) {
 	s.ada.Call(sweeps.SubmitExperiment, `{"bundle_id":%q,"name":"range","parameters":[{"name":"x","min":0.10,"max":"0.30","step":0.10}]}`, bundle)
 
 	stored := s.stock.Experiments()
-	m, err := manifest.Parse(stored[0].Manifest)
+	m, err := experiment.Parse(stored[0].Manifest)
 	s.Must(err)
 	equal(t, "the name", stored[0].Name, awkward)
 	equal(t, "the tags", fmt.Sprintf("%q", stored[0].Tags), fmt.Sprintf("%q", []string{awkward, "no"}))

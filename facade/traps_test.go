@@ -12,8 +12,8 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/stocktest"
 	"glados-agent/internal/test/testkit"
@@ -154,9 +154,9 @@ func TestTheResultLineKeepsItsMeaning(t *testing.T) {
 	for i, given := range []string{"0", `"0"`, "-1"} {
 		text := rig.Manifest + "trialResultLineNumber: " + given + "\n"
 		s.ada.Submit(s.Stage(text, rig.Program), "run")
-		staged, err := manifest.Parse([]byte(text))
+		staged, err := experiment.Parse([]byte(text))
 		s.Must(err)
-		sent, err := manifest.Parse(s.stock.Experiments()[i].Manifest)
+		sent, err := experiment.Parse(s.stock.Experiments()[i].Manifest)
 		s.Must(err)
 		equal(t, "the line for "+given, sent.ResultLine, staged.ResultLine)
 	}

@@ -13,7 +13,7 @@ import (
 	"glados-agent/facade/sweeps"
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 	"glados-agent/tui/review"
 	"glados-agent/tui/ui"
 )
@@ -106,7 +106,7 @@ func (c *console) bundleLines(b bundle.Bundle, w, maxFiles int) []string {
 	lines := []string{c.rule("What the agent is told", view.Count(b.Trials, "trial")+" as declared", w)}
 	told := []ui.Fact{{Label: "name", Value: b.Name}}
 	for _, offer := range b.Offers {
-		told = append(told, ui.Fact{Label: offer.Type, Value: sweeps.DescribeOffers([]manifest.Offer{offer})})
+		told = append(told, ui.Fact{Label: offer.Type, Value: sweeps.DescribeOffers([]experiment.Offer{offer})})
 	}
 	lines = append(lines, c.facts(w, told...)...)
 	lines = append(lines, c.rule("Files", fmt.Sprintf("%s, %s zipped", view.Count(int64(len(b.Files)), "file"), view.Size(b.Size)), w))

@@ -21,7 +21,7 @@ import (
 
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/engine/metrics"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/visible"
 )
 
@@ -52,8 +52,8 @@ func (o checkOptions) run(ctx context.Context, path string, stdout, stderr io.Wr
 	}
 	m := source.Manifest
 	printManifestWarnings(stderr, m)
-	if m.Count() > manifest.MaxTrials {
-		return hint(fmt.Errorf("the sweep has %s, and the limit is %d", describeTrials(m), manifest.MaxTrials),
+	if m.Count() > experiment.MaxTrials {
+		return hint(fmt.Errorf("the sweep has %s, and the limit is %d", describeTrials(m), experiment.MaxTrials),
 			"narrow the ranges, widen the steps, or give parameters a default")
 	}
 	if o.glados {
@@ -82,7 +82,7 @@ func inspectOrReadManifest(path string) (*bundle.Source, error) {
 		return nil, err
 	}
 	defer f.Close()
-	m, err := manifest.Read(path, f)
+	m, err := experiment.Read(path, f)
 	return &bundle.Source{ManifestPath: path, Manifest: m}, err
 }
 
@@ -94,13 +94,13 @@ func inspectSource(path string) (*bundle.Source, error) {
 	return source, err
 }
 
-func printManifestWarnings(w io.Writer, m *manifest.Manifest) {
+func printManifestWarnings(w io.Writer, m *experiment.Experiment) {
 	for _, warning := range m.Warnings {
 		fmt.Fprintln(w, "warning:", visible.Text(warning.String()))
 	}
 }
 
-func describeTrials(m *manifest.Manifest) string {
+func describeTrials(m *experiment.Experiment) string {
 	switch n := m.Count(); n {
 	case 1:
 		return "1 trial"
@@ -146,7 +146,7 @@ func printSource(w io.Writer, s *bundle.Source) {
 }
 
 // printTrialsJSON streams the trials, each with its keys in the order of its config.
-func printTrialsJSON(ctx context.Context, stdout io.Writer, m *manifest.Manifest) error {
+func printTrialsJSON(ctx context.Context, stdout io.Writer, m *experiment.Experiment) error {
 	w := bufio.NewWriter(stdout)
 	fmt.Fprintf(w, `{"trial_count": %d, "trials": [`, m.Count())
 	names, separator := m.Names(), ""

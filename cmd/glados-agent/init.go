@@ -16,7 +16,7 @@ import (
 
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/durable"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/visible"
 	"glados-agent/tui/ui"
 )
@@ -62,36 +62,36 @@ func isZip(program string) bool { return strings.EqualFold(filepath.Ext(program)
 
 const sketchHelp = "Such as  x = 1..10   rate = 0.1..0.5 by 0.1   opt = adam, sgd   fast = bool"
 
-func askManifest(ctx context.Context, program string) (*manifest.Manifest, error) {
+func askManifest(ctx context.Context, program string) (*experiment.Experiment, error) {
 	stem := strings.TrimSuffix(program, filepath.Ext(program))
-	usual := manifest.Sketch{Name: visible.Text(stem), TrialResult: "result.csv", Executable: program, Format: manifest.INI}
-	s := manifest.Sketch{Format: usual.Format}
+	usual := experiment.Sketch{Name: visible.Text(stem), TrialResult: "result.csv", Executable: program, Format: experiment.INI}
+	s := experiment.Sketch{Format: usual.Format}
 	// Each answer is checked with the others at their usual values, so that a fault shows on its own field.
-	input := func(title string, field func(*manifest.Sketch) *string) huh.Field {
+	input := func(title string, field func(*experiment.Sketch) *string) huh.Field {
 		return huh.NewInput().Title(title).Placeholder(*field(&usual)).Value(field(&s)).Validate(func(answer string) error {
 			alone := usual
 			*field(&alone) = cmp.Or(strings.TrimSpace(answer), *field(&usual))
 			return sketchFault(alone)
 		})
 	}
-	sweep := func(parameters string) manifest.Sketch {
+	sweep := func(parameters string) experiment.Sketch {
 		alone := usual
 		alone.Parameters = parameters
 		return alone
 	}
 	fields := []huh.Field{
-		input("Name of the experiment", func(s *manifest.Sketch) *string { return &s.Name }),
-		huh.NewText().Description(sketchHelp).Lines(5).CharLimit(manifest.MaxSize).ExternalEditor(false).Value(&s.Parameters).
+		input("Name of the experiment", func(s *experiment.Sketch) *string { return &s.Name }),
+		huh.NewText().Description(sketchHelp).Lines(5).CharLimit(experiment.MaxSize).ExternalEditor(false).Value(&s.Parameters).
 			Title(parametersTitle(usual)).TitleFunc(func() string { return parametersTitle(sweep(s.Parameters)) }, &s.Parameters).
 			Validate(func(answer string) error { return sketchFault(sweep(answer)) }),
-		input("CSV file that the program writes", func(s *manifest.Sketch) *string { return &s.TrialResult }),
+		input("CSV file that the program writes", func(s *experiment.Sketch) *string { return &s.TrialResult }),
 	}
 	if isZip(program) {
 		usual.Executable = ""
-		fields = append(fields, input("Program inside the zip, if it holds several", func(s *manifest.Sketch) *string { return &s.Executable }))
+		fields = append(fields, input("Program inside the zip, if it holds several", func(s *experiment.Sketch) *string { return &s.Executable }))
 	}
-	fields = append(fields, huh.NewSelect[manifest.Format]().Title("Config file that it reads ").Inline(true).
-		Options(huh.NewOptions(manifest.INI, manifest.YAML)...).Value(&s.Format))
+	fields = append(fields, huh.NewSelect[experiment.Format]().Title("Config file that it reads ").Inline(true).
+		Options(huh.NewOptions(experiment.INI, experiment.YAML)...).Value(&s.Format))
 	if err := ui.RunForm(ctx, os.Stdin, huh.NewGroup(fields...)); err != nil {
 		return nil, err
 	}
@@ -101,14 +101,14 @@ func askManifest(ctx context.Context, program string) (*manifest.Manifest, error
 	return s.Manifest()
 }
 
-func sketchFault(s manifest.Sketch) error {
+func sketchFault(s experiment.Sketch) error {
 	if _, err := s.Manifest(); err != nil {
 		return errors.New(visible.Text(err.Error()))
 	}
 	return nil
 }
 
-func parametersTitle(s manifest.Sketch) string {
+func parametersTitle(s experiment.Sketch) string {
 	count := "incomplete"
 	if m, err := s.Manifest(); err == nil {
 		count = describeTrials(m)
@@ -117,7 +117,7 @@ func parametersTitle(s manifest.Sketch) string {
 }
 
 // saveManifest asks before it replaces a manifest. If the answer is no, the new one is printed, so that it is not lost.
-func saveManifest(ctx context.Context, folder string, m *manifest.Manifest) (string, error) {
+func saveManifest(ctx context.Context, folder string, m *experiment.Experiment) (string, error) {
 	path := filepath.Join(folder, bundle.ManifestNames[0])
 	for _, name := range bundle.ManifestNames {
 		existing := filepath.Join(folder, name)

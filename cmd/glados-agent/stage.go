@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"glados-agent/handoff/bundle"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/home/inbox"
-	"glados-agent/internal/manifest"
 )
 
 func newStageCommand(a *app) *cobra.Command {
@@ -45,7 +45,7 @@ func (a *app) proposeSource(path string, access bundle.Access, stdout, stderr io
 		return err
 	}
 	printManifestWarnings(stderr, source.Manifest)
-	if source.Manifest.Count() > manifest.MaxTrials {
+	if source.Manifest.Count() > experiment.MaxTrials {
 		fmt.Fprintln(stderr, "warning: the whole sweep is too large to run, so an agent will have to narrow it")
 	}
 	printSource(stdout, source)

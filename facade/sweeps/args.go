@@ -6,8 +6,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"glados-agent/facade/tools"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 )
 
 type bundleArgs struct {
@@ -17,11 +17,11 @@ type bundleArgs struct {
 func (a *bundleArgs) Fields() []tools.Field { return []tools.Field{bundleField(&a.BundleID)} }
 
 type submitArgs struct {
-	BundleID   string              `json:"bundle_id"`
-	Name       string              `json:"name"`
-	Tags       []string            `json:"tags,omitzero"` // nil if not given
-	Parameters []manifest.Override `json:"parameters,omitzero"`
-	RequestID  string              `json:"request_id,omitzero"`
+	BundleID   string                `json:"bundle_id"`
+	Name       string                `json:"name"`
+	Tags       []string              `json:"tags,omitzero"` // nil if not given
+	Parameters []experiment.Override `json:"parameters,omitzero"`
+	RequestID  string                `json:"request_id,omitzero"`
 }
 
 func (a *submitArgs) Fields() []tools.Field {
@@ -116,7 +116,7 @@ func tagsField(into *[]string) tools.Field {
 // maxParameters is in bytes of JSON, so that list_activity can return them on one page.
 const maxParameters = 6000
 
-func parametersField(into *[]manifest.Override) tools.Field {
+func parametersField(into *[]experiment.Override) tools.Field {
 	return tools.Field{
 		Name: "parameters",
 		Doc: "Changes to the parameters that list_bundles shows; those left out keep their declared sweep. Narrow or re-step a range, or list its values. " +
@@ -148,7 +148,7 @@ var parametersSchema = `"type":"array","items":{` + tools.ObjectSchema([]tools.F
 	},
 }) + `}`
 
-func decodeOverrides(v jsontext.Value) ([]manifest.Override, bool) {
+func decodeOverrides(v jsontext.Value) ([]experiment.Override, bool) {
 	var entries []struct {
 		Name    string          `json:"name"`
 		Min     *tools.Literal  `json:"min"`
@@ -160,12 +160,12 @@ func decodeOverrides(v jsontext.Value) ([]manifest.Override, bool) {
 	if len(v) > 4*maxParameters || !tools.Decode(v, &entries) {
 		return nil, false
 	}
-	var overrides []manifest.Override
+	var overrides []experiment.Override
 	for _, e := range entries {
 		if !tools.IsLine(e.Name, tools.MaxLiteral) {
 			return nil, false
 		}
-		o := manifest.Override{Name: e.Name, Min: (*string)(e.Min), Max: (*string)(e.Max), Step: (*string)(e.Step), Default: (*string)(e.Default)}
+		o := experiment.Override{Name: e.Name, Min: (*string)(e.Min), Max: (*string)(e.Max), Step: (*string)(e.Step), Default: (*string)(e.Default)}
 		if e.Values != nil {
 			o.Values = make([]string, len(e.Values))
 		}

@@ -12,8 +12,8 @@ import (
 
 	"glados-agent/internal/engine"
 	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/state"
 	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/servertest"
@@ -91,7 +91,7 @@ func (c contract) upload() (fileID string) {
 }
 
 func (c contract) submit(fileID, name string) (id string) {
-	m := must(manifest.Parse([]byte(rig.Manifest)))
+	m := must(experiment.Parse([]byte(rig.Manifest)))
 	m.Name, m.Executable = name, "main.py"
 	id = must(c.Submit(c.Context(), fileID, m.Marshal()))
 	if rows := must(c.List(c.Context(), name)); len(rows) != 1 || rows[0].ID != id || rows[0].Status != glados.Created || rows[0].StartedOn != 0 {

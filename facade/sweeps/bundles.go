@@ -11,9 +11,9 @@ import (
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/engine"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/home"
 	"glados-agent/internal/home/inbox"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/state"
 	"glados-agent/internal/tree"
 )
@@ -165,7 +165,7 @@ func (b *Bundles) prepare(path string, access bundle.Access) (*bundle.Draft, []v
 
 func (b *Bundles) check(bu bundle.Bundle) (warnings []view.Warning, err error) {
 	warn := func(short, long string) { warnings = append(warnings, view.Warning{Short: short, Long: long}) }
-	m, err := manifest.Parse(bu.Manifest)
+	m, err := experiment.Parse(bu.Manifest)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"glados-agent/handoff/bundle"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 )
 
 // DescribeAccess says what a bundle's trials may reach on this machine.
@@ -17,7 +17,7 @@ func DescribeAccess(a bundle.Access) string {
 }
 
 // DescribeOffers gives a bundle's declared parameters on one line.
-func DescribeOffers(offers []manifest.Offer) string {
+func DescribeOffers(offers []experiment.Offer) string {
 	var parts []string
 	for _, o := range offers {
 		parts = append(parts, describeParameter(o.Name, o.Min, o.Max, o.Step, o.Default, o.Values))
@@ -26,7 +26,7 @@ func DescribeOffers(offers []manifest.Offer) string {
 }
 
 // DescribeOverrides gives an agent's parameters on one line.
-func DescribeOverrides(overrides []manifest.Override) string {
+func DescribeOverrides(overrides []experiment.Override) string {
 	if len(overrides) == 0 {
 		return "as declared"
 	}

@@ -11,27 +11,27 @@ import (
 	"glados-agent/facade/policy"
 	"glados-agent/facade/work"
 	"glados-agent/handoff/bundle"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/state"
 )
 
 // Submission is an experiment that an agent submitted through this home.
 type Submission struct {
-	ID         string              `json:"id"`
-	Scope      string              `json:"scope"`
-	Agent      string              `json:"agent"`
-	BundleID   string              `json:"bundle_id"`
-	BundleName string              `json:"bundle_name"`
-	Revision   int                 `json:"revision"`
-	Access     bundle.Access       `json:"access"`
-	Source     string              `json:"source,omitzero"` // the path that the bundle was staged from
-	Name       string              `json:"name"`
-	Tags       []string            `json:"tags"` // as submitted
-	RequestID  string              `json:"request_id"`
-	Parameters []manifest.Override `json:"parameters"`
-	Columns    []string            `json:"columns"`
-	Private    []string            `json:"private,omitzero"` // the Columns that the agent was never told; nil if not known
-	Trials     int64               `json:"trials"`
+	ID         string                `json:"id"`
+	Scope      string                `json:"scope"`
+	Agent      string                `json:"agent"`
+	BundleID   string                `json:"bundle_id"`
+	BundleName string                `json:"bundle_name"`
+	Revision   int                   `json:"revision"`
+	Access     bundle.Access         `json:"access"`
+	Source     string                `json:"source,omitzero"` // the path that the bundle was staged from
+	Name       string                `json:"name"`
+	Tags       []string              `json:"tags"` // as submitted
+	RequestID  string                `json:"request_id"`
+	Parameters []experiment.Override `json:"parameters"`
+	Columns    []string              `json:"columns"`
+	Private    []string              `json:"private,omitzero"` // the Columns that the agent was never told; nil if not known
+	Trials     int64                 `json:"trials"`
 	// Charged is when its trials were last counted against trials_per_day.
 	Charged   time.Time `json:"charged"`
 	StartedAt time.Time `json:"started_at"`

@@ -7,7 +7,7 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 )
 
 // page serves list_bundles. The cursor is a bundle's id, and the number of one of its entries.
@@ -58,10 +58,10 @@ func clip(s string) string {
 
 // splitOffers groups a bundle's parameters so that each group fits a page,
 // spreading a long string list over several. There is always one group.
-func splitOffers(offers []manifest.Offer) [][]manifest.Offer {
+func splitOffers(offers []experiment.Offer) [][]experiment.Offer {
 	const limit = 6000 // bytes of JSON
-	groups, size := [][]manifest.Offer{nil}, 0
-	add := func(o manifest.Offer, more int) *manifest.Offer {
+	groups, size := [][]experiment.Offer{nil}, 0
+	add := func(o experiment.Offer, more int) *experiment.Offer {
 		cost := len(tools.Encode(o)) + len(`,"values":[],`)
 		if size += cost; size+more > limit {
 			groups, size = append(groups, nil), cost

@@ -15,8 +15,8 @@ import (
 	"glados-agent/facade/work"
 	"glados-agent/handoff"
 	"glados-agent/handoff/view"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 )
 
 // outputs is the facade.Producer of experiments' results, logs and archives.
@@ -133,7 +133,7 @@ func (o *outputs) Describe(a handoff.Artifact) (d facade.Description) {
 		// Which columns are private was not stored, so all are but those that agents are told now.
 		staged, _ := o.bundles.store.Get(a.Series)
 		d.Private = slices.DeleteFunc(slices.Clone(a.Columns), func(column string) bool {
-			return slices.ContainsFunc(staged.Offers, func(o manifest.Offer) bool { return strings.EqualFold(o.Name, column) })
+			return slices.ContainsFunc(staged.Offers, func(o experiment.Offer) bool { return strings.EqualFold(o.Name, column) })
 		})
 	}
 	return d

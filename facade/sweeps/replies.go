@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"glados-agent/facade/tools"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 )
 
 // BundleList is list_bundles's reply.
@@ -17,12 +17,12 @@ type BundleList struct {
 
 // BundleEntry is one staged program. One with very many parameters or values takes several entries.
 type BundleEntry struct {
-	ID            string           `json:"bundle_id" low:"Random."`
-	Name          string           `json:"name" low:"The manifest's name, shown to the operator as what the agent is told."`
-	Revision      int              `json:"revision" low:"Counts stagings; it is no digest."`
-	Uploaded      bool             `json:"uploaded" low:"The effect of an agent's own call."`
-	SourceChanged bool             `json:"source_changed" low:"One bit: the operator edited the source. Not where or how."`
-	Parameters    []manifest.Offer `json:"parameters" low:"Names, types, ranges, defaults and values of the swept parameters, shown to the operator as what the agent is told. No constants, groups' values or template."`
+	ID            string             `json:"bundle_id" low:"Random."`
+	Name          string             `json:"name" low:"The manifest's name, shown to the operator as what the agent is told."`
+	Revision      int                `json:"revision" low:"Counts stagings; it is no digest."`
+	Uploaded      bool               `json:"uploaded" low:"The effect of an agent's own call."`
+	SourceChanged bool               `json:"source_changed" low:"One bit: the operator edited the source. Not where or how."`
+	Parameters    []experiment.Offer `json:"parameters" low:"Names, types, ranges, defaults and values of the swept parameters, shown to the operator as what the agent is told. No constants, groups' values or template."`
 }
 
 // BundleRef is upload_bundle's reply.

@@ -9,8 +9,8 @@ import (
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/bundle"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/state"
 )
 
@@ -117,8 +117,8 @@ func (l *launcher) checkAllowed(s Submission) error {
 }
 
 // apply gives the bundle's manifest with the call's arguments in it, and what that sweep needs.
-func (l *launcher) apply(s *session, bu bundle.Bundle, args *submitArgs) (m *manifest.Manifest, needs []policy.Capability, err error) {
-	declared, err := manifest.Parse(bu.Manifest)
+func (l *launcher) apply(s *session, bu bundle.Bundle, args *submitArgs) (m *experiment.Experiment, needs []policy.Capability, err error) {
+	declared, err := experiment.Parse(bu.Manifest)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -134,7 +134,7 @@ func (l *launcher) apply(s *session, bu bundle.Bundle, args *submitArgs) (m *man
 	}
 	if s.Traits().Remote {
 		if err := m.CheckGLADOS(); err != nil {
-			return nil, nil, tools.Fail(tools.InvalidArgument, manifest.GLADOSAdvice(err))
+			return nil, nil, tools.Fail(tools.InvalidArgument, experiment.GLADOSAdvice(err))
 		}
 	}
 	if beyond {

@@ -3,7 +3,7 @@ package tools
 import (
 	"github.com/go-json-experiment/json"
 
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 )
 
 // Output is HIGH, held for the operator, unless each field has a written
@@ -71,14 +71,14 @@ type Activity struct {
 
 // SubmissionEntry is one experiment that the caller submitted.
 type SubmissionEntry struct {
-	ExperimentID string              `json:"experiment_id" low:"An earlier reply to the caller."`
-	BundleID     string              `json:"bundle_id" low:"The caller's own argument."`
-	Revision     int                 `json:"revision" low:"As list_bundles showed it."`
-	Name         string              `json:"name" low:"The caller's own argument, or the name that list_experiments has shown since."`
-	RequestID    string              `json:"request_id,omitzero" low:"The caller's own argument."`
-	Parameters   []manifest.Override `json:"parameters" low:"The caller's own argument."`
-	Started      bool                `json:"started" low:"The effect of the caller's own call."`
-	Abandoned    bool                `json:"abandoned,omitzero" low:"The operator's decision to give up on it."`
+	ExperimentID string                `json:"experiment_id" low:"An earlier reply to the caller."`
+	BundleID     string                `json:"bundle_id" low:"The caller's own argument."`
+	Revision     int                   `json:"revision" low:"As list_bundles showed it."`
+	Name         string                `json:"name" low:"The caller's own argument, or the name that list_experiments has shown since."`
+	RequestID    string                `json:"request_id,omitzero" low:"The caller's own argument."`
+	Parameters   []experiment.Override `json:"parameters" low:"The caller's own argument."`
+	Started      bool                  `json:"started" low:"The effect of the caller's own call."`
+	Abandoned    bool                  `json:"abandoned,omitzero" low:"The operator's decision to give up on it."`
 }
 
 // ArtifactEntry is one artifact that the caller requested.

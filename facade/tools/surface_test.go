@@ -16,7 +16,7 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 )
 
 var update = flag.Bool("update", false, "rewrite the pinned catalog and the tool reference")
@@ -42,7 +42,7 @@ type replyField struct {
 }
 
 // coveredByParent are the types whose fields the tag of the field that holds them argues for.
-var coveredByParent = []reflect.Type{reflect.TypeFor[manifest.Offer](), reflect.TypeFor[manifest.Override]()}
+var coveredByParent = []reflect.Type{reflect.TypeFor[experiment.Offer](), reflect.TypeFor[experiment.Override]()}
 
 func replyFields(reply reflect.Type, prefix, parentLow string) (fields []replyField) {
 	for f := range reply.Fields() {

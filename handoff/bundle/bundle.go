@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 )
 
 // Access is what the operator lets a bundle's trials reach on this machine.
@@ -42,15 +42,15 @@ type Bundle struct {
 	Digest   string `json:"digest"` // hex SHA-256 of the zip
 	Size     int64  `json:"size"`   // of the zip
 
-	Files    []File           `json:"files"`
-	LeftOut  []string         `json:"left_out,omitempty"` // each "path (reason)"
-	Manifest []byte           `json:"manifest"`           // marshalled, with Executable resolved
-	Offers   []manifest.Offer `json:"offers,omitempty"`
-	Trials   int64            `json:"trials"`
-	Access   Access           `json:"access"`
-	Warnings []string         `json:"warnings,omitempty"` // about the manifest, on any back end
-	Notes    []string         `json:"notes,omitempty"`    // for stock GLADOS only
-	Staged   time.Time        `json:"staged"`
+	Files    []File             `json:"files"`
+	LeftOut  []string           `json:"left_out,omitempty"` // each "path (reason)"
+	Manifest []byte             `json:"manifest"`           // marshalled, with Executable resolved
+	Offers   []experiment.Offer `json:"offers,omitempty"`
+	Trials   int64              `json:"trials"`
+	Access   Access             `json:"access"`
+	Warnings []string           `json:"warnings,omitempty"` // about the manifest, on any back end
+	Notes    []string           `json:"notes,omitempty"`    // for stock GLADOS only
+	Staged   time.Time          `json:"staged"`
 
 	Blob        string `json:"blob"`        // the id of the sealed zip
 	Fingerprint string `json:"fingerprint"` // of the source when it was frozen

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/state"
 )
 
@@ -37,7 +37,7 @@ func (s *Store) Prepare(path string, a Access) (*Draft, error) {
 		return nil, err
 	}
 	d := &Draft{Bundle: source.describe(access), ownsBlob: true}
-	if _, err := manifest.Parse(d.Manifest); err != nil {
+	if _, err := experiment.Parse(d.Manifest); err != nil {
 		return nil, fmt.Errorf("%s, once written out in full: %w", source.ManifestPath, err)
 	}
 	if err := s.seal(source, &d.Bundle); err != nil {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 )
 
 // MaxSize bounds a bundle, packed and unpacked. It is GLADOS's limit for an upload.
@@ -36,9 +36,9 @@ type File struct {
 
 // Source is an experiment as it lies on disk.
 type Source struct {
-	Path         string             // absolute: a folder, a program or a zip
-	ManifestPath string             // absolute
-	Manifest     *manifest.Manifest // with Executable resolved
+	Path         string                 // absolute: a folder, a program or a zip
+	ManifestPath string                 // absolute
+	Manifest     *experiment.Experiment // with Executable resolved
 	Files        []File
 	Size         int64    // of Files together
 	LeftOut      []string // each "path (reason)"
@@ -132,7 +132,7 @@ func (s *Source) readManifest() error {
 		return fmt.Errorf("reading %s: %w", s.ManifestPath, err)
 	}
 	defer f.Close()
-	s.Manifest, err = manifest.Read(s.ManifestPath, f)
+	s.Manifest, err = experiment.Read(s.ManifestPath, f)
 	return err
 }
 

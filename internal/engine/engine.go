@@ -1,7 +1,7 @@
 // Package engine runs experiments on this machine, as GLADOS would: it is the
 // glados.Backend in use when the operator is not logged in.
 //
-// An experiment is a row of the state database. What its trials produce is
+// An experimentRow is a row of the state database. What its trials produce is
 // sealed into a spool as each one ends, and the results, log and archive are
 // put together from that spool when they are asked for.
 package engine
@@ -37,7 +37,7 @@ type Config struct {
 // what an agent may see; Progress, Wait and Follow give the operator's live view.
 type Engine struct {
 	config       Config
-	experiments  state.Table[experiment]
+	experiments  state.Table[experimentRow]
 	files        state.Table[file]
 	programs     *state.Blobs
 	spools       spools

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 )
 
-// experiment is a stored row. Times are in Unix milliseconds.
-type experiment struct {
+// An experimentRow is a stored row. Times are in Unix milliseconds.
+type experimentRow struct {
 	ID         string        `json:"id"`
 	Name       string        `json:"name"`
 	Tags       []string      `json:"tags"`
@@ -41,7 +41,7 @@ type experiment struct {
 	Fault       string `json:"fault,omitzero"`   // why the trials could not be run; for the log alone
 }
 
-func (e *Engine) find(id string) (experiment, error) {
+func (e *Engine) find(id string) (experimentRow, error) {
 	row, ok := e.experiments.Get(id)
 	if !ok {
 		return row, glados.ErrNotFound
@@ -49,7 +49,7 @@ func (e *Engine) find(id string) (experiment, error) {
 	return row, nil
 }
 
-func (x experiment) listing(status glados.Status, finished int64) glados.Experiment {
+func (x experimentRow) listing(status glados.Status, finished int64) glados.Experiment {
 	return glados.Experiment{
 		ID: x.ID, Name: x.Name, Tags: append([]string{}, x.Tags...), Status: status,
 		StartedOn: x.StartedOn, Current: finished, Total: x.Total,
@@ -58,11 +58,11 @@ func (x experiment) listing(status glados.Status, finished int64) glados.Experim
 
 // Submit stores an experiment that will run the manifest's executable out of the uploaded zip.
 func (e *Engine) Submit(_ context.Context, fileID string, text []byte) (string, error) {
-	m, err := manifest.Parse(text)
+	m, err := experiment.Parse(text)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", glados.ErrInvalid, err)
 	}
-	row := experiment{
+	row := experimentRow{
 		ID: newID(), Name: m.Name, Tags: m.Tags, Status: glados.Created,
 		FileID: fileID, Manifest: text, Executable: m.Executable, Total: m.Count(),
 	}
@@ -71,8 +71,8 @@ func (e *Engine) Submit(_ context.Context, fileID string, text []byte) (string, 
 		return "", fmt.Errorf("%w: no such program", glados.ErrNotFound)
 	case row.Executable == "":
 		return "", fmt.Errorf("%w: experimentExecutable must name the program in the zip", glados.ErrInvalid)
-	case row.Total > manifest.MaxTrials:
-		return "", fmt.Errorf("%w: the engine runs at most %d trials in an experiment", glados.ErrInvalid, manifest.MaxTrials)
+	case row.Total > experiment.MaxTrials:
+		return "", fmt.Errorf("%w: the engine runs at most %d trials in an experiment", glados.ErrInvalid, experiment.MaxTrials)
 	}
 	if err := e.mutate(func() error { return e.commit(e.experiments.Put(row.ID, row)) }); err != nil {
 		return "", err
@@ -105,7 +105,7 @@ func (e *Engine) Start(ctx context.Context, id string) error {
 }
 
 // startedAlready is Start's answer when there is nothing to start.
-func (x experiment) startedAlready(findErr error) error {
+func (x experimentRow) startedAlready(findErr error) error {
 	if findErr == nil && x.StartedOn == 0 {
 		return fmt.Errorf("%w: it was cancelled before it started", glados.ErrConflict)
 	}

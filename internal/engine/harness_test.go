@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/home"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/state"
 	"glados-agent/internal/test/testkit"
 	"glados-agent/keys"
@@ -91,26 +91,26 @@ func shell(script string) files {
 const writeX = "\nprintf 'h\\n%s\\n' $x >r.csv"
 
 // sweep runs x from 1 to trials, and reads r.csv.
-func sweep(executable string, trials int, more ...string) *manifest.Manifest {
+func sweep(executable string, trials int, more ...string) *experiment.Experiment {
 	text := fmt.Sprintf("name: sweep\ntrialResult: r.csv\nexperimentExecutable: %s\n"+
 		"hyperparameters: [{name: x, type: integer, default: -1, min: 1, max: %d, step: 1, useDefault: false}]\n", executable, trials)
-	return must(manifest.Parse([]byte(text + strings.Join(more, "\n"))))
+	return must(experiment.Parse([]byte(text + strings.Join(more, "\n"))))
 }
 
 func section[T string | []byte](content T) *io.SectionReader {
 	return io.NewSectionReader(bytes.NewReader([]byte(content)), 0, int64(len(content)))
 }
 
-func (l *lab) submit(fileID string, m *manifest.Manifest) (string, error) {
+func (l *lab) submit(fileID string, m *experiment.Experiment) (string, error) {
 	return l.Submit(ctx, fileID, m.Marshal())
 }
 
-func (l *lab) create(bundle files, m *manifest.Manifest) string {
+func (l *lab) create(bundle files, m *experiment.Experiment) string {
 	file := must(l.Upload(ctx, "bundle.zip", section(bundle.zip())))
 	return must(l.submit(file.ID, m))
 }
 
-func (l *lab) start(bundle files, m *manifest.Manifest) string {
+func (l *lab) start(bundle files, m *experiment.Experiment) string {
 	l.tb.Helper()
 	id := l.create(bundle, m)
 	l.check(l.Start(ctx, id))
@@ -128,7 +128,7 @@ func (l *lab) finish(id string, want glados.Status) string {
 	return id
 }
 
-func (l *lab) complete(bundle files, m *manifest.Manifest) string {
+func (l *lab) complete(bundle files, m *experiment.Experiment) string {
 	l.tb.Helper()
 	return l.finish(l.start(bundle, m), glados.Completed)
 }

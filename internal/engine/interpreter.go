@@ -55,7 +55,7 @@ func onPath(name string) (string, error) {
 
 // interpreterFor is interpreterName, but a script that calls Python gets the
 // operator's too: it would otherwise run the system's, and nobody would be told.
-func (e *Engine) interpreterFor(row experiment) string {
+func (e *Engine) interpreterFor(row experimentRow) string {
 	name := interpreterName(row.Executable)
 	if name == "" && e.callsPython(row) {
 		if _, err := onPath(python); err == nil {
@@ -66,7 +66,7 @@ func (e *Engine) interpreterFor(row experiment) string {
 }
 
 // callsPython is false for a program that cannot be read. The run then says why.
-func (e *Engine) callsPython(row experiment) bool {
+func (e *Engine) callsPython(row experimentRow) bool {
 	blob, err := e.programs.Open(row.FileID)
 	if err != nil {
 		return false

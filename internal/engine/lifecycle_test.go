@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/state"
 	"glados-agent/internal/test/testkit"
 )
@@ -43,7 +43,7 @@ func TestUploads(t *testing.T) {
 	}
 	wantProblem(t, "unknown file", errorOf(l.submit(newID(), sweep("main.sh", 1))), glados.ErrNotFound)
 	wantProblem(t, "no executable", errorOf(l.submit(first.ID, sweep("''", 1))), glados.ErrInvalid)
-	wantProblem(t, "too many trials", errorOf(l.submit(first.ID, sweep("main.sh", manifest.MaxTrials+1))), glados.ErrInvalid)
+	wantProblem(t, "too many trials", errorOf(l.submit(first.ID, sweep("main.sh", experiment.MaxTrials+1))), glados.ErrInvalid)
 }
 
 func TestAStartRemovesWhatNothingNeeds(t *testing.T) {

@@ -21,7 +21,7 @@ func logRecord(unixMilli int64, level, message string) string {
 	return time.UnixMilli(unixMilli).Format("2006-01-02T15:04:05.000-07:00") + " | " + level + " | glados.experiment | " + message + "\n"
 }
 
-func openingRecords(row experiment) string {
+func openingRecords(row experimentRow) string {
 	return logRecord(row.StartedOn, levelInfo, fmt.Sprintf("Running %q with the embedded engine", row.Executable)) +
 		logRecord(row.StartedOn, levelInfo, fmt.Sprintf("There are %d trials", row.Total))
 }

@@ -7,15 +7,15 @@ import (
 	"io"
 	"os"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/panics"
 )
 
 // outputs reads an ended experiment's spool in trial order.
 type outputs struct {
-	row      experiment
-	manifest *manifest.Manifest
+	row      experimentRow
+	manifest *experiment.Experiment
 	spool    spool
 	index    []int64 // by trial: one more than its record's offset, or 0 if it never finished
 }
@@ -55,7 +55,7 @@ func (e *Engine) openOutputs(id string) (*outputs, error) {
 		return nil, glados.ErrNotAvailable
 	}
 	o := &outputs{row: row}
-	if o.manifest, err = manifest.Parse(row.Manifest); err != nil {
+	if o.manifest, err = experiment.Parse(row.Manifest); err != nil {
 		return nil, fmt.Errorf("%w: the stored manifest does not parse", glados.ErrUnavailable)
 	}
 	if row.Spooled == 0 {

@@ -10,14 +10,14 @@ import (
 	"strings"
 	"testing"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/test/testkit"
 )
 
 // recorded is a manifest that GLADOS ran.
-func recorded(name, executable string) *manifest.Manifest {
-	m := must(manifest.Parse(must(os.ReadFile("testdata/" + name + "/manifest.yml"))))
+func recorded(name, executable string) *experiment.Experiment {
+	m := must(experiment.Parse(must(os.ReadFile("testdata/" + name + "/manifest.yml"))))
 	m.Executable = executable
 	return m
 }

@@ -149,7 +149,7 @@ func (t *tally) atCheckpoint() int64 {
 	return t.shown
 }
 
-func (t *tally) copyTo(row *experiment) {
+func (t *tally) copyTo(row *experimentRow) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	row.Finished, row.Passed, row.CommonError = t.finished, t.passed, t.commonError

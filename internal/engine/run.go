@@ -9,8 +9,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/panics"
 )
 
@@ -23,7 +23,7 @@ type fault struct{ error }
 // run is an experiment that is being run.
 type run struct {
 	engine *Engine
-	row    experiment
+	row    experimentRow
 	ctx    context.Context // done at Cancel, with errCancelled, and at Close
 	cancel context.CancelCauseFunc
 	done   chan struct{}
@@ -32,7 +32,7 @@ type run struct {
 	paused atomic.Pointer[string] // the cause
 }
 
-func (e *Engine) newRun(row experiment) *run {
+func (e *Engine) newRun(row experimentRow) *run {
 	r := &run{engine: e, row: row, done: make(chan struct{}), tally: tally{start: time.UnixMilli(row.StartedOn)}}
 	r.ctx, r.cancel = context.WithCancelCause(e.ctx)
 	r.recent.add(openingRecords(row))
@@ -40,7 +40,7 @@ func (e *Engine) newRun(row experiment) *run {
 }
 
 // resume takes up an interrupted run. It needs the write lock.
-func (e *Engine) resume(row experiment) {
+func (e *Engine) resume(row experimentRow) {
 	r := e.newRun(row)
 	// These counts are shown while the run checks its whole spool, which can take long.
 	r.tally.restore(func(visit func(record)) { e.spools.skim(row.ID, visit) })
@@ -155,7 +155,7 @@ func (r *run) runTrials(spool *spoolWriter, have []bool) (err error) {
 	if r.ctx.Err() != nil {
 		return r.ctx.Err()
 	}
-	m, err := manifest.Parse(r.row.Manifest)
+	m, err := experiment.Parse(r.row.Manifest)
 	if err != nil {
 		return fault{err}
 	}

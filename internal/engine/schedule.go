@@ -29,7 +29,7 @@ func checkpoints(start, t time.Time) (last, next time.Time) {
 	return start.Add(before), start.Add(after)
 }
 
-func (x experiment) checkpoints(t time.Time) (last, next time.Time) {
+func (x experimentRow) checkpoints(t time.Time) (last, next time.Time) {
 	return checkpoints(time.UnixMilli(x.StartedOn), t)
 }
 

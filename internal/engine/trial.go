@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"glados-agent/internal/engine/sandbox"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 )
 
 // shutdownGrace is the wait before a trial that something else killed counts as
@@ -52,7 +52,7 @@ type trial struct {
 	n int64
 }
 
-func configName(m *manifest.Manifest, n int64) string {
+func configName(m *experiment.Experiment, n int64) string {
 	return fmt.Sprintf("%s/%d.%s", configFolder, n, string(m.Format))
 }
 

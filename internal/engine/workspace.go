@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"glados-agent/internal/engine/sandbox"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 //	N.work/              the kernel's, if that copy is an overlay
 type workspace struct {
 	dir         string
-	manifest    *manifest.Manifest
+	manifest    *experiment.Experiment
 	interpreter interpreter
 	limits      sandbox.Limits
 	network     bool
@@ -42,7 +42,7 @@ type workspace struct {
 func (w *workspace) bundle() string  { return filepath.Join(w.dir, "bundle") }
 func (w *workspace) hookDir() string { return filepath.Join(w.dir, "python") }
 
-func (e *Engine) newWorkspace(row experiment, m *manifest.Manifest) (_ *workspace, err error) {
+func (e *Engine) newWorkspace(row experimentRow, m *experiment.Experiment) (_ *workspace, err error) {
 	homeDir, workDir := string(e.config.Home), e.config.Home.Work()
 	defer func() { err = explainDiskFull(err, homeDir) }()
 	var access Access

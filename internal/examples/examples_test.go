@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"glados-agent/handoff/bundle"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 )
 
 func must[T any](v T, err error) T {
@@ -45,7 +45,7 @@ func run(t *testing.T, s *bundle.Source, trial int64) []string {
 
 func TestAddNumsMatchesTheRecordedRun(t *testing.T) {
 	s := example(t, "addnums")
-	recorded := must(manifest.Parse(must(os.ReadFile("testdata/manifest.yml"))))
+	recorded := must(experiment.Parse(must(os.ReadFile("testdata/manifest.yml"))))
 	recorded.ResultLine = s.Manifest.ResultLine // the program writes one row, so the first is the last
 	if recorded.Executable = s.Manifest.Executable; !bytes.Equal(recorded.Marshal(), s.Manifest.Marshal()) {
 		t.Errorf("the manifest differs from the recorded one:\n%s", s.Manifest.Marshal())

@@ -13,8 +13,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 )
 
 const (
@@ -37,7 +37,7 @@ type call struct {
 	body       glados.Request  // of a JSON route
 	program    *multipart.Part // of an upload, still unread
 	text       []byte          // of a submitted manifest
-	manifest   *manifest.Manifest
+	manifest   *experiment.Experiment
 
 	user  glados.User
 	acted bool
@@ -82,8 +82,8 @@ func (c *call) readUpload() error {
 }
 
 func (c *call) readSubmission() error {
-	return c.readForm(manifest.MaxSize, func(file *multipart.Part) (_ bool, err error) {
-		c.text, err = readAll(file, manifest.MaxSize, "the manifest")
+	return c.readForm(experiment.MaxSize, func(file *multipart.Part) (_ bool, err error) {
+		c.text, err = readAll(file, experiment.MaxSize, "the manifest")
 		return true, err
 	})
 }

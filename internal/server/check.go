@@ -8,8 +8,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 )
 
 const (
@@ -59,7 +59,7 @@ func checkSubmission(c *call) (err error) {
 	if c.fileID == "" || c.text == nil {
 		return invalid(`the form needs the parts "execFileID" and "file"`)
 	}
-	if c.manifest, err = manifest.Parse(c.text); err != nil {
+	if c.manifest, err = experiment.Parse(c.text); err != nil {
 		return invalid(err.Error())
 	}
 	return nil

@@ -5,8 +5,8 @@ import (
 	"context"
 	"io"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 )
 
 // Store keeps programs and experiments, and has them run. Its errors wrap a
@@ -17,7 +17,7 @@ type Store interface {
 	// PutFile stores a program. Bytes that this user stored before return that File.
 	PutFile(ctx context.Context, user glados.User, name string, content io.Reader) (glados.File, error)
 	// Create stores an experiment that will run the user's file.
-	Create(ctx context.Context, user glados.User, fileID string, m *manifest.Manifest) (id string, err error)
+	Create(ctx context.Context, user glados.User, fileID string, m *experiment.Experiment) (id string, err error)
 	// Start runs the experiment. Starting again does nothing, and succeeds.
 	Start(ctx context.Context, user glados.User, id string) error
 	// List returns the experiments with that exact title, or all for

@@ -9,12 +9,12 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.yaml.in/yaml/v3"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 )
 
 // Create stores the document that stock GLADOS makes of m.Marshal(), which holds only known keys.
-func (s *Store) Create(ctx context.Context, user glados.User, fileID string, m *manifest.Manifest) (string, error) {
+func (s *Store) Create(ctx context.Context, user glados.User, fileID string, m *experiment.Experiment) (string, error) {
 	if err := s.PermitFile(ctx, user, fileID); err != nil {
 		return "", err
 	}

@@ -21,12 +21,12 @@ var (
 	oneExperiment = options.FindOne().SetProjection(experimentFields)
 )
 
-// experiment is a document of the experiments collection, with experimentFields.
-type experiment bson.Raw
+// A record is a document of the experiments collection, with experimentFields.
+type record bson.Raw
 
-func (e experiment) status() glados.Status { return glados.Status(text(bson.Raw(e), "status")) }
+func (e record) status() glados.Status { return glados.Status(text(bson.Raw(e), "status")) }
 
-func (e experiment) strings(field string) (all []string) {
+func (e record) strings(field string) (all []string) {
 	array, _ := bson.Raw(e).Lookup(field).ArrayOK()
 	values, _ := array.Values() // none, unless it is an array
 	for _, value := range values {
@@ -37,7 +37,7 @@ func (e experiment) strings(field string) (all []string) {
 	return all
 }
 
-func (e experiment) row() glados.Experiment {
+func (e record) row() glados.Experiment {
 	doc := bson.Raw(e)
 	return glados.Experiment{
 		ID: idOf(doc).Hex(), Name: cmp.Or(text(doc, "name"), "Untitled"), Tags: e.strings("tags"), Status: e.status(),
@@ -47,19 +47,19 @@ func (e experiment) row() glados.Experiment {
 }
 
 // find returns an experiment that the user made or, unless it is to be changed, one shared with them.
-func (s *Store) find(ctx context.Context, user glados.User, id string, change bool) (experiment, error) {
+func (s *Store) find(ctx context.Context, user glados.User, id string, change bool) (record, error) {
 	// By id alone, which MongoDB answers without planning a query.
 	doc, err := s.experiments.FindOne(ctx, bson.D{{Key: "_id", Value: objectID(id)}}, oneExperiment).Raw()
 	switch {
 	case err != nil:
 		return nil, readError(err)
 	case text(doc, "creator") == user.ID:
-	case !slices.Contains(experiment(doc).strings("sharedUsers"), user.ID):
+	case !slices.Contains(record(doc).strings("sharedUsers"), user.ID):
 		return nil, glados.ErrNotFound
 	case change:
 		return nil, glados.ErrDenied
 	}
-	return experiment(doc), nil
+	return record(doc), nil
 }
 
 // owned is the condition of every write to an experiment.
@@ -91,7 +91,7 @@ func (s *Store) List(ctx context.Context, user glados.User, title string) ([]gla
 	docs, err := findAll(ctx, s.experiments, filter, experimentFields)
 	rows := make([]glados.Experiment, len(docs))
 	for i, doc := range docs {
-		rows[i] = experiment(doc).row()
+		rows[i] = record(doc).row()
 	}
 	slices.SortFunc(rows, func(a, b glados.Experiment) int {
 		return cmp.Or(cmp.Compare(b.StartedOn, a.StartedOn), cmp.Compare(b.ID, a.ID))

@@ -30,7 +30,7 @@ const claimTTL = 5 * time.Minute
 
 var errOvertaken = errors.New("another writer came first")
 
-func (e experiment) claim() (c claim) {
+func (e record) claim() (c claim) {
 	_ = bson.Raw(e).Lookup(claimField).Unmarshal(&c) // none, if it is missing
 	return c
 }
@@ -38,13 +38,13 @@ func (e experiment) claim() (c claim) {
 func (c claim) age() time.Duration { return time.Since(time.UnixMilli(c.At)) }
 
 // launched reports whether a job may exist, or have existed.
-func (e experiment) launched() bool {
+func (e record) launched() bool {
 	neverRan := e.status() == glados.Created || e.status() == glados.Cancelled && e.row().StartedOn == 0
 	return !neverRan || e.claim().ID != ""
 }
 
 // unchanged is the condition that no one has started, claimed or ended the experiment since e was read.
-func (e experiment) unchanged() bson.M {
+func (e record) unchanged() bson.M {
 	condition := bson.M{"status": e.status(), claimField + ".id": bson.M{"$exists": false}}
 	if id := e.claim().ID; id != "" {
 		condition[claimField+".id"] = id
@@ -83,7 +83,7 @@ func (s *Store) tryStart(ctx context.Context, user glados.User, id string) error
 	return s.launch(ctx, user, id, e)
 }
 
-func (s *Store) launch(ctx context.Context, user glados.User, id string, e experiment) error {
+func (s *Store) launch(ctx context.Context, user glados.User, id string, e record) error {
 	mine := claim{Version: 1, ID: bson.NewObjectID().Hex(), At: time.Now().UnixMilli()}
 	// Made before the claim, so that a replica that is paused past it sends nothing.
 	inTime, cancel := context.WithTimeout(ctx, backendTimeout)

@@ -12,8 +12,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 	"glados-agent/internal/server/mongostore"
 	"glados-agent/internal/test/mongotest"
 )
@@ -59,12 +59,12 @@ func TestDocumentsAreThoseOfStockGLADOS(t *testing.T) {
 	db, ctx := mongotest.Take(t).DB, t.Context()
 	s := mongostore.New(db, nil)
 	file := must(s.PutFile(ctx, carol, "adder.py", strings.NewReader("print(1)")))
-	must(s.Create(ctx, carol, file.ID, must(manifest.Parse(must(os.ReadFile("testdata/manifest.yml"))))))
+	must(s.Create(ctx, carol, file.ID, must(experiment.Parse(must(os.ReadFile("testdata/manifest.yml"))))))
 	compare(t, must(db.Collection("experiments").FindOne(ctx, bson.M{}).Raw()), recorded(t, "experiment.json"), "_id", "file", "created")
 	compare(t, must(db.Collection("fileBucket.files").FindOne(ctx, bson.M{}).Raw()), recorded(t, "file.json"),
 		"_id", "length", "uploadDate", "filename", "hash", "lastUsedDate")
 
-	id := must(s.Create(ctx, carol, file.ID, must(manifest.Parse([]byte(`name: "7"
+	id := must(s.Create(ctx, carol, file.ID, must(experiment.Parse([]byte(`name: "7"
 trialResult: a.csv
 hyperparameters:
   - {name: f, type: float, min: 0.5, max: 2.0, step: 0.5, default: -1, useDefault: false}

@@ -12,7 +12,7 @@ import (
 
 	"glados-agent/facade/policy"
 	"glados-agent/facade/sweeps"
-	"glados-agent/internal/manifest"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/state"
 	"glados-agent/internal/test/stocktest"
 	"glados-agent/internal/test/testkit"
@@ -137,10 +137,10 @@ func (f fixture) timeUntilSealed(request func()) (time.Duration, *state.Blob) {
 	return elapsed, content
 }
 
-func addNumsManifest(b *testing.B) *manifest.Manifest {
+func addNumsManifest(b *testing.B) *experiment.Experiment {
 	text, err := os.ReadFile(filepath.Join(addNums, "manifest.yml"))
 	must(b, err)
-	m, err := manifest.Parse(text)
+	m, err := experiment.Parse(text)
 	must(b, err)
 	return m
 }

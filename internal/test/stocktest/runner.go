@@ -19,13 +19,13 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
-	"glados-agent/internal/manifest"
 )
 
 // Job is an experiment that the runner accepted.
 type Job struct {
-	Manifest *manifest.Manifest
+	Manifest *experiment.Experiment
 	FileName string
 	Program  []byte
 }
@@ -60,9 +60,9 @@ var neededKeys = []string{"name", "hyperparameters", "trialResult", "timeout", "
 	"scatterIndVar", "scatterDepVar", "dumbTextArea", "configFileFormat"}
 
 // judge has every sweep that the real runner gets wrong end in the worst of its ways, a crash.
-func judge(e *Experiment, program file) (*manifest.Manifest, fate) {
+func judge(e *Experiment, program file) (*experiment.Experiment, fate) {
 	var given map[string]yaml.Node
-	m, err := manifest.Parse(e.Manifest)
+	m, err := experiment.Parse(e.Manifest)
 	if err != nil || yaml.Unmarshal(e.Manifest, &given) != nil || !hasEmail(e.Owner) || program.id == "" ||
 		slices.ContainsFunc(neededKeys, func(key string) bool { return given[key].Kind == 0 }) {
 		return nil, rejected
@@ -85,7 +85,7 @@ var python = sync.OnceValue(func() string {
 
 // sweep is a job's trials, run one by one in one folder.
 type sweep struct {
-	*manifest.Manifest
+	*experiment.Experiment
 	dir, program string
 	table        [][]string
 	members      fstest.MapFS
@@ -94,7 +94,7 @@ type sweep struct {
 func runPython(ctx context.Context, job Job) Outcome {
 	log := logLine("INFO", fmt.Sprintf("Running %d trials", job.Manifest.Count()))
 	outcome := Outcome{Outputs: Outputs{}}
-	s := sweep{Manifest: job.Manifest, members: fstest.MapFS{}}
+	s := sweep{Experiment: job.Manifest, members: fstest.MapFS{}}
 	err := s.unpack(job)
 	defer os.RemoveAll(s.dir)
 	for i := int64(0); i < s.Count() && err == nil && ctx.Err() == nil; i++ {

@@ -1,4 +1,4 @@
-package manifest
+package experiment
 
 import (
 	"slices"
@@ -8,7 +8,7 @@ import (
 // PrivateColumns lists those of Columns that come from constants and template
 // values, which the agent is never told. Apply does not change the list: a range
 // that the agent narrows to one value is still known to it.
-func (m *Manifest) PrivateColumns() []string { return slices.Clone(m.private) }
+func (m *Experiment) PrivateColumns() []string { return slices.Clone(m.private) }
 
 func (l *yamlLayout) privateColumns() (private []string) {
 	for i, name := range l.names {

@@ -1,4 +1,4 @@
-package manifest
+package experiment
 
 import (
 	"errors"
@@ -21,7 +21,7 @@ type Sketch struct {
 }
 
 // Manifest builds the manifest. Its error is the first fault, without a line.
-func (s Sketch) Manifest() (*Manifest, error) {
+func (s Sketch) Manifest() (*Experiment, error) {
 	params := &yaml.Node{Kind: yaml.SequenceNode}
 	seen := map[string]bool{}
 	for line := range strings.Lines(s.Parameters) {

@@ -1,4 +1,4 @@
-package manifest
+package experiment
 
 import (
 	"errors"
@@ -18,7 +18,7 @@ type Offer struct {
 }
 
 // Offers lists the ranges, string lists and bools. Constants, groups and the template stay hidden.
-func (m *Manifest) Offers() []Offer {
+func (m *Experiment) Offers() []Offer {
 	var offers []Offer
 	for _, p := range m.params {
 		if m.offers(p) {
@@ -29,7 +29,7 @@ func (m *Manifest) Offers() []Offer {
 }
 
 // offers reports whether p varies, and no group replaces it.
-func (m *Manifest) offers(p param) bool {
+func (m *Experiment) offers(p param) bool {
 	return p.typ != typeGroup && !p.isConstant() && !slices.ContainsFunc(m.params, func(g param) bool {
 		return slices.ContainsFunc(g.group, func(k key) bool { return k.name == p.name })
 	})
@@ -98,7 +98,7 @@ func (e *OverrideError) Error() string {
 //
 // All that an override can bring in is a number or a value that the manifest
 // declares. The error is an *OverrideError.
-func (m *Manifest) Apply(overrides []Override) (out *Manifest, beyond bool, err error) {
+func (m *Experiment) Apply(overrides []Override) (out *Experiment, beyond bool, err error) {
 	out = new(*m)
 	out.Tags, out.params = slices.Clone(m.Tags), slices.Clone(m.params)
 	changed := map[string]bool{}

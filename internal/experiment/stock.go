@@ -1,4 +1,4 @@
-package manifest
+package experiment
 
 import (
 	"errors"
@@ -43,7 +43,7 @@ func GLADOSAdvice(err error) string {
 
 // CheckGLADOS refuses a manifest for which GLADOS's runner would crash, lose
 // rows, or give other trials than Trial does. Its error wraps a Faults.
-func (m *Manifest) CheckGLADOS() error {
+func (m *Experiment) CheckGLADOS() error {
 	e := &stockError{slices.Clone(m.stock), adviceOperator}
 	var floats int64
 	for _, p := range m.params {
@@ -83,7 +83,7 @@ func (p param) checkBigIntegers(faults *Faults) {
 }
 
 // checkFloats goes by the parameters, since GLADOS expands even a range that a group replaces.
-func (m *Manifest) checkFloats(faults *Faults) {
+func (m *Experiment) checkFloats(faults *Faults) {
 	for _, p := range m.params {
 		if p.typ != typeFloat || p.isConstant() {
 			continue

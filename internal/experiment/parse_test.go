@@ -1,4 +1,4 @@
-package manifest
+package experiment
 
 import (
 	"errors"
@@ -162,7 +162,7 @@ func TestUnrecordedSweeps(t *testing.T) {
 		{"base: &b {type: integer, min: 1, max: 2, step: 1, default: -1}\n" + withParams("name: x, <<: *b, min: 2"), "x=2", ""},
 	} {
 		m := mustParse(t, c.text)
-		for _, m := range []*Manifest{m, mustParse(t, string(m.Marshal()))} {
+		for _, m := range []*Experiment{m, mustParse(t, string(m.Marshal()))} {
 			equal(t, showAll(m), c.trials)
 			if err := m.CheckGLADOS(); (err == nil) != (c.stock == "") || !strings.Contains(fmt.Sprint(err), c.stock) {
 				t.Errorf("%s: CheckGLADOS = %v, want %q", c.text, err, c.stock)

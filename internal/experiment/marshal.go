@@ -1,4 +1,4 @@
-package manifest
+package experiment
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 
 // Marshal writes every key that GLADOS needs and none that it does not know.
 // Numbers keep their spelling, and all text is quoted, so that no YAML reader retypes it.
-func (m *Manifest) Marshal() []byte {
+func (m *Experiment) Marshal() []byte {
 	line := intValue(m.ResultLine)
 	if m.ResultLine == 0 {
 		line = stringValue("0") // GLADOS turns an unquoted 0 into 1

@@ -1,9 +1,9 @@
-// Package manifest reads a GLADOS manifest and expands it into trials.
+// Package experiment reads a GLADOS manifest and expands it into trials.
 //
 // It gives the trials that GLADOS gives wherever GLADOS is right. Elsewhere it
 // gives the right ones, or an error if there are none, and CheckGLADOS keeps
 // the manifest from reaching a GLADOS runner.
-package manifest
+package experiment
 
 import (
 	"cmp"
@@ -22,9 +22,9 @@ const (
 	YAML Format = "yaml"
 )
 
-// Manifest is a valid manifest. Only Parse and Apply make one. A caller may set
+// Experiment is a valid manifest. Only Parse and Apply make one. A caller may set
 // Name, Description, Tags and Executable before Marshal; the rest is read-only.
-type Manifest struct {
+type Experiment struct {
 	Name, Description           string
 	Tags                        []string
 	TrialResult, TrialExtraFile string
@@ -56,7 +56,7 @@ type layout interface {
 }
 
 // compile derives the sweep and the layout from the parameters and the template.
-func (m *Manifest) compile(r *report) {
+func (m *Experiment) compile(r *report) {
 	if m.sweep = newSweep(m.params, r); m.sweep == nil {
 		return
 	}
@@ -75,13 +75,13 @@ func (m *Manifest) compile(r *report) {
 const MaxTrials = 10_000_000
 
 // Count is the number of trials, at least 1. It saturates at math.MaxInt64.
-func (m *Manifest) Count() int64 { return m.sweep.count() }
+func (m *Experiment) Count() int64 { return m.sweep.count() }
 
 // Names lists the keys that every trial sets, in the order of Trial.Values.
-func (m *Manifest) Names() []string { return keyNames(m.sweep.keys) }
+func (m *Experiment) Names() []string { return keyNames(m.sweep.keys) }
 
 // Columns names the parameter columns of the results CSV.
-func (m *Manifest) Columns() []string { return slices.Clone(m.layout.columns()) }
+func (m *Experiment) Columns() []string { return slices.Clone(m.layout.columns()) }
 
 // Trial is one combination of parameters.
 type Trial struct {
@@ -90,15 +90,15 @@ type Trial struct {
 }
 
 // Trial returns trial i, for 0 <= i < Count(), in GLADOS's order. It is safe for concurrent use.
-func (m *Manifest) Trial(i int64) Trial { return Trial{m.layout, m.sweep.row(i)} }
+func (m *Experiment) Trial(i int64) Trial { return Trial{m.layout, m.sweep.row(i)} }
 
-// Values gives the text of each of Manifest.Names.
+// Values gives the text of each of Experiment.Names.
 func (t Trial) Values() []string { return texts(t.row) }
 
 // Config is the file whose path the program is given.
 func (t Trial) Config() []byte { return t.layout.config(t.row) }
 
-// Cells gives the text of each of Manifest.Columns.
+// Cells gives the text of each of Experiment.Columns.
 func (t Trial) Cells() []string { return t.layout.cells(t.row) }
 
 // Fault is one thing wrong with a manifest.

@@ -1,4 +1,4 @@
-package manifest
+package experiment
 
 import (
 	"bytes"
@@ -83,7 +83,7 @@ func TestAnyTextSurvivesMarshal(t *testing.T) {
 	}
 }
 
-func checkRoundTrip(t *testing.T, m *Manifest) *Manifest {
+func checkRoundTrip(t *testing.T, m *Experiment) *Experiment {
 	again := mustParse(t, string(m.Marshal()))
 	equal(t, string(again.Marshal()), string(m.Marshal()))
 	equal(t, again.Count(), m.Count())

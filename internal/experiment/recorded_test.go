@@ -1,4 +1,4 @@
-package manifest
+package experiment
 
 import (
 	"bytes"
@@ -49,7 +49,7 @@ func (c recording) manifest() []byte {
 }
 
 // show gives a trial as "x=1 y=2".
-func show(m *Manifest, i int64) string {
+func show(m *Experiment, i int64) string {
 	pairs := m.Trial(i).Values()
 	for j, name := range m.Names() {
 		pairs[j] = name + "=" + pairs[j]
@@ -57,7 +57,7 @@ func show(m *Manifest, i int64) string {
 	return strings.Join(pairs, " ")
 }
 
-func showAll(m *Manifest) string {
+func showAll(m *Experiment) string {
 	var trials []string
 	for i := range m.Count() {
 		trials = append(trials, show(m, i))
@@ -113,7 +113,7 @@ func TestRecordings(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for _, m := range []*Manifest{m, mustParse(t, string(m.Marshal()))} {
+			for _, m := range []*Experiment{m, mustParse(t, string(m.Marshal()))} {
 				if err := m.CheckGLADOS(); (err != nil) != hasRight {
 					t.Errorf("CheckGLADOS = %v, and the recorded bug is %q", err, c.Bug)
 				}
@@ -127,7 +127,7 @@ func TestRecordings(t *testing.T) {
 	}
 }
 
-func (c recording) compare(t *testing.T, m *Manifest) {
+func (c recording) compare(t *testing.T, m *Experiment) {
 	if m.Count() != c.Count {
 		t.Fatalf("%d trials, want %d", m.Count(), c.Count)
 	}
@@ -166,7 +166,7 @@ func TestStockFloatsMatchRecordings(t *testing.T) {
 	}
 }
 
-func mustParse(tb testing.TB, text string) *Manifest {
+func mustParse(tb testing.TB, text string) *Experiment {
 	tb.Helper()
 	m, err := Parse([]byte(text))
 	if err != nil {

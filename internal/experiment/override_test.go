@@ -1,4 +1,4 @@
-package manifest
+package experiment
 
 import (
 	"errors"
@@ -16,7 +16,7 @@ var tunable = withParams(
 	ranged("SECRETa", "integer", "1", "2", "1", "-1"), group("SECRETg", "{SECRETa: [SECRET2]}"),
 ) + "dumbTextArea: 'path = SECRET3/{lr}'\n"
 
-func apply(t *testing.T, m *Manifest, overrides string) (*Manifest, bool, error) {
+func apply(t *testing.T, m *Experiment, overrides string) (*Experiment, bool, error) {
 	t.Helper()
 	var parsed []Override
 	if err := json.Unmarshal([]byte("["+overrides+"]"), &parsed); err != nil {

@@ -1,4 +1,4 @@
-package manifest
+package experiment
 
 import (
 	"fmt"
@@ -23,7 +23,7 @@ var topKeys = []string{
 }
 
 // Read parses the manifest in r. Its error names the file, and lists the faults under that.
-func Read(file string, r io.Reader) (*Manifest, error) {
+func Read(file string, r io.Reader) (*Experiment, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", file, err)
@@ -36,7 +36,7 @@ func Read(file string, r io.Reader) (*Manifest, error) {
 }
 
 // Parse reads a manifest. Its error is a Faults.
-func Parse(data []byte) (*Manifest, error) {
+func Parse(data []byte) (*Experiment, error) {
 	r := &report{}
 	root := r.load(data)
 	if root == nil {
@@ -46,7 +46,7 @@ func Parse(data []byte) (*Manifest, error) {
 	if !ok {
 		return nil, r.faults
 	}
-	m := &Manifest{}
+	m := &Experiment{}
 	m.readLabels(top)
 	m.readFiles(top)
 	m.readOptions(top)
@@ -63,7 +63,7 @@ func Parse(data []byte) (*Manifest, error) {
 	return m, nil
 }
 
-func (m *Manifest) readLabels(top mapping) {
+func (m *Experiment) readLabels(top mapping) {
 	m.Name, m.Description = top.text("name"), top.text("description")
 	if _, present := top.entries["name"]; !present {
 		m.Name = "Untitled"
@@ -79,7 +79,7 @@ func (m *Manifest) readLabels(top mapping) {
 	}
 }
 
-func (m *Manifest) readFiles(top mapping) {
+func (m *Experiment) readFiles(top mapping) {
 	m.TrialResult, m.TrialExtraFile = top.path("trialResult"), top.path("trialExtraFile")
 	m.Executable = top.path("experimentExecutable")
 	if m.TrialResult == "" {
@@ -96,7 +96,7 @@ func (m *Manifest) readFiles(top mapping) {
 	}
 }
 
-func (m *Manifest) readOptions(top mapping) {
+func (m *Experiment) readOptions(top mapping) {
 	m.Timeout = time.Duration(top.integer("timeout", 1, defaultTimeout)) * time.Second
 	m.sendEmail = top.flag("sendEmail")
 	top.integer("workers", 1, 1)
@@ -104,7 +104,7 @@ func (m *Manifest) readOptions(top mapping) {
 	m.ScatterX, m.ScatterY = top.axis("scatterIndVar", m.Scatter), top.axis("scatterDepVar", m.Scatter)
 }
 
-func (m *Manifest) readSweep(top mapping) {
+func (m *Experiment) readSweep(top mapping) {
 	switch m.Format = Format(top.text("configFileFormat")); m.Format {
 	case "":
 		m.Format = INI
