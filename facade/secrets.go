@@ -8,13 +8,11 @@ import (
 
 	"glados-agent/internal/state"
 	"glados-agent/keys"
+	"glados-agent/keys/mask"
 )
 
-// Bounds of a secret's value, in bytes. A shorter one could not be masked without masking other text.
-const (
-	minSecret = 4
-	MaxSecret = 16 << 10
-)
+// MaxSecret bounds a secret's value, in bytes.
+const MaxSecret = 16 << 10
 
 var secretName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
 
@@ -64,8 +62,8 @@ func (s *Secrets) Set(name string, value keys.Secret) error {
 	if err := CheckSecretName(name); err != nil {
 		return err
 	}
-	if text := value.Reveal(); len(text) > MaxSecret || strings.ContainsRune(text, 0) || maskedParts(text) == nil {
-		return fmt.Errorf("a secret is text of %d bytes to %d KiB", minSecret, MaxSecret>>10)
+	if text := value.Reveal(); len(text) > MaxSecret || strings.ContainsRune(text, 0) || mask.Lines(text) == nil {
+		return fmt.Errorf("a secret is text of %d bytes to %d KiB", mask.MinLength, MaxSecret>>10)
 	}
 	return s.core.change(Action{Name: "set_secret", Detail: name}, func() error {
 		row, _ := s.table.Get(name)
@@ -106,17 +104,7 @@ func (s *Secrets) removeAll() (changes []state.Change) {
 
 func (s *Secrets) toMask() (parts []string) {
 	for row := range s.table.All() {
-		parts = append(parts, maskedParts(row.Value+"\n"+strings.Join(row.Earlier, "\n"))...)
-	}
-	return parts
-}
-
-// maskedParts splits a value into its lines, so that masking keeps a text's own and finds each line alone.
-func maskedParts(value string) (parts []string) {
-	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); len(line) >= minSecret {
-			parts = append(parts, line)
-		}
+		parts = append(parts, mask.Lines(row.Value+"\n"+strings.Join(row.Earlier, "\n"))...)
 	}
 	return parts
 }

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"glados-agent/keys/mask"
 )
 
 // The bounds of the error lines that are added to a view of results.
@@ -65,11 +67,11 @@ func (gs *errorGroups) add(lines []string) {
 	}
 }
 
-func groupErrors(ctx context.Context, log *io.SectionReader, private masker) (*errorGroups, error) {
+func groupErrors(ctx context.Context, log *io.SectionReader, private mask.Secrets) (*errorGroups, error) {
 	groups := &errorGroups{byText: map[string]*errorGroup{}}
 	var lines []string // of the ERROR record being read
 	clean := func(line []byte) string {
-		text := strings.TrimRight(string(private.apply(line)), " \t\r\n")
+		text := strings.TrimRight(string(private.Apply(line)), " \t\r\n")
 		if len(text) > maxErrorLineSize {
 			text = text[:maxErrorLineSize] + "…"
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"glados-agent/keys/mask"
 )
 
 var token = "gho_" + strings.Repeat("aB3", 12)
@@ -22,7 +24,7 @@ func TestMaskingDoesNotDependOnHowTheTextIsRead(t *testing.T) {
 	}
 	for _, size := range []int{1, 7, 333, 5000, len(text)} {
 		var written strings.Builder
-		w := Mask(&written, secrets...)
+		w := mask.Secrets(secrets).Writer(&written)
 		for chunk := range slices.Chunk([]byte(text), size) {
 			_, _ = w.Write(chunk)
 		}

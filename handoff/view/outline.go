@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"sort"
+
+	"glados-agent/keys/mask"
 )
 
 const (
@@ -100,7 +102,7 @@ func Search(ctx context.Context, text *io.SectionReader, phrase string) ([]int64
 		if err != nil {
 			return nil, err
 		}
-		eachIndex(lowerASCII(block), sought, func(at int) { hits = append(hits, offset+int64(at)) })
+		mask.EachIndex(lowerASCII(block), sought, func(at int) { hits = append(hits, offset+int64(at)) })
 		if len(block) < blockSize {
 			break
 		}

@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"glados-agent/keys/mask"
 )
 
 // Default returns the view that is released unless the operator chooses
@@ -127,7 +129,7 @@ func listNames(names []string) string {
 
 // privateValues returns the distinct values of the named columns, to be masked
 // in other text. A very short one would mask unrelated digits, and is left out.
-func privateValues(ctx context.Context, text *io.SectionReader, names []string) (masker, error) {
+func privateValues(ctx context.Context, text *io.SectionReader, names []string) (mask.Secrets, error) {
 	const shortest, mostOfAColumn = 4, 256
 	private, err := PrivateColumns(ctx, text, names)
 	if len(private) == 0 || err != nil {

@@ -7,11 +7,12 @@ import (
 	"unicode/utf8"
 
 	"glados-agent/internal/visible"
+	"glados-agent/keys/mask"
 )
 
 // scanner gathers the Facts of the text that is written to it.
 type scanner struct {
-	secrets masker
+	secrets mask.Secrets
 	facts   Facts
 	counts  [256]int64
 	text    []byte // the end of what was examined, as context, and then what was not yet
@@ -28,7 +29,7 @@ func (s *scanner) Write(p []byte) (int, error) {
 		s.text = bytes.TrimPrefix(s.text, []byte(byteOrderMark))
 	}
 	s.facts.Bytes += int64(len(p))
-	if reach := s.secrets.reach(); len(s.text) > 64*reach {
+	if reach := s.secrets.Reach(); len(s.text) > 64*reach {
 		end := len(s.text) - 1 // the last character may be unfinished
 		for end > len(s.text)-utf8.UTFMax && !utf8.RuneStart(s.text[end]) {
 			end--
@@ -121,14 +122,14 @@ var secretPatterns = sync.OnceValue(func() map[string]*regexp.Regexp {
 })
 
 func (s *scanner) holdsSecret() bool {
-	if !bytes.Equal(s.secrets.apply(s.text), s.text) {
+	if !bytes.Equal(s.secrets.Apply(s.text), s.text) {
 		return true
 	}
 	s.lower = lowerASCII(append(s.lower[:0], s.text...))
 	found := false
 	for start, rest := range secretPatterns() {
-		eachIndex(s.lower, start, func(at int) {
-			found = found || rest.Match(s.lower[at+len(start):min(at+maxTokenLength, len(s.lower))])
+		mask.EachIndex(s.lower, start, func(at int) {
+			found = found || rest.Match(s.lower[at+len(start):min(at+mask.MaxTokenLength, len(s.lower))])
 		})
 	}
 	return found

@@ -18,6 +18,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"glados-agent/internal/visible"
+	"glados-agent/keys/mask"
 )
 
 const (
@@ -40,7 +41,7 @@ type Member struct {
 // Zip is an open archive. It is safe for concurrent use.
 type Zip struct {
 	Members []Member // by name, log2 before log10
-	secrets masker
+	secrets mask.Secrets
 }
 
 // OpenZip reads an archive's directory.
@@ -58,7 +59,7 @@ func OpenZip(data *io.SectionReader, secrets []string) (*Zip, error) {
 		}
 		const petabyte = 1 << 50
 		z.Members = append(z.Members, Member{
-			Name:   cmp.Or(visible.Text(string(z.secrets.apply([]byte(f.Name)))), "(unnamed)"),
+			Name:   cmp.Or(visible.Text(string(z.secrets.Apply([]byte(f.Name)))), "(unnamed)"),
 			Size:   int64(min(f.UncompressedSize64, petabyte)),
 			Unsafe: !fs.ValidPath(strings.ReplaceAll(strings.TrimPrefix(f.Name, "./"), `\`, "/")),
 			file:   f,
@@ -109,7 +110,7 @@ func (z *Zip) Peek(ctx context.Context, m Member, limit int64) (*io.SectionReade
 		return nil, fmt.Errorf("%s unpacks to %s, over the limit of %s: export the archive instead",
 			shorten(m.Name), humanize.IBytes(uint64(m.Size)), humanize.IBytes(MaxMemberBytes))
 	}
-	reach := int64(z.secrets.reach())
+	reach := int64(z.secrets.Reach())
 	content := bytes.NewBuffer(make([]byte, 0, limit+reach+bytes.MinRead))
 	if err := m.unpack(ctx, content, limit+reach); err != nil {
 		return nil, err

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"glados-agent/keys/mask"
 )
 
 // maxUnpackBytes bounds the files that one SourceDiff shows line by line.
@@ -119,7 +121,7 @@ func (p memberPair) diff(ctx context.Context) ([]DiffLine, error) {
 		if bytes.Count(content.Bytes(), newline) > maxDiffLines {
 			return []DiffLine{{Note, "not shown: too many lines"}}, nil
 		}
-		for line := range bytes.Lines(masker{}.apply(content.Bytes())) {
+		for line := range bytes.Lines(mask.Secrets{}.Apply(content.Bytes())) {
 			sides[i] = append(sides[i], string(bytes.TrimSuffix(line, newline)))
 		}
 	}
