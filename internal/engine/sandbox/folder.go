@@ -20,16 +20,17 @@ type folder struct {
 	path    string   // where the trial's writes land
 	initial int64    // the size of what was there at the start
 	overlay *overlay // nil if the bundle was copied
+	mounts  *mounts  // nil without namespaces
 }
 
 // release waits for the overlay to be freed only if the trial wrote much, since
 // until then the disk does not get back the space of the files that are removed.
 func (f folder) release() {
-	if f.overlay == nil {
+	if f.mounts == nil {
 		return
 	}
 	wroteMuch := f.grewBeyond(256 << 10)
-	if freed := f.overlay.unmount(); wroteMuch {
+	if freed := f.mounts.unmount(); wroteMuch {
 		freed.Wait()
 	}
 }
@@ -74,6 +75,11 @@ func copyBundle(t Trial) (folder, error) {
 			err = cloneTree(from, inParent, linkFile)
 		}
 	}
+	for _, link := range t.Links {
+		if err == nil && link.Writable {
+			err = mirror(link.Target, filepath.Join(t.Dir, link.Path))
+		}
+	}
 	return folder{path: t.Dir, initial: folderSize(t.Dir, math.MaxInt64)}, err
 }
 
@@ -84,6 +90,9 @@ func cloneTree(from, to string, cloneFile func(from, to string) error) error {
 			return err
 		case e.IsDir():
 			return os.Mkdir(target, 0o700)
+		case e.Type() == fs.ModeSymlink:
+			to, err := os.Readlink(path)
+			return cmp.Or(err, os.Symlink(to, target))
 		default:
 			return cloneFile(path, target)
 		}

@@ -57,9 +57,7 @@ func gpuPaths(s setup) []string {
 // prepareFolder mounts the bundle where the kernel allows that, and copies it elsewhere.
 func (iso *isolation) prepareFolder(t Trial) (folder, error) {
 	if t.Bundle != "" && iso.namespaces != nil {
-		if o, err := mountOverlay(t); err == nil {
-			return folder{path: fdPath(o.upper) + "/", overlay: o}, nil
-		}
+		return mountFolder(t)
 	}
 	return copyBundle(t)
 }

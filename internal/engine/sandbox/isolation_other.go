@@ -27,9 +27,12 @@ func (*isolation) killRemaining() bool { return true }
 
 func (*isolation) reusable() bool { return true }
 
-type overlay struct{}
+type (
+	overlay struct{}
+	mounts  struct{}
+)
 
-func (*overlay) unmount() *sync.WaitGroup { return new(sync.WaitGroup) }
+func (*mounts) unmount() *sync.WaitGroup { return new(sync.WaitGroup) }
 
 func supervisorCommand(bool) (*exec.Cmd, error) {
 	self, err := os.Executable()

@@ -2,24 +2,26 @@ package sandbox
 
 import (
 	"errors"
+	"io"
 	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"glados-agent/keys/mask"
 )
 
-// output copies a trial's stdout and stderr to their files, or to memory if they have none, up to a limit.
+// output copies a trial's stdout and stderr to their files and its observer, up to a limit.
 type output struct {
 	child     []*os.File // the trial's stdin, stdout and stderr
 	readers   []*os.File
-	memory    [2][]byte
 	remaining atomic.Int64
 	full      chan struct{} // gets a value when the limit is passed or a write fails
 	copied    chan error
 }
 
-func captureOutput(t Trial, limit int64) (*output, error) {
+func captureOutput(t Trial, limit int64, live func(Stream, []byte)) (*output, error) {
 	null, err := os.Open(os.DevNull)
 	if err != nil {
 		return nil, err
@@ -33,7 +35,7 @@ func captureOutput(t Trial, limit int64) (*output, error) {
 		}
 		o.child, o.readers = append(o.child, w), append(o.readers, r)
 		go func() {
-			err := o.copy(path, &o.memory[i], r)
+			err := o.copy(&destination{path: path, stream: Stream(i), live: live}, t.Secrets, r)
 			if err != nil || o.overflowed() {
 				o.full <- struct{}{}
 			}
@@ -59,30 +61,54 @@ func (o *output) overflowed() bool { return o.remaining.Load() < 0 }
 // A pipe holds 64 KiB.
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
-func (o *output) copy(path string, memory *[]byte, pipe *os.File) (err error) {
+func (o *output) copy(to *destination, secrets mask.Secrets, pipe *os.File) (err error) {
 	buffer := buffers.Get().(*[64 << 10]byte)
 	defer buffers.Put(buffer)
-	var file *os.File
+	defer func() { err = errors.Join(err, to.close()) }()
+	var w io.Writer = to
+	if len(secrets) > 0 {
+		masked := secrets.Writer(to)
+		defer func() { err = errors.Join(err, masked.Close()) }()
+		w = masked
+	}
 	for err == nil {
 		n := read(pipe, buffer[:])
 		if n <= 0 || o.remaining.Add(int64(-n)) < 0 {
 			break
 		}
-		if path == "" {
-			*memory = append(*memory, buffer[:n]...)
-			continue
-		}
-		if file == nil {
-			if file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
-				return err
-			}
-		}
-		_, err = file.Write(buffer[:n])
+		_, err = w.Write(buffer[:n])
 	}
-	if file == nil {
+	return err
+}
+
+// destination is where one stream goes. Its file, if it has one, is made at the first byte.
+type destination struct {
+	path   string
+	file   *os.File
+	stream Stream
+	live   func(Stream, []byte) // may be nil
+}
+
+func (d *destination) Write(text []byte) (n int, err error) {
+	if d.live != nil && len(text) > 0 {
+		d.live(d.stream, text)
+	}
+	if d.path == "" {
+		return len(text), nil
+	}
+	if d.file == nil {
+		if d.file, err = os.OpenFile(d.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+			return 0, err
+		}
+	}
+	return d.file.Write(text)
+}
+
+func (d *destination) close() error {
+	if d.file == nil {
 		return nil
 	}
-	return errors.Join(err, file.Close())
+	return d.file.Close()
 }
 
 // read waits for output until finish is called. From then on it takes only what the pipe already holds.

@@ -34,18 +34,19 @@ func Probe(ctx context.Context, home string, argv ...string) (stdout, stderr []b
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "GLADOS_") || strings.HasPrefix(v, "TMPDIR=") || strings.HasPrefix(v, "PWD=")
 	})
-	got, err := r.request(ctx, Trial{Argv: argv, Env: env, Read: read, Timeout: probeTimeout})
-	stdout, stderr = got.Output[0], got.Output[1]
+	var printed [2][]byte
+	keep := func(s Stream, text []byte) { printed[s] = append(printed[s], text...) }
+	got, err := r.Observe(ctx, Trial{Argv: argv, Env: env, Read: read, Timeout: probeTimeout}, Observer{Output: keep})
 	switch {
-	case err != nil || got.Outcome == Outcome{Ending: Exited}:
-	case got.Outcome.Ending == Exited:
-		err = fmt.Errorf("exit status %d", got.Outcome.Code)
-	case got.Outcome.Ending == NotStarted:
-		err = syscall.Errno(got.Outcome.Code)
-	case got.Outcome.Ending == TimedOut:
+	case err != nil || got == Outcome{Ending: Exited}:
+	case got.Ending == Exited:
+		err = fmt.Errorf("exit status %d", got.Code)
+	case got.Ending == NotStarted:
+		err = syscall.Errno(got.Code)
+	case got.Ending == TimedOut:
 		err = fmt.Errorf("no answer in %v", probeTimeout)
 	default:
 		err = errors.New("it was killed")
 	}
-	return stdout, stderr, err
+	return printed[Stdout], printed[Stderr], err
 }

@@ -165,6 +165,9 @@ func (o *overlay) copyUp(path string) error {
 	resolved, _ := filepath.EvalSymlinks(path)
 	dir, _ := filepath.EvalSymlinks(o.dir)
 	name, inside := strings.CutPrefix(resolved, dir+"/")
+	if !inside && o.alias != "" {
+		name, inside = strings.CutPrefix(resolved, o.alias+"/")
+	}
 	if !inside || !isFolder(filepath.Join(o.bundle, name)) {
 		return nil
 	}

@@ -85,32 +85,46 @@ func start(s setup) (*Runner, error) {
 // Run runs a trial to its end, or kills it when ctx is done. An error is never
 // the trial's doing, so the trial may be run again. Check Closed afterwards.
 func (r *Runner) Run(ctx context.Context, t Trial) (Outcome, error) {
-	got, err := r.request(ctx, t)
-	return got.Outcome, err
+	return r.Observe(ctx, t, Observer{})
 }
 
-func (r *Runner) request(ctx context.Context, t Trial) (reply, error) {
-	if err := r.requests.Encode(t); err != nil {
+// Observe is Run with an observer.
+func (r *Runner) Observe(ctx context.Context, t Trial, o Observer) (Outcome, error) {
+	if err := r.requests.Encode(request{Trial: t, Live: o.Output != nil}); err != nil {
 		r.Close()
-		return reply{}, fmt.Errorf("reaching the trial supervisor: %w", err)
+		return Outcome{}, fmt.Errorf("reaching the trial supervisor: %w", err)
 	}
 	answer := make(chan reply, 1)
-	go func() {
+	go func() { answer <- r.await(o.Output) }()
+	for {
+		select {
+		case <-ctx.Done():
+			r.Close()
+			<-answer
+			return Outcome{}, ctx.Err()
+		case <-o.Stop:
+			o.Stop = nil
+			_ = r.requests.Encode(request{Stop: true}) // if the supervisor has gone, the answer says so
+		case got := <-answer:
+			if got.Last {
+				r.Close()
+			}
+			return got.Outcome, got.err()
+		}
+	}
+}
+
+// await passes on a trial's output until its last reply.
+func (r *Runner) await(output func(Stream, []byte)) reply {
+	for {
 		var got reply
 		if r.replies.Decode(&got) != nil {
-			got = reply{Outcome: Outcome{Ending: Lost}, Last: true}
+			return reply{Outcome: Outcome{Ending: Lost}, Last: true}
 		}
-		answer <- got
-	}()
-	select {
-	case <-ctx.Done():
-		r.Close()
-		return reply{}, ctx.Err()
-	case got := <-answer:
-		if got.Last {
-			r.Close()
+		if len(got.Printed) == 0 {
+			return got
 		}
-		return got, got.err()
+		output(got.Stream, got.Printed)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"glados-agent/keys/mask"
 )
 
 // Limits bound one trial, all of its processes together.
@@ -19,6 +21,9 @@ type Limits struct {
 	Output int64 // bytes of stdout and stderr
 	Disk   int64 // bytes that it adds to its folder
 }
+
+// TotalMemory is the machine's, in bytes, or 0 if that is not known.
+func TotalMemory() int64 { return totalMemory() }
 
 // DefaultLimits is enough for a JVM or numpy, which start threads for every core.
 func DefaultLimits() Limits {
@@ -40,11 +45,43 @@ type Trial struct {
 	// Dir's parent. It stays unchanged. The parent must belong to this trial alone.
 	Bundle string
 	// OverlayWork is a path for the kernel's own files, on Dir's file system. The caller removes it.
-	OverlayWork    string
+	OverlayWork string
+	// Links are the symbolic links in Bundle that need more than following.
+	Links []Link
+	// Alias, if set, is a folder in whose place the trial sees Dir, where there are namespaces.
+	Alias          string
 	Read           []string // what else it may read: see Readable
 	Network        bool
 	Timeout        time.Duration
-	Stdout, Stderr string // files that take its output, made at the first byte
+	Stdout, Stderr string       // files that take its output, made at the first byte
+	Secrets        mask.Secrets // masked in its output before that is written anywhere
+	Memory         int64        // if not zero, a bound below that of Limits
+}
+
+// Link is a link in a bundle to a folder or file outside it.
+type Link struct {
+	Path, Target string
+	// Writable lets the trial change what it finds there, for itself alone. That takes an overlay. Without one, it can
+	// add files to a folder of up to maxMirrored entries, and any other write goes to Target, where Landlock refuses it.
+	Writable bool
+}
+
+// Stream is stdout or stderr.
+type Stream int
+
+// The streams.
+const (
+	Stdout Stream = iota
+	Stderr
+)
+
+// Observer follows a running trial. The zero Observer does nothing.
+type Observer struct {
+	// Output gets what the trial prints, masked, in pieces of any size. The calls come one at a
+	// time, and all before Run returns. The trial may have to wait for them.
+	Output func(Stream, []byte)
+	// Stop, when it is closed, ends the trial as Stopped.
+	Stop <-chan struct{}
 }
 
 // Ending is why a trial stopped.
@@ -56,6 +93,7 @@ const (
 	Signalled                // by a signal that was not ours; Outcome.Code is its number
 	NotStarted               // it could not be executed; Outcome.Code is the errno
 	Lost                     // its supervisor was killed
+	Stopped                  // by its Observer
 	TimedOut
 	OverMemory
 	OverTasks

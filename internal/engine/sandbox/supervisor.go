@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 )
@@ -17,23 +18,31 @@ const supervisorName = "glados-trial-supervisor"
 
 var mainCalled atomic.Bool
 
-// setup is the console's first message. Each later one is a Trial.
+// setup is the console's first message. Each later one is a request.
 type setup struct {
 	Limits     Limits
 	Home       string
 	Namespaces bool
 	GPUs       []string
-	Probe      bool // its programs get no folder to write in, and their output comes back in the reply
+	Probe      bool // its programs get no folder to write in
 	UID, GID   int  // as seen outside the namespaces
 }
 
-// reply answers each message.
+// request starts a trial, or stops the last one.
+type request struct {
+	Trial Trial
+	Live  bool // its output is sent as it is printed
+	Stop  bool
+}
+
+// reply answers the setup and each trial. One with Printed is only a piece of live output, and more follow.
 type reply struct {
+	Printed []byte
+	Stream  Stream
 	Outcome Outcome
 	Error   string        // the sandbox's own failure
 	Errno   syscall.Errno // behind Error, if any
 	InSetup bool          // Error is a SetupError
-	Output  [2][]byte     // a probe's stdout and stderr
 	Last    bool          // the supervisor must be closed
 }
 
@@ -86,22 +95,49 @@ func supervise(requests *gob.Decoder, replies *gob.Encoder) {
 		_ = replies.Encode(failure(err))
 		return
 	}
-	trials := make(chan Trial)
+	jobs := make(chan job)
 	go func() {
 		defer stop() // the console has gone
-		for {
-			var t Trial
-			if requests.Decode(&t) != nil {
-				return
-			}
-			trials <- t
-		}
+		receive(requests, jobs)
 	}()
+	var sending sync.Mutex
+	live := func(stream Stream, text []byte) {
+		sending.Lock()
+		defer sending.Unlock()
+		_ = replies.Encode(reply{Printed: text, Stream: stream}) // if the console has gone, ctx ends
+	}
 	for answer := (reply{}); ctx.Err() == nil && replies.Encode(answer) == nil && !answer.Last; {
 		select {
 		case <-ctx.Done():
-		case t := <-trials:
-			answer = runTrial(ctx, iso, s.Limits, t)
+		case j := <-jobs:
+			observer := Observer{Stop: j.stop}
+			if j.Live {
+				observer.Output = live
+			}
+			answer = runTrial(ctx, iso, s.Limits, j.Trial, observer)
+		}
+	}
+}
+
+// job is a request to start a trial.
+type job struct {
+	request
+	stop chan struct{}
+}
+
+// receive returns when the console's pipe closes.
+func receive(requests *gob.Decoder, jobs chan<- job) {
+	var stop chan struct{}
+	for {
+		var r request
+		switch {
+		case requests.Decode(&r) != nil:
+			return
+		case r.Stop:
+			close(stop) // it comes at most once for a trial
+		default:
+			stop = make(chan struct{})
+			jobs <- job{r, stop}
 		}
 	}
 }

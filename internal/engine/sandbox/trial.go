@@ -19,7 +19,8 @@ const (
 type execError struct{ syscall.Errno }
 
 // runTrial is the supervisor's side of Runner.Run.
-func runTrial(ctx context.Context, iso *isolation, limits Limits, t Trial) reply {
+func runTrial(ctx context.Context, iso *isolation, limits Limits, t Trial, o Observer) reply {
+	limits.Memory = cmp.Or(t.Memory, limits.Memory)
 	dir, err := iso.prepareFolder(t)
 	if err != nil {
 		answer := failure(err)
@@ -29,14 +30,14 @@ func runTrial(ctx context.Context, iso *isolation, limits Limits, t Trial) reply
 	defer dir.release()
 	tempDir, removeLink := shortPath(t.Dir, iso.sharedMemory())
 	t.Env = append(t.Env, "TMPDIR="+tempDir)
-	answer := runProgram(ctx, iso, limits, t, dir)
+	answer := runProgram(ctx, iso, limits, t, dir, o)
 	removeLink()
 	answer.Last = answer.Last || !iso.reusable()
 	return answer
 }
 
-func runProgram(ctx context.Context, iso *isolation, limits Limits, t Trial, dir folder) reply {
-	out, err := captureOutput(t, limits.Output)
+func runProgram(ctx context.Context, iso *isolation, limits Limits, t Trial, dir folder, o Observer) reply {
+	out, err := captureOutput(t, limits.Output, o.Output)
 	if err != nil {
 		return failure(err)
 	}
@@ -47,7 +48,7 @@ func runProgram(ctx context.Context, iso *isolation, limits Limits, t Trial, dir
 	} else if err != nil {
 		return failure(err)
 	}
-	outcome := watch(ctx, pid, t.Timeout, out.full, func() Ending { return measure(dir, limits) })
+	outcome := watch(ctx, pid, t.Timeout, out.full, o.Stop, func() Ending { return measure(dir, limits) })
 	last := !iso.killRemaining()
 	if err := out.finish(); err != nil {
 		return failure(err)
@@ -59,7 +60,7 @@ func runProgram(ctx context.Context, iso *isolation, limits Limits, t Trial, dir
 	case byItself && dir.grewBeyond(limits.Disk):
 		outcome = Outcome{Ending: OverDisk}
 	}
-	return reply{Outcome: outcome, Output: out.memory, Last: last}
+	return reply{Outcome: outcome, Last: last}
 }
 
 // execute starts the trial's program as the leader of a process group.
@@ -74,7 +75,7 @@ func execute(t Trial, files []uintptr) (int, error) {
 }
 
 // watch waits until the trial's first process ends or must end, and kills its group.
-func watch(ctx context.Context, pid int, timeout time.Duration, full <-chan struct{}, measure func() Ending) Outcome {
+func watch(ctx context.Context, pid int, timeout time.Duration, full, stop <-chan struct{}, measure func() Ending) Outcome {
 	exited := make(chan Outcome, 1)
 	go func() { exited <- reapUntil(pid) }()
 	deadline, poll := time.NewTimer(timeout), time.NewTicker(pollInterval)
@@ -88,6 +89,8 @@ func watch(ctx context.Context, pid int, timeout time.Duration, full <-chan stru
 			return outcome
 		case <-ctx.Done():
 			ending = Lost
+		case <-stop:
+			ending = Stopped
 		case <-deadline.C:
 			ending = TimedOut
 		case <-full:
