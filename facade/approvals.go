@@ -99,7 +99,7 @@ func (s *approvals) authorize(c *Call, t Terms, granted []policy.Capability) (ch
 	key := Digest(t.Scope, c.Agent, c.handler.Name, string(args), t.Version)
 	a, found := s.find(key, lacking)
 	switch {
-	case len(lacking) == 0 && a.State != approved:
+	case len(lacking) == 0 && (!found || a.State == pending):
 		return append(changes, s.drop(func(a approval) bool { return a.Key == key && a.State == pending })...), nil
 	case !found:
 		a = approval{
@@ -109,7 +109,7 @@ func (s *approvals) authorize(c *Call, t Terms, granted []policy.Capability) (ch
 		if err := s.add(a, c.proven); err != nil {
 			return nil, err
 		}
-		c.unique = a.ID
+		c.recordKey = a.ID
 	}
 	c.IDs.Approval, c.record.Approved = a.ID, a.State == approved
 	switch a.State {

@@ -27,17 +27,17 @@ type Artifacts struct {
 }
 
 func (s *Artifacts) action(name string, a handoff.Artifact) Action {
-	_, ids := s.identify(a)
+	_, ids := s.label(a)
 	return Action{Name: name, Detail: string(a.Kind), Agent: a.Agent, IDs: ids}
 }
 
 // entries lists the held artifacts that have arrived, or are known to be missing.
 func (s *Artifacts) entries() (entries []Entry) {
 	for a := range s.store.Held() {
-		if !a.Settled() {
+		if !a.Reviewable() {
 			continue
 		}
-		title, ids := s.identify(a)
+		title, ids := s.label(a)
 		item := Item{ID: a.ID, Kind: ArtifactItem, Agent: a.Agent, Title: title, Reason: a.Reason, At: a.Requested}
 		if a.Missing == "" {
 			item.Warnings = warnings(a, s.store.Previous(a))

@@ -93,9 +93,9 @@ type Call struct {
 	handler *Handler
 	args    tools.Args
 	record  audit.Record
-	// unique, if set, gives the call a record of its own even in a flood. It names what makes it so.
-	unique  string
-	cleanup []func()
+	// recordKey, if set, has the first call with that key recorded on its own even in a flood.
+	recordKey string
+	cleanup   []func()
 }
 
 // Defer has the gate call f when the call is over.

@@ -28,7 +28,7 @@ func (d *Dispatcher) Call(ctx context.Context, who tools.Identity, tool string, 
 	}
 	defer d.work.Done()
 	c := &Call{who: who, handler: d.handlers[tool]}
-	if err := panics.Catch(func() error { return d.admit(c, arguments) }); err != nil {
+	if err := panics.Catch(func() error { return d.validate(c, arguments) }); err != nil {
 		return d.finish(c, nil, err)
 	}
 	if !c.handler.ReadOnly {
@@ -40,8 +40,8 @@ func (d *Dispatcher) Call(ctx context.Context, who tools.Identity, tool string, 
 	return d.run(ctx, c)
 }
 
-// admit identifies the caller and validates the call.
-func (d *Dispatcher) admit(c *Call, arguments []byte) error {
+// validate identifies the caller, and checks its rate and its arguments.
+func (d *Dispatcher) validate(c *Call, arguments []byte) error {
 	c.Agent, c.record.Action = unknownName, "unknown_tool"
 	if c.handler != nil {
 		c.record.Action = c.handler.Name
@@ -177,7 +177,7 @@ func (d *Dispatcher) finish(c *Call, reply []byte, err error) ([]byte, *tools.Fa
 	if hasIntent := r.EventID != ""; hasIntent {
 		d.log.outcome(r)
 	} else {
-		d.log.repeats.Note(r, c.unique)
+		d.log.repeats.Note(r, c.recordKey)
 	}
 	return reply, failure
 }

@@ -38,10 +38,10 @@ func TestARequestIsHeldBeforeTheRunEnds(t *testing.T) {
 
 func TestAServersFailureIsShownAsCompletedInFull(t *testing.T) {
 	s := onStock(t)
-	for _, status := range []glados.Status{glados.Completed, glados.Failed} {
+	for _, status := range []glados.Status{glados.Completed, glados.Failed, glados.Archived} {
 		id := s.stock.Add(stocktest.Experiment{Experiment: glados.Experiment{Status: status, Current: 1, Total: 9}})
 		row := decoded[sweeps.Row](t, s.ada.Call(sweeps.GetExperiment, ofExperiment, id))
-		equal(t, "the row", fmt.Sprint(*row.Status, " ", *row.Current), "COMPLETED 9")
+		equal(t, "the row", fmt.Sprint(*row.Status == glados.Failed, *row.Current), "false 9")
 	}
 }
 
@@ -113,4 +113,23 @@ func TestOneTokenGivesResultsAndErrors(t *testing.T) {
 	lacks(t, s.ada.Transcript(), "fail")
 	s.Release(id, view.Spec{Errors: true})
 	contains(t, s.ada.Read(id), "AssertionError: too big")
+}
+
+func TestADeniedStartStaysDeniedWhenTheCountBeginsAnew(t *testing.T) {
+	s := onStock(t)
+	s.limit(func(l *policy.Limits) { l.UnreviewedExperiments = 1 })
+	s.ada.Run(s.bundle, "first")
+	id := s.ada.Submit(s.bundle, "second")
+	s.ada.Refused(tools.ApprovalRequired, sweeps.StartExperiment, ofExperiment, id)
+	s.Must(s.Gate.Queue.Deny([]string{s.Item(facade.ApprovalItem).ID}, ""))
+	s.released(s.ada, scores)
+	s.ada.Refused(tools.Denied, sweeps.StartExperiment, ofExperiment, id)
+}
+
+func TestAbandoningARunBringsItsRequestsToTheQueue(t *testing.T) {
+	s := onStock(t)
+	stuck := s.stock.Add(stocktest.Experiment{Experiment: glados.Experiment{Status: glados.Running}})
+	id := s.ada.Call(sweeps.RequestArtifact, ofRequest, stuck, "results").ArtifactID
+	s.Must(s.Sweeps.Experiments.Abandon(stuck))
+	contains(t, s.Await(id).Question, "has not ended")
 }

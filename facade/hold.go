@@ -31,8 +31,8 @@ type holder struct {
 	downloads work.KeyedMutex // by origin
 }
 
-// identify gives an artifact's title, and the ids for its audit records.
-func (c *core) identify(a handoff.Artifact) (title string, ids IDs) {
+// label gives an artifact's title, and the ids for its audit records.
+func (c *core) label(a handoff.Artifact) (title string, ids IDs) {
 	name := a.Origin.ID
 	if producer, ok := c.module(a.Module).(Producer); ok {
 		name, ids = producer.Identify(a.Origin)
@@ -43,28 +43,30 @@ func (c *core) identify(a handoff.Artifact) (title string, ids IDs) {
 
 func (h *holder) plan(c *Call, a handoff.Artifact) (p Plan[tools.ArtifactRef], err error) {
 	a.ID, a.Agent, a.State, a.Requested = state.NewID("art"), c.Agent, handoff.Held, h.Now()
-	_, c.IDs = h.identify(a)
-	reply := func() tools.ArtifactRef { return tools.ArtifactRef{ID: c.IDs.Artifact, State: string(handoff.Held)} }
-	if err := h.admit(c, a); err != nil || c.IDs.Artifact != a.ID {
-		return Replay(reply()), err
+	_, c.IDs = h.label(a)
+	reply := func(id string) tools.ArtifactRef {
+		c.IDs.Artifact = id
+		return tools.ArtifactRef{ID: id, State: string(handoff.Held)}
+	}
+	if earlier, err := h.check(c, a); earlier != "" || err != nil {
+		return Replay(reply(earlier)), err
 	}
 	p.Act = func() (tools.ArtifactRef, error) {
-		err := h.exclusively(func() error {
-			if err := h.admit(c, a); err != nil || c.IDs.Artifact != a.ID {
-				return err
-			}
-			defer h.background(func() { h.deliver(a.ID) })
-			return h.store.Add(a)
-		})
-		return reply(), err
+		h.authority.Lock()
+		defer h.authority.Unlock()
+		if earlier, err := h.check(c, a); earlier != "" || err != nil {
+			return reply(earlier), err
+		}
+		defer h.background(func() { h.deliver(a.ID) })
+		return reply(a.ID), h.store.Add(a)
 	}
 	return p, nil
 }
 
-// admit returns nil if the agent may have a held. If it already has the same output held, the call's artifact becomes that one.
-func (h *holder) admit(c *Call, a handoff.Artifact) error {
+// check returns the id of the agent's held artifact of the same output, if it has one. Otherwise it says whether one more may be held.
+func (h *holder) check(c *Call, a handoff.Artifact) (earlier string, err error) {
 	if err := h.agents.recheckRecipient(c); err != nil {
-		return err
+		return "", err
 	}
 	var all, mine int64
 	for held := range h.store.Held() {
@@ -72,20 +74,19 @@ func (h *holder) admit(c *Call, a handoff.Artifact) error {
 			continue
 		}
 		if mine++; held.Output() == a.Output() {
-			c.IDs.Artifact = held.ID
-			return nil
+			return held.ID, nil
 		}
 	}
 	if !policy.Share(h.rules.Policy().Limits.HeldArtifacts, all, mine) {
-		return errManyHeld
+		return "", errManyHeld
 	}
-	return nil
+	return "", nil
 }
 
 // resume goes on with the artifacts that had not arrived when the last run ended.
 func (h *holder) resume() {
 	for a := range h.store.Held() {
-		if !a.Settled() {
+		if !a.Reviewable() {
 			h.background(func() { h.deliver(a.ID) })
 		}
 	}
@@ -96,8 +97,13 @@ const retryPause = 10 * time.Second
 
 // deliver waits for a held artifact's output, and stores either its content or why it has none.
 func (h *holder) deliver(id string) {
-	ctx := h.work.Context()
-	for a, _ := h.store.Get(id); a.State == handoff.Held && !a.Settled() && ctx.Err() == nil; a, _ = h.store.Get(id) {
+	ctx, cancel := context.WithCancel(h.work.Context())
+	defer cancel()
+	go func() {
+		defer cancel()
+		h.awaitDecision(ctx, id) // as when its agent is revoked
+	}()
+	for a, _ := h.store.Get(id); !a.Reviewable() && ctx.Err() == nil; a, _ = h.store.Get(id) {
 		err := panics.Catch(func() error {
 			if producer, ok := h.module(a.Module).(Producer); ok && a.Content == "" {
 				producer.Wait(ctx, a.Origin)
@@ -111,6 +117,21 @@ func (h *holder) deliver(id string) {
 	}
 }
 
+// awaitDecision returns once the artifact is no longer held, or ctx is done.
+func (h *holder) awaitDecision(ctx context.Context, id string) {
+	for {
+		changed := h.store.Changed()
+		if a, _ := h.store.Get(id); a.State != handoff.Held {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 // fetch gives an artifact its content, unless another has the same already, and finds its warnings.
 // If limit is not nil, it can end the download after each MiB.
 func (h *holder) fetch(ctx context.Context, id string, limit func(id string, bytes int64) error) error {
@@ -120,8 +141,8 @@ func (h *holder) fetch(ctx context.Context, id string, limit func(id string, byt
 		return err
 	}
 	defer unlock()
-	shared, err := h.store.Share(id)
-	if err == nil && !shared {
+	reused, err := h.store.Reuse(id)
+	if err == nil && !reused {
 		err = h.download(ctx, a, limit)
 	}
 	if err != nil {

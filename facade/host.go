@@ -61,6 +61,16 @@ func (h *Host) Hold(c *Call, a handoff.Artifact) (Plan[tools.ArtifactRef], error
 	return h.gate.Artifacts.holder.plan(c, a)
 }
 
+// Holds reports whether an artifact of that origin, of any kind, waits for the operator.
+func (h *Host) Holds(scope, id string) bool {
+	for a := range h.gate.Artifacts.store.Held() {
+		if a.Module == h.module && a.Scope == scope && a.Origin.ID == id {
+			return true
+		}
+	}
+	return false
+}
+
 // Keep downloads an output for the operator alone, and returns its id for Artifacts.Review.
 func (h *Host) Keep(ctx context.Context, a handoff.Artifact) (id string, err error) {
 	a.Module = h.module

@@ -204,6 +204,10 @@ func TestRepeatedReadsAreCountedAndEachPageIsRecorded(t *testing.T) {
 		s.ada.Read(id)
 	}
 	equal(t, "records of the three pages, in spite of the flood", len(s.records(tools.ReadArtifact)), 3)
+	for offset := 1; offset <= 100; offset++ {
+		s.ada.Call(tools.ReadArtifact, `{"artifact_id":%q,"cursor":"v0.%d"}`, id, offset)
+	}
+	equal(t, "records after made-up cursors", len(s.records(tools.ReadArtifact)), 3)
 	s.Close()
 	calls := 0
 	for _, r := range s.Gate.Recent(500) {
@@ -211,7 +215,7 @@ func TestRepeatedReadsAreCountedAndEachPageIsRecorded(t *testing.T) {
 			calls += max(r.Count, 1)
 		}
 	}
-	equal(t, "calls accounted for", calls, 2300)
+	equal(t, "calls accounted for", calls, 2400)
 	equal(t, "records of list_bundles", len(s.records(sweeps.ListBundles)), 2)
 }
 

@@ -15,7 +15,8 @@ import (
 func TestPruningDeletesOnlyWhatIsOldAndDone(t *testing.T) {
 	s := onEngine(t)
 	run, unstarted, startedLate := s.ada.Run(s.bundle, "run"), s.ada.Submit(s.bundle, "unstarted"), s.ada.Submit(s.bundle, "started late")
-	released, releasedAgain, held := s.ada.Request(run, view.Results), s.ada.Request(run, view.Archive), s.ada.Request(run, view.Logs)
+	released, releasedAgain := s.ada.Request(run, view.Results), s.ada.Request(run, view.Archive)
+	held := s.ada.Request(s.ada.Run(s.bundle, "has an output held"), view.Logs)
 	s.Release(released, view.Spec{})
 	s.Release(releasedAgain, view.Spec{})
 	equal(t, "prunable at once", len(s.Sweeps.Experiments.OlderThan(time.Now().Add(-time.Hour))), 0)
@@ -34,7 +35,7 @@ func TestPruningDeletesOnlyWhatIsOldAndDone(t *testing.T) {
 		s.ada.Refused(tools.NotFound, sweeps.GetExperiment, ofExperiment, run)
 		equal(t, "the others", s.state(s.ada, releasedAgain)+" "+s.state(s.ada, held), "released held")
 		activity := s.activity(s.ada)
-		equal(t, "artifacts and submissions", fmt.Sprint(len(activity.Artifacts), len(activity.Submissions)), "2 2")
+		equal(t, "artifacts and submissions", fmt.Sprint(len(activity.Artifacts), len(activity.Submissions)), "2 3")
 		equal(t, "the newest", activity.Submissions[0].ExperimentID, recent)
 		equal(t, "files", s.sealedFiles(), 4)
 		s.Restart()

@@ -27,30 +27,27 @@ func (a *readArgs) Fields() []tools.Field {
 	return []tools.Field{tools.Token("artifact_id", "From request_artifact.", &a.ArtifactID), tools.Cursor(&a.Cursor), tools.WaitSeconds(&a.WaitSeconds)}
 }
 
-func (h *holder) read(ctx context.Context, c *Call, args *readArgs) (tools.ArtifactPage, error) {
-	ctx, cancel := context.WithTimeout(ctx, Wait(args.WaitSeconds))
-	defer cancel()
-	for {
-		changed, waitOver := h.store.Changed(), ctx.Err() != nil
-		a, ok := h.store.Get(args.ArtifactID)
-		if err := h.agents.recheckRecipient(c); err != nil {
-			return tools.ArtifactPage{}, err
-		}
-		if !ok || a.Agent != c.Agent {
-			return tools.ArtifactPage{}, errNoArtifact
-		}
-		_, c.IDs = h.identify(a)
-		if c.record.Detail = string(a.State); a.State == handoff.Released {
-			return h.page(c, a, args.Cursor)
-		}
-		if a.State == handoff.Denied || waitOver {
-			return tools.ArtifactPage{ID: a.ID, State: string(a.State), Note: a.Note}, nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
+func (h *holder) read(ctx context.Context, c *Call, args *readArgs) (reply tools.ArtifactPage, err error) {
+	if err := h.agents.recheckRecipient(c); err != nil {
+		return reply, err
 	}
+	if a, _ := h.store.Get(args.ArtifactID); a.Agent == c.Agent && args.WaitSeconds > 0 {
+		ctx, cancel := context.WithTimeout(ctx, Wait(args.WaitSeconds))
+		defer cancel()
+		h.awaitDecision(ctx, a.ID)
+	}
+	a, _ := h.store.Get(args.ArtifactID)
+	if err := h.agents.recheckRecipient(c); err != nil {
+		return reply, err
+	}
+	if a.Agent != c.Agent {
+		return reply, errNoArtifact
+	}
+	_, c.IDs = h.label(a)
+	if c.record.Detail = string(a.State); a.State == handoff.Released {
+		return h.page(c, a, args.Cursor)
+	}
+	return tools.ArtifactPage{ID: a.ID, State: string(a.State), Note: a.Note}, nil
 }
 
 // pageCursor holds a release's index and an offset in it.
@@ -84,6 +81,8 @@ func (h *holder) page(c *Call, a handoff.Artifact, cursor string) (reply tools.A
 		reply.NextCursor = fmt.Sprintf(pageCursor, index, next)
 	}
 	reply.Content = new(string(text))
-	c.record.Approved, c.unique = true, fmt.Sprintf(pageCursor, index, offset) // each page of content has its record
+	// Each page has its own record. No page is shorter than this, so made-up cursors that overlap share one.
+	const shortestPage = tools.MaxEntry / 16
+	c.record.Approved, c.recordKey = true, fmt.Sprintf(pageCursor, index, offset/shortestPage)
 	return reply, nil
 }

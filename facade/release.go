@@ -36,7 +36,7 @@ func (s *Artifacts) Release(ctx context.Context, id string, spec *view.Spec) (*C
 	if err != nil {
 		return nil, errors.Join(err, draft.Close())
 	}
-	title, _ := s.identify(a)
+	title, _ := s.label(a)
 	return s.ask(&Request{
 		Prompt: Prompt{
 			Verb: VerbRelease, Done: "released to " + a.Agent, Title: "Release " + title,

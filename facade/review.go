@@ -73,7 +73,7 @@ func (s *Artifacts) Review(ctx context.Context, id string) (*Review, error) {
 		return nil, err
 	}
 	previous := s.store.Previous(a)
-	title, _ := s.identify(a)
+	title, _ := s.label(a)
 	r := &Review{
 		ID: id, Title: title, Agent: a.Agent, Reason: a.Reason, State: a.State, Facts: facts,
 		Source: content.Source, Warnings: warnings(a, previous), Given: s.Given(a.Agent, maxGivenInReview), closers: []io.Closer{content},
@@ -106,7 +106,7 @@ func (s *Artifacts) Given(agent string, limit int) (given []Given) {
 			if len(given) == limit {
 				return given
 			}
-			title, _ := s.identify(a)
+			title, _ := s.label(a)
 			given = append(given, Given{a.ID, r.ID, title, r.View, r.Bytes, r.Time})
 		}
 	}

@@ -72,8 +72,8 @@ func (a *Artifact) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return json.UnmarshalDecode(decoder, (*row)(a))
 }
 
-// Settled reports whether the artifact is ready for review, or is known to be missing.
-func (a Artifact) Settled() bool { return a.Inspected || a.Missing != "" }
+// Reviewable reports whether the artifact has arrived and been inspected, or is known to be missing.
+func (a Artifact) Reviewable() bool { return a.Inspected || a.Missing != "" }
 
 // deny refuses a held artifact, and lets go of its content.
 func (a *Artifact) deny(note string) {

@@ -39,8 +39,8 @@ func (a *Artifact) fill(from Artifact) error {
 
 var errNoCopy = errors.New("no artifact has this output")
 
-// Share gives the artifact the content of any that has the same output, and reports whether there was one.
-func (s *Store) Share(id string) (bool, error) {
+// Reuse gives the artifact the content of any that has the same output, and reports whether there was one.
+func (s *Store) Reuse(id string) (bool, error) {
 	err := s.update(id, func(a *Artifact) error {
 		for other := range s.sameOutput(*a) {
 			if content, err := s.Open(other, nil); err == nil { // a lost or damaged file is downloaded again

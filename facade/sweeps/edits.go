@@ -21,7 +21,7 @@ func (x *Experiments) planUpdate(ctx context.Context, c *facade.Call, args *upda
 		change.Tags = &args.Tags
 	}
 	p, err := x.planEdit(ctx, c, UpdateExperiment, args.ExperimentID, policy.Run, func(s *session, ctx context.Context, id string) error {
-		err := s.explain(s.Update(ctx, id, change))
+		err := s.observe(s.Update(ctx, id, change))
 		if err == nil {
 			s.recordChange(id, func(sub *Submission) { sub.Name = cmp.Or(args.Name, sub.Name) })
 		}
@@ -47,7 +47,7 @@ func (x *Experiments) planEdit(ctx context.Context, c *facade.Call, tool, id str
 ) (p experimentPlan, err error) {
 	s := x.logins.session()
 	c.IDs.Experiment = id
-	e := x.in(s.scope, id)
+	e := x.inScope(s.scope, id)
 	switch {
 	case !s.Traits().Edits:
 		return p, errNotOnStock

@@ -57,9 +57,9 @@ func (x *Experiments) Running() (all []Experiment) {
 }
 
 // Get returns one experiment as it was last seen. Its Status is empty if it has not been.
-func (x *Experiments) Get(id string) Experiment { return x.in(x.logins.session().scope, id) }
+func (x *Experiments) Get(id string) Experiment { return x.inScope(x.logins.session().scope, id) }
 
-func (x *Experiments) in(scope, id string) (e Experiment) {
+func (x *Experiments) inScope(scope, id string) (e Experiment) {
 	e.Submission, _ = x.ledger.get(scope, id)
 	if scope == localScope {
 		e.Progress = x.engine.Progress(id)
@@ -111,17 +111,18 @@ func (x *Experiments) cancelIn(ctx context.Context, s *session, id string) error
 }
 
 // Abandon gives up on a run that the server will never finish, which frees its
-// place among running_experiments. It tells the server nothing.
+// place among running_experiments and brings the requests for its outputs to the queue. It tells the server nothing.
 func (x *Experiments) Abandon(id string) error {
 	s := x.logins.session()
 	sub, ours := x.ledger.get(s.scope, id)
 	switch {
-	case !ours || sub.Ended:
-		return errors.New("only an unfinished run that an agent submitted can be abandoned")
+	case sub.Ended || !ours && s.seen.row(id).Status.Ended():
+		return errors.New("only an unfinished run can be abandoned")
 	case !s.Traits().Remote:
 		return errors.New("the embedded engine finishes every run; cancel it instead")
 	}
 	return x.host.Do(facade.Action{Name: "abandon", Agent: sub.Agent, IDs: facade.IDs{Experiment: id}}, func() error {
+		x.follower.abandoned.Store(submissionKey(s.scope, id), true)
 		return x.ledger.edit(s.scope, id, func(s *Submission) { s.Ended, s.Abandoned = true, true }, x.ledger.journal.Delete(newStartEntry(sub).Key))
 	})
 }
@@ -129,7 +130,7 @@ func (x *Experiments) Abandon(id string) error {
 // pausedEntries tells the operator of each run that the engine cannot go on with.
 func (x *Experiments) pausedEntries() (entries []facade.Entry) {
 	for _, id := range x.engine.Running() {
-		if e := x.in(localScope, id); e.Paused != "" {
+		if e := x.inScope(localScope, id); e.Paused != "" {
 			entries = append(entries, facade.Entry{Item: facade.Item{
 				ID: id, Kind: PausedItem, Title: e.Name + ": " + e.Paused, At: time.UnixMilli(e.StartedOn), Problem: "paused",
 				Question: "No trial is lost: the run goes on by itself once the cause is gone.",
@@ -142,10 +143,11 @@ func (x *Experiments) pausedEntries() (entries []facade.Entry) {
 	return entries
 }
 
-// OlderThan lists the embedded engine's experiments that are not running, and were last used before cutoff.
+// OlderThan lists the embedded engine's experiments that are not running, have no output held, and were last used before cutoff.
 func (x *Experiments) OlderThan(cutoff time.Time) (ids []string) {
 	for s := range x.ledger.submissions.All() {
-		if s.Scope == localScope && !s.Deleted && s.Charged.Before(cutoff) && s.StartedAt.Before(cutoff) && x.engine.Progress(s.ID).Status != glados.Running {
+		if s.Scope == localScope && !s.Deleted && s.Charged.Before(cutoff) && s.StartedAt.Before(cutoff) &&
+			x.engine.Progress(s.ID).Status != glados.Running && !x.host.Holds(localScope, s.ID) {
 			ids = append(ids, s.ID)
 		}
 	}

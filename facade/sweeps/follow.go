@@ -2,6 +2,7 @@ package sweeps
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,8 +19,9 @@ type follower struct {
 	logins  *Logins
 	settler *settler
 
-	watched atomic.Bool // a console is open
-	waiters atomic.Int64
+	watched   atomic.Bool // a console is open
+	waiters   atomic.Int64
+	abandoned sync.Map // by submissionKey, for runs that are not in the ledger too
 }
 
 func (f *follower) run(ctx context.Context) {
@@ -57,7 +59,8 @@ func (f *follower) awaitEnd(ctx context.Context, scope, id string) {
 		}
 		sub, ours := f.ledger.get(scope, id)
 		row := s.seen.row(id)
-		return sub.Ended || row.Status.Ended() || !ours && row.ID == "" && !s.seen.stale()
+		_, abandoned := f.abandoned.Load(submissionKey(scope, id))
+		return abandoned || sub.Ended || row.Status.Ended() || !ours && row.ID == "" && !s.seen.stale()
 	}
 	if over() {
 		return

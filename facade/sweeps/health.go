@@ -69,7 +69,7 @@ func (h *healthChecker) checkHealth(ctx context.Context, s *session) {
 	}
 	// This request carries no token, so its success says nothing of trouble with the login.
 	if trouble := s.lastTrouble(); err != nil || errors.Is(trouble, glados.ErrUnavailable) && !errors.Is(trouble, github.ErrSignIn) {
-		_ = s.explain(err)
+		_ = s.observe(err)
 	}
 }
 

@@ -109,7 +109,7 @@ func (l *ledger) settle(e entry, id string) error {
 		return l.host.DB.Commit(closing)
 	case e.isStart():
 		return l.edit(s.Scope, id, func(s *Submission) {
-			if s.Started, s.StartedAt = true, now; l.lapsed(*s) {
+			if s.Started, s.StartedAt = true, now; l.chargeExpired(*s) {
 				s.Charged = now
 			}
 		}, closing)

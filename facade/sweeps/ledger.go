@@ -74,7 +74,7 @@ func openLedger(host *facade.Host) (*ledger, error) {
 	}
 	var charged []Submission
 	for s := range l.submissions.All() {
-		if l.index(s, true); !l.lapsed(s) {
+		if l.index(s, true); !l.chargeExpired(s) {
 			charged = append(charged, s)
 		}
 	}
@@ -85,8 +85,8 @@ func openLedger(host *facade.Host) (*ledger, error) {
 	return l, nil
 }
 
-// lapsed reports whether the submission's trials no longer count against the day's.
-func (l *ledger) lapsed(s Submission) bool { return l.host.Now().Sub(s.Charged) >= day }
+// chargeExpired reports whether the submission's trials no longer count against the day's.
+func (l *ledger) chargeExpired(s Submission) bool { return l.host.Now().Sub(s.Charged) >= day }
 
 func (l *ledger) get(scope, id string) (Submission, bool) {
 	return l.submissions.Get(submissionKey(scope, id))
@@ -166,7 +166,7 @@ func (l *ledger) trialsLeft() int64 {
 	now := l.host.Now()
 	left := l.trials.Left(now, l.host.Policy().Limits.TrialsPerDay)
 	for e := range l.journal.All() {
-		if now.Sub(e.Sent) < day && l.lapsed(e.Submission) {
+		if now.Sub(e.Sent) < day && l.chargeExpired(e.Submission) {
 			left -= e.Submission.Trials
 		}
 	}
@@ -179,12 +179,12 @@ func (l *ledger) forgetDeleted() error {
 	defer l.mu.Unlock()
 	var changes []state.Change
 	for r := range l.receipts.All() {
-		if s, _ := l.get(r.Scope, r.ExperimentID); s.Deleted && l.lapsed(s) {
+		if s, _ := l.get(r.Scope, r.ExperimentID); s.Deleted && l.chargeExpired(s) {
 			changes = append(changes, l.receipts.Delete(r.Key))
 		}
 	}
 	for s := range l.submissions.All() {
-		if s.Deleted && l.lapsed(s) {
+		if s.Deleted && l.chargeExpired(s) {
 			changes = append(changes, l.submissions.Delete(s.key()))
 		}
 	}

@@ -26,7 +26,7 @@ type outputs struct {
 }
 
 func (x *Experiments) artifactOf(scope, id string, kind view.Kind) handoff.Artifact {
-	e := x.in(scope, id)
+	e := x.inScope(scope, id)
 	return handoff.Artifact{
 		Origin:  handoff.Origin{Scope: scope, ID: id, Series: e.Submission.BundleID, Kind: kind},
 		Columns: e.Submission.Columns, Trials: cmp.Or(e.Submission.Trials, e.Total),
@@ -78,7 +78,7 @@ func (o *outputs) Download(ctx context.Context, a handoff.Artifact) (io.ReadClos
 	}
 	for try := 0; ; try++ {
 		body, size, err := s.Download(onBehalfOf(ctx, a.Agent), a.Origin.ID, glados.Kind(a.Kind))
-		if err = s.explain(err); !errors.Is(err, glados.ErrNotAvailable) {
+		if err = s.observe(err); !errors.Is(err, glados.ErrNotAvailable) {
 			return body, size, forOperator(err)
 		}
 		late := a.Kind == view.Logs && a.Agent != "" && try < logRetries
@@ -90,7 +90,7 @@ func (o *outputs) Download(ctx context.Context, a handoff.Artifact) (io.ReadClos
 
 func (o *outputs) explainMissing(a handoff.Artifact) error {
 	why := "the run failed before it made any"
-	switch status := o.experiments.in(a.Scope, a.Origin.ID).Status; {
+	switch status := o.experiments.inScope(a.Scope, a.Origin.ID).Status; {
 	case status == glados.Cancelled:
 		why = "the run was cancelled"
 	case !status.Ended():
@@ -103,7 +103,7 @@ func (o *outputs) explainMissing(a handoff.Artifact) error {
 
 // Identify implements facade.Producer.
 func (o *outputs) Identify(origin handoff.Origin) (string, facade.IDs) {
-	e := o.experiments.in(origin.Scope, origin.ID)
+	e := o.experiments.inScope(origin.Scope, origin.ID)
 	name := cmp.Or(e.Name, e.ID)
 	if e.Failed > 0 {
 		name += " (" + e.Outcome() + ")"
@@ -113,7 +113,7 @@ func (o *outputs) Identify(origin handoff.Origin) (string, facade.IDs) {
 
 // Describe implements facade.Producer.
 func (o *outputs) Describe(a handoff.Artifact) (d facade.Description) {
-	e := o.experiments.in(a.Scope, a.Origin.ID)
+	e := o.experiments.inScope(a.Scope, a.Origin.ID)
 	switch s := e.Submission; {
 	case s.ID == "":
 		d.Facts = []facade.Fact{{Label: "Experiment", Value: e.ID + ", not submitted through glados-agent"}}

@@ -54,9 +54,12 @@ type Row struct {
 
 // project drops from a row what the agent may not see, and invents nothing (I-3).
 func project(e glados.Experiment) Row {
-	if e.Status == glados.Completed || e.Status == glados.Failed {
+	if e.Status == glados.Failed {
+		e.Status = glados.Completed
+	}
+	if e.Status == glados.Completed || e.Status == glados.Archived {
 		// GLADOS stops at a failed first trial, so how far a run got would tell that it failed.
-		e.Status, e.Current = glados.Completed, e.Total
+		e.Current = e.Total
 		if slices.Contains(e.Dropped, "total_permutations") {
 			e.Dropped = append(slices.Clone(e.Dropped), "current_permutation")
 		}

@@ -60,9 +60,9 @@ func onBehalfOf(ctx context.Context, payer string) context.Context {
 	return glados.WithAgent(ctx, payer)
 }
 
-// explain must see the outcome of every request. It notes for the console what
+// observe must see the outcome of every request. It notes for the console what
 // that says of the server, and adds to an error the fixed words for an agent.
-func (s *session) explain(err error) error {
+func (s *session) observe(err error) error {
 	problem, _ := errors.AsType[glados.Problem](err)
 	if s.Traits().Remote && !errors.Is(err, context.Canceled) {
 		var trouble *error // any other answer shows that the server and the login work
@@ -92,7 +92,7 @@ func (s *session) user(ctx context.Context, payer string) (glados.User, error) {
 		return glados.User{}, err
 	}
 	user, err := s.client.User(onBehalfOf(ctx, payer))
-	return user, s.explain(err)
+	return user, s.observe(err)
 }
 
 // list makes one queryExp request at the payer's expense.
@@ -102,7 +102,7 @@ func (s *session) list(ctx context.Context, payer, title string) ([]glados.Exper
 	}
 	asked, running := s.seen.version(), s.ledger.runningIn(s.scope) // before the request: a later start is not missing from it
 	rows, err := s.List(onBehalfOf(ctx, payer), title)
-	if err = s.explain(err); err != nil {
+	if err = s.observe(err); err != nil {
 		return nil, err
 	}
 	s.record(rows, asked, title == glados.AllTitles)
@@ -121,7 +121,7 @@ func (s *session) get(ctx context.Context, payer, id string, wait time.Duration)
 	}
 	asked := s.seen.version()
 	row, err := s.Get(onBehalfOf(ctx, payer), id, wait)
-	switch err = s.explain(err); {
+	switch err = s.observe(err); {
 	case err == nil:
 		s.record([]glados.Experiment{row}, asked, false)
 	case errors.Is(err, glados.ErrNotFound):
@@ -198,7 +198,7 @@ func (s *session) recordGone(id string) {
 }
 
 func (s *session) cancel(ctx context.Context, id string) error {
-	err := s.explain(s.Cancel(ctx, id))
+	err := s.observe(s.Cancel(ctx, id))
 	if err == nil {
 		s.recordChange(id, func(sub *Submission) { sub.Ended = true })
 	}
@@ -206,7 +206,7 @@ func (s *session) cancel(ctx context.Context, id string) error {
 }
 
 func (s *session) delete(ctx context.Context, id string) error {
-	err := s.explain(s.Delete(ctx, id))
+	err := s.observe(s.Delete(ctx, id))
 	if err == nil || errors.Is(err, glados.ErrNotFound) {
 		s.recordGone(id)
 	}

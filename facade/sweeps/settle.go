@@ -85,13 +85,13 @@ func (t *settler) settle(by string, e entry, id string) error {
 // findSubmit looks at the experiments with the entry's name that are new since it was made, whatever
 // their status. None means that it never happened; one, unless its tags are others, is the one.
 func (t *settler) findSubmit(ctx context.Context, s *session, payer string, e entry) (id string, settled bool, err error) {
-	landed := !s.Traits().Remote || t.host.Now().Sub(e.Sent) > maxFlight // as of before the listing, which may be slow too
+	tooLateToLand := !s.Traits().Remote || t.host.Now().Sub(e.Sent) > maxFlight // as of before the listing, which may be slow too
 	rows, err := s.unclaimed(ctx, payer, e.Submission.Name)
 	rows = slices.DeleteFunc(rows, func(row glados.Experiment) bool { return slices.Contains(e.Before, row.ID) })
 	if len(rows) == 1 && (slices.Contains(rows[0].Dropped, "tags") || slices.Equal(rows[0].Tags, e.Submission.Tags)) {
 		return rows[0].ID, true, err
 	}
-	return "", len(rows) == 0 && landed, err
+	return "", len(rows) == 0 && tooLateToLand, err
 }
 
 // findStart looks at the experiment's status. CREATED means that a repeat is safe

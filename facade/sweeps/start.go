@@ -53,7 +53,7 @@ func (l *launcher) start(ctx context.Context, c *facade.Call, args *experimentAr
 		return l.begin(c, s, &e)
 	}
 	p.Act = func() (ExperimentRef, error) {
-		return ExperimentRef{id}, l.ledger.closeEntry(e, id, s.explain(s.Start(glados.WithAgent(ctx, c.Agent), id)))
+		return ExperimentRef{id}, l.ledger.closeEntry(e, id, s.observe(s.Start(glados.WithAgent(ctx, c.Agent), id)))
 	}
 	return p, nil
 }

@@ -78,7 +78,7 @@ func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs)
 	p.Act = func() (ExperimentRef, error) {
 		id, err := s.Submit(glados.WithAgent(ctx, c.Agent), up.FileID, m.Marshal())
 		c.IDs.Experiment = id
-		if err = s.explain(err); errors.Is(err, glados.ErrNotFound) { // the server has lost the program
+		if err = s.observe(err); errors.Is(err, glados.ErrNotFound) { // the server has lost the program
 			err = errors.Join(errNotUploaded, l.bundles.forgetUpload(s, bu))
 		}
 		s.seen.invalidate(id)
@@ -110,7 +110,7 @@ func (l *launcher) checkAllowed(s Submission) error {
 	if err := l.bundles.checkStaged(s.BundleID, s.Revision); err != nil {
 		return err
 	}
-	if l.ledger.lapsed(s) && s.Trials > l.ledger.trialsLeft() {
+	if l.ledger.chargeExpired(s) && s.Trials > l.ledger.trialsLeft() {
 		return errDayBudget
 	}
 	return nil

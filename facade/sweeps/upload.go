@@ -95,7 +95,7 @@ func (b *Bundles) send(ctx context.Context, s *session, bu bundle.Bundle) error 
 	meter := b.host.Track(bu.ID, "uploading "+bu.Name, bu.Size)
 	defer meter.End()
 	file, err := s.Upload(ctx, bu.FileName(), meter.Section(zip.SectionReader))
-	switch err = s.explain(err); {
+	switch err = s.observe(err); {
 	case errors.Is(err, glados.ErrConflict):
 		return errNameTaken
 	case err != nil:

@@ -36,14 +36,8 @@ func (e *Engine) Progress(id string) Progress {
 	return Progress{row.listing(row.Status, row.Finished), row.Passed, row.Finished - row.Passed, row.CommonError, paused}
 }
 
-// IDs lists the experiments, the newest first.
-func (e *Engine) IDs() []string {
-	ids := make([]string, 0, e.experiments.Len())
-	for row := range e.experiments.Newest() {
-		ids = append(ids, row.ID)
-	}
-	return ids
-}
+// IDs lists the experiments, the newest first. Do not change the result.
+func (e *Engine) IDs() []string { return e.experiments.IDs() }
 
 // Running lists the experiments that are being run or are paused.
 func (e *Engine) Running() []string {

@@ -21,10 +21,12 @@ type Table[T any] struct {
 	mu    sync.RWMutex
 	rows  map[string]*slot[T]
 	order []*slot[T] // oldest first; elements are never overwritten, so a copy of the header is a snapshot
+	ids   []string   // newest first; nil until they are next asked for
 }
 
 // slot is a row's place in the order. A deleted one stays there until half of them are.
 type slot[T any] struct {
+	id      string
 	row     T
 	deleted bool
 }
@@ -43,6 +45,7 @@ func (t *Table[T]) Open(db *DB, name string) error {
 	for batch := range slices.Chunk(stored, batchSize) {
 		slots := make([]slot[T], len(batch))
 		for i, s := range batch {
+			slots[i].id = s.id
 			t.rows[s.id], t.order = &slots[i], append(t.order, &slots[i])
 		}
 		decoding.Go(func() error {
@@ -73,6 +76,20 @@ func (t *Table[T]) Len() int {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return len(t.rows)
+}
+
+// IDs lists the ids, newest first. It is cheap while no row is added or deleted. Do not change the result.
+func (t *Table[T]) IDs() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ids == nil {
+		for _, s := range slices.Backward(t.order) {
+			if !s.deleted {
+				t.ids = append(t.ids, s.id)
+			}
+		}
+	}
+	return t.ids
 }
 
 func (t *Table[T]) slots() []*slot[T] {
@@ -107,7 +124,7 @@ func (t *Table[T]) Put(id string, row T) Change {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if t.rows[id] == nil {
-			t.rows[id] = new(slot[T])
+			t.rows[id], t.ids = &slot[T]{id: id}, nil
 			t.order = append(t.order, t.rows[id])
 		}
 		t.rows[id].row = row
@@ -120,7 +137,7 @@ func (t *Table[T]) Delete(id string) Change {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if s, ok := t.rows[id]; ok {
-			*s = slot[T]{deleted: true}
+			*s, t.ids = slot[T]{deleted: true}, nil
 			delete(t.rows, id)
 		}
 		if len(t.order) > 2*len(t.rows) {
