@@ -25,7 +25,7 @@ const (
 var (
 	trialPrefix = regexp.MustCompile(`^Trial#(\d+) `)
 	// trialPath is the part of a path that differs between trials that fail alike.
-	trialPath = regexp.MustCompile(`(/trial|configFiles/)\d+`)
+	trialPath = regexp.MustCompile(`(?:/\d+)?(/trial|/?configFiles/)\d+`)
 )
 
 // errorGroup is the ERROR records of a log that have the same text.
