@@ -39,6 +39,9 @@ func (s *Artifacts) entries() (entries []Entry) {
 		}
 		title, ids := s.label(a)
 		item := Item{ID: a.ID, Kind: ArtifactItem, Agent: a.Agent, Title: title, Reason: a.Reason, At: a.Requested}
+		if reporter, ok := s.module(a.Module).(FailureReporter); ok {
+			item.Detail = reporter.Failure(a.Origin)
+		}
 		if a.Missing == "" {
 			item.Warnings = warnings(a, s.store.Previous(a))
 		} else {

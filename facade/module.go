@@ -40,6 +40,12 @@ type Producer interface {
 	Describe(handoff.Artifact) Description
 }
 
+// FailureReporter is a Producer whose work can fail in part and still have an output.
+type FailureReporter interface {
+	// Failure says in one line what went wrong, if anything. It only reads memory.
+	Failure(handoff.Origin) string
+}
+
 // Description is what a Producer knows of an artifact.
 type Description struct {
 	Facts []Fact

@@ -35,6 +35,8 @@ type Item struct {
 	Warnings []view.Warning
 	// Problem says in a word or two what is wrong with it, if anything.
 	Problem string
+	// Detail says more of what went wrong, in one line of outside text. It may be empty.
+	Detail string
 	// Question and Choices are set for an item that is answered with a key, and grants nothing.
 	Question string
 	Choices  []Choice

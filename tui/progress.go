@@ -33,12 +33,12 @@ func (c *console) experimentStatus(row sweeps.Experiment) string {
 	return c.theme.Faint.Render("· " + word)
 }
 
-// trouble says why a run is paused, or how many trials failed and most often why. It is outside text, and may be empty.
-func trouble(row sweeps.Experiment) string {
-	if row.Paused != "" {
-		return "paused: " + row.Paused
+// troubleLines is a line that says what is wrong, or no line if the text is empty.
+func (c *console) troubleLines(text string, w int) []string {
+	if text == "" {
+		return nil
 	}
-	return strings.Trim(row.Outcome()+": "+row.CommonError, ": ")
+	return indent([]string{c.mark(warning, ui.Safe(text, w))})
 }
 
 // progress is a bar and a count in w cells.

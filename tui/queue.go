@@ -135,12 +135,10 @@ func (c *console) deny(ids ...string) tea.Cmd {
 
 func (q *queueTab) render(w, h int) []string {
 	c := q.c
-	lines := q.renderQueue(w, min(max(len(q.items)+2, h/4), h*2/5))
+	lines := q.renderQueue(w, min(max(len(q.items)+q.extraLines(), h/4), h*2/5))
 	for _, e := range q.running[:min(len(q.running), h/7)] {
 		lines = append(lines, "  "+ui.Fit(ui.Safe(e.Name, w), min(w/3, 30))+" "+c.progress(e, min(w/4, 30))+"  "+c.theme.Faint.Render(c.timeLeft(e)))
-		if text := trouble(e); text != "" {
-			lines = append(lines, "    "+c.mark(warning, ui.Safe(text, w)))
-		}
+		lines = append(lines, c.troubleLines(e.Trouble(), w)...)
 	}
 	if c.opts.Demo != nil {
 		lines = append(lines, q.renderDemo(w, (h-len(lines))*3/5)...)
@@ -162,6 +160,14 @@ func (q *queueTab) stream(n int) []audit.Record {
 	return records[max(len(records)-n, 0):]
 }
 
+// extraLines counts the queue's lines beside its rows: the heading, and the selected item's detail and reason.
+func (q *queueTab) extraLines() int {
+	if slices.ContainsFunc(q.items, func(item facade.Item) bool { return item.Detail != "" }) {
+		return 3
+	}
+	return 2
+}
+
 func (q *queueTab) renderQueue(w, h int) []string {
 	c := q.c
 	if len(q.items) == 0 {
@@ -179,7 +185,8 @@ func (q *queueTab) renderQueue(w, h int) []string {
 		position = fmt.Sprintf("%d marked · %s", len(q.marked), position)
 	}
 	lines := append([]string{c.rule("Waiting for you", position, w)},
-		q.cursor.Render(c.theme, len(q.items), w, h-2, func(i int) string { return q.row(q.items[i], w-ui.Gutter) })...)
+		q.cursor.Render(c.theme, len(q.items), w, h-q.extraLines(), func(i int) string { return q.row(q.items[i], w-ui.Gutter) })...)
+	lines = append(lines, c.troubleLines(q.items[q.cursor.Index].Detail, w)...)
 	if reason := q.items[q.cursor.Index].Reason; reason != "" {
 		lines = append(lines, indent(c.theme.Quote(reason, w-ui.Gutter, 1))...)
 	}

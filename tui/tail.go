@@ -42,9 +42,7 @@ func (p *tailPage) refresh() tea.Cmd {
 func (p *tailPage) render(w, h int) []string {
 	c, row := p.c, p.c.broker.Experiments.Get(p.id)
 	lines := []string{c.rule("Log of "+row.Name, "", w), "  " + ui.Fit(c.experimentStatus(row), 12) + c.progress(row, w/2) + "  " + c.timeLeft(row)}
-	if text := trouble(row); text != "" {
-		lines = append(lines, "  "+c.mark(warning, ui.Safe(text, w)))
-	}
+	lines = append(lines, c.troubleLines(row.Trouble(), w)...)
 	for _, line := range p.lines[max(len(p.lines)-h+len(lines), 0):] {
 		// The logger's name is the same on every record, and the date and zone take the space that the message needs.
 		if fields := strings.SplitN(line, " | ", 4); len(fields) == 4 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"glados-agent/facade"
@@ -78,6 +79,14 @@ func (e Experiment) Outcome() string {
 		return ""
 	}
 	return fmt.Sprintf("%d passed, %d failed", e.Passed, e.Failed)
+}
+
+// Trouble says why a run is paused, or how many trials failed and most often why. It is outside text, and may be empty.
+func (e Experiment) Trouble() string {
+	if e.Paused != "" {
+		return "paused: " + e.Paused
+	}
+	return strings.Trim(e.Outcome()+": "+e.CommonError, ": ")
 }
 
 // Refresh asks the server for its listing now.

@@ -34,6 +34,7 @@ type Module struct {
 var _ interface {
 	facade.Module
 	facade.Producer
+	facade.FailureReporter
 	facade.Queuer
 	facade.Reporter
 	facade.Resumer

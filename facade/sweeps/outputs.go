@@ -111,6 +111,11 @@ func (o *outputs) Identify(origin handoff.Origin) (string, facade.IDs) {
 	return name, facade.IDs{Experiment: origin.ID, Bundle: origin.Series}
 }
 
+// Failure implements facade.FailureReporter.
+func (o *outputs) Failure(origin handoff.Origin) string {
+	return o.experiments.in(origin.Scope, origin.ID).Trouble()
+}
+
 // Describe implements facade.Producer.
 func (o *outputs) Describe(a handoff.Artifact) (d facade.Description) {
 	e := o.experiments.inScope(a.Scope, a.Origin.ID)
@@ -123,7 +128,7 @@ func (o *outputs) Describe(a handoff.Artifact) (d facade.Description) {
 		d.Facts = submissionFacts(s)
 	}
 	if e.CommonError != "" {
-		d.Facts = slices.Insert(d.Facts, 0, facade.Fact{Label: "Commonest error", Value: e.CommonError})
+		d.Facts = slices.Insert(d.Facts, 0, facade.Fact{Label: cmp.Or(e.Outcome(), "Error"), Value: e.CommonError})
 	}
 	if a.Kind == view.Results && (e.Failed > 0 || e.Status == glados.Failed) {
 		log := o.experiments.engine.Failures(e.ID)
