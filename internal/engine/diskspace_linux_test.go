@@ -1,62 +1,20 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"strings"
-	"syscall"
 	"testing"
 
 	"glados-agent/internal/glados"
+	"glados-agent/internal/test/testkit"
 )
 
-const smallDiskEnv = "ENGINE_TEST_SMALL_DISK"
-
-// onSmallDisk runs the test again in namespaces of its own, where its temporary
-// folders are on a 32 MB disk. It reports whether this is that second run.
-func onSmallDisk(t *testing.T) bool {
-	if dir := os.Getenv(smallDiskEnv); dir != "" {
-		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=32000000"); err != nil {
-			t.Skip("cannot mount a small disk:", err)
-		}
-		t.Setenv("TMPDIR", dir)
-		t.Setenv("GOTMPDIR", dir)
-		return true
-	}
-	t.Parallel()
-	cmd := exec.Command(must(os.Executable()), "-test.v", "-test.run=^"+t.Name()+"$")
-	cmd.Env = append(os.Environ(), smallDiskEnv+"="+t.TempDir())
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	out, err := cmd.CombinedOutput()
-	if _, failed := errors.AsType[*exec.ExitError](err); failed {
-		t.Fatalf("%s", out)
-	} else if err != nil || strings.Contains(string(out), "--- SKIP") {
-		t.Skipf("no small disk: %v\n%s", err, out)
-	}
-	return false
-}
-
-// fillDisk leaves so many bytes free, until the function that it returns is called.
-func fillDisk(tb testing.TB, left int64) (free func()) {
-	filler := tb.TempDir() + "/filler"
-	space, _ := diskSpace(os.TempDir())
-	must(0, os.WriteFile(filler, make([]byte, space-left), 0o600))
-	return func() { must(0, os.Remove(filler)) }
-}
-
 func TestFullDiskPausesTheRun(t *testing.T) {
-	if !onSmallDisk(t) {
+	if !testkit.OnSmallDisk(t) {
 		return
 	}
 	t.Run("from the start", func(t *testing.T) {
 		l := newLab(t, Config{})
-		free := fillDisk(t, 1_540_000)
+		free := testkit.FillDisk(t, 1_540_000)
 		id := l.start(shell("head -c 2000000 /dev/zero >big || exit"+writeX), sweep("main.sh", 1))
 		l.waitForLine(id, "the disk is full (1.5 MB left under the home)")
 		free()
@@ -75,7 +33,7 @@ func TestFullDiskPausesTheRun(t *testing.T) {
 			id := l.start(shell(fmt.Sprintf("[ $(cat %[1]s/word) = old ] && cat %[1]s/pipe\n", s)+script+writeX), sweep("main.sh", 1))
 			pipe := s.hold(t)
 			s.say("new")
-			free := fillDisk(t, 1_500_000)
+			free := testkit.FillDisk(t, 1_500_000)
 			l.check(pipe.Close())
 			l.waitForLine(id, "the disk is full")
 			free()
@@ -85,7 +43,7 @@ func TestFullDiskPausesTheRun(t *testing.T) {
 }
 
 func TestTrialThatFillsTheDiskFailsAlone(t *testing.T) {
-	if !onSmallDisk(t) {
+	if !testkit.OnSmallDisk(t) {
 		return
 	}
 	l := newLab(t, Config{Workers: 3})

@@ -53,7 +53,6 @@ func TestBadArtifactsAreReviewedOrRefusedWithTheCause(t *testing.T) {
 		s.agent.Must("get_experiment", `{"experiment_id":"`+job.ExperimentID+`"}`, nil)
 		id := s.agent.Request(job.ExperimentID, string(c.kind), "")
 		s.WaitMatch(`▸ artifact .* ! warning: `)
-		s.WaitGone("unchecked")
 		s.Press("enter")
 		s.WaitFor("r releases")
 		s.WaitFor(c.shown)

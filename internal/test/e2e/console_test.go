@@ -20,9 +20,11 @@ type session struct {
 	agent  *testkit.Agent
 }
 
-func newSession(t *testing.T, program string) session {
+func newSession(t *testing.T, program string) session { return newSessionOf(t, rig.Manifest, program) }
+
+func newSessionOf(t *testing.T, manifest, program string) session {
 	t.Parallel()
-	h, source := testkit.NewHome(t), rig.Source(t, rig.Manifest, program)
+	h, source := testkit.NewHome(t), rig.Source(t, manifest, program)
 	return session{h, h.Console("--stage", source), source, h.Agent("claude")}
 }
 

@@ -32,7 +32,13 @@ func Binary(tb testing.TB) string {
 	return path
 }
 
+// BinaryEnv hands the build to a test that runs itself again as another user.
+const BinaryEnv = "GLADOS_AGENT_TEST_BINARY"
+
 func build() (string, error) {
+	if path := os.Getenv(BinaryEnv); path != "" {
+		return path, nil
+	}
 	goMod, err := runGo("env", "GOMOD")
 	if err != nil {
 		return "", err
