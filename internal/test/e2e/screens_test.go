@@ -73,6 +73,7 @@ func TestEveryScreenInEveryLook(t *testing.T) {
 		agent.Request(job.ExperimentID, kind, "I need the best trials, to choose the next range.")
 	}
 	agent.Call("submit_experiment", fmt.Sprintf(`{"bundle_id":%q,"name":"wider sweep","parameters":[{"name":"learning_rate","max":"0.5"}]}`, job.BundleID))
+	console.WaitFor("Queue (4)") // quitting during a download asks first
 	quit(t, console)
 
 	for _, d := range displays {
