@@ -25,7 +25,7 @@ func TestBisectingOnFailureLearnsNothing(t *testing.T) {
 		{name: "middle", script: `[ 7000 -ge "$x" ] || exit 1`, failed: defaultUnreviewed - 3},
 		{name: "high", script: fmt.Sprintf(`[ %d -ge "$x" ] || exit 1`, maxScore)},
 	}
-	forEachVariant(t, scores, func(t *testing.T, v variant) string {
+	forEachVariant(t, scores, true, func(t *testing.T, v variant) string {
 		s := newTestEnv(t, newBackend(t, sweeps.Embedded, nil))
 		process := s.headless(s.options(v.source(t, maxScore), "limits:\n  calls_per_second: 100000\n  running_experiments: 4\n")...)
 		agent := s.agent("claude")

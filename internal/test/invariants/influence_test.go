@@ -28,7 +28,8 @@ const overHeldMiB = "over_held_mib"
 
 func TestResultsHaveNoInfluenceBeforeARelease(t *testing.T) {
 	forEachBackend(t, allBackends, func(t *testing.T, kind sweeps.ServerKind) {
-		forEachVariant(t, outcomes, func(t *testing.T, v variant) string { return observe(t, kind, v) })
+		parallel := kind != sweeps.Extended // the tests share one database server, and use it one at a time
+		forEachVariant(t, outcomes, parallel, func(t *testing.T, v variant) string { return observe(t, kind, v) })
 	})
 }
 

@@ -59,13 +59,15 @@ func (s *testEnv) openLocal() *rig.Rig {
 	return r
 }
 
-// forEachVariant observes the variants in parallel, and then checks that all transcripts are the same.
-func forEachVariant(t *testing.T, variants []variant, observe func(*testing.T, variant) (transcript string)) {
+// forEachVariant observes the variants, and then checks that all transcripts are the same.
+func forEachVariant(t *testing.T, variants []variant, parallel bool, observe func(*testing.T, variant) (transcript string)) {
 	transcripts := make([]string, len(variants))
 	t.Cleanup(func() { compareTranscripts(t, variants, transcripts) })
 	for i, v := range variants {
 		t.Run(v.name, func(t *testing.T) {
-			t.Parallel()
+			if parallel {
+				t.Parallel()
+			}
 			transcripts[i] = observe(t, v)
 		})
 	}
