@@ -66,7 +66,7 @@ func under(name string, folders ...string) bool {
 }
 
 // leaves import nothing of ours, and anything may import them.
-var leaves = []string{"keys/trust", "keys/mask", "internal/durable", "internal/panics", "internal/visible", "internal/number", "internal/search", "internal/tree"}
+var leaves = []string{"keys/trust", "internal/durable", "internal/panics", "internal/visible", "internal/number", "internal/tree"}
 
 // directions lists what a folder's packages may import of ours beside the leaves. The first match holds.
 var directions = []struct {
@@ -80,8 +80,9 @@ var directions = []struct {
 	{"facade/gateway", []string{"facade/tools", "keys"}},
 	{"facade/tools", []string{"internal/experiment"}},
 	{"facade/policy", nil},
+	{"facade/work", nil},
 	{"facade/sweeps", []string{"facade", "handoff", "audit", "keys", "internal/engine", "internal/glados", "internal/home", "internal/experiment", "internal/state"}},
-	{"facade", []string{"facade/tools", "facade/policy", "handoff", "audit", "keys", "internal/home", "internal/state"}},
+	{"facade", []string{"facade/tools", "facade/policy", "facade/work", "handoff", "audit", "keys", "internal/home", "internal/state"}},
 	{"tui/ui", nil},
 	{"tui/review", []string{"tui/ui", "handoff/view"}},
 	// Beyond facade, view and audit, these are for their plain types.
@@ -126,7 +127,7 @@ func TestTheGatewayCannotReachTheBrokerOrTheState(t *testing.T) {
 func TestTheGateReachesNoModuleEngineOrClient(t *testing.T) {
 	t.Parallel()
 	// Any other package under facade is a module, so a new one is covered without a change here.
-	gate := []string{"facade", "facade/tools", "facade/policy", "facade/gateway"}
+	gate := []string{"facade", "facade/tools", "facade/policy", "facade/work", "facade/gateway"}
 	for _, part := range gate {
 		for name := range dependencies(t, part) {
 			if under(name, "facade") && !slices.Contains(gate, name) || under(name, "internal/engine", "internal/glados", "internal/server") {
