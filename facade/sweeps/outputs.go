@@ -113,7 +113,7 @@ func (o *outputs) Identify(origin handoff.Origin) (string, facade.IDs) {
 
 // Failure implements facade.FailureReporter.
 func (o *outputs) Failure(origin handoff.Origin) string {
-	return o.experiments.in(origin.Scope, origin.ID).Trouble()
+	return o.experiments.inScope(origin.Scope, origin.ID).Trouble()
 }
 
 // Describe implements facade.Producer.
