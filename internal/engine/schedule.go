@@ -41,7 +41,9 @@ func (e *Engine) shown(id string) (glados.Experiment, error) {
 	if err != nil {
 		return glados.Experiment{}, err
 	}
-	_, endShown := row.checkpoints(time.UnixMilli(row.EndedOn))
+	now, ended := time.Now(), time.UnixMilli(row.EndedOn)
+	_, endShown := row.checkpoints(ended)
+	endHidden := now.Before(endShown) && !now.Before(ended) // a clock that was set back hides nothing
 	switch {
 	case row.Cancelled:
 		return row.listing(glados.Cancelled, row.Shown), nil
@@ -49,7 +51,7 @@ func (e *Engine) shown(id string) (glados.Experiment, error) {
 		return row.listing(row.Status, row.Finished), nil
 	case row.Status == glados.Running && r != nil:
 		return row.listing(glados.Running, r.tally.atCheckpoint()), nil
-	case row.Status == glados.Running || time.Now().Before(endShown):
+	case row.Status == glados.Running || endHidden:
 		return row.listing(glados.Running, row.Shown), nil
 	}
 	return row.listing(glados.Completed, row.Total), nil

@@ -66,7 +66,7 @@ func under(name string, folders ...string) bool {
 }
 
 // leaves import nothing of ours, and anything may import them.
-var leaves = []string{"keys/trust", "internal/durable", "internal/panics", "internal/visible", "internal/number", "internal/tree"}
+var leaves = []string{"keys/trust", "keys/mask", "internal/durable", "internal/panics", "internal/visible", "internal/number", "internal/search", "internal/tree"}
 
 // directions lists what a folder's packages may import of ours beside the leaves. The first match holds.
 var directions = []struct {
