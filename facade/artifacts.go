@@ -80,10 +80,10 @@ func (s *Artifacts) keep(ctx context.Context, a handoff.Artifact) (id string, er
 // ExportName is a file name for the operator's copy. It holds no outside text.
 func (s *Artifacts) ExportName(id string) string {
 	a, _ := s.store.Get(id)
-	return string(a.Kind) + "-" + a.Origin.ID + map[view.Kind]string{view.Results: ".csv", view.Logs: ".txt", view.Archive: ".zip"}[a.Kind]
+	return string(a.Kind) + "-" + a.Origin.ID + map[view.Kind]string{view.Results: ".csv", view.Curves: ".csv", view.Logs: ".txt", view.Archive: ".zip"}[a.Kind]
 }
 
-// Export writes the operator's own copy, whole and unmasked. In results, unless the path ends in .txt,
+// Export writes the operator's own copy, whole and unmasked. In a table, unless the path ends in .txt,
 // what a spreadsheet would run as a formula is marked as text. Unless overwrite is set, an existing file is fs.ErrExist.
 func (s *Artifacts) Export(id, path string, overwrite bool) error {
 	a, ok := s.store.Get(id)
@@ -105,7 +105,7 @@ func (s *Artifacts) Export(id, path string, overwrite bool) error {
 			return fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
 		}
 		defer f.Abort()
-		if a.Kind == view.Results && filepath.Ext(path) != ".txt" {
+		if a.Kind.IsTable() && filepath.Ext(path) != ".txt" {
 			err = view.CopyForSpreadsheet(f, content.Data)
 		} else {
 			_, err = io.Copy(f, content.Data)

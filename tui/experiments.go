@@ -48,6 +48,9 @@ func (e *experimentsTab) keys() ui.Keys {
 		})
 	}
 	keys := ui.Keys{fetch("enter", "results", view.Results), fetch("l", "log", view.Logs), fetch("a", "archive", view.Archive)}
+	if !c.backend.Remote {
+		keys = append(keys, fetch("v", "curves", view.Curves))
+	}
 	if !row.Status.Ended() {
 		keys = e.unfinishedKeys(row)
 	}

@@ -75,9 +75,13 @@ type requestArgs struct {
 
 func (a *requestArgs) Fields() []tools.Field {
 	return []tools.Field{experimentField(&a.ExperimentID), {
-		Name: "kind", Doc: "results is the CSV with one row per trial, logs the run's log, archive each trial's files.", Rule: "results, logs or archive",
-		Schema: `"type":"string","enum":["results","logs","archive"]`,
-		Set:    func(v jsontext.Value) bool { return tools.Decode(v, &a.Kind) && a.Kind.Route() != "" },
+		Name: "kind", Doc: "results is the CSV with one row per trial, curves the CSV of every reported value with its trial and step (not on a GLADOS server), " +
+			"logs the run's log, archive each trial's files.",
+		Rule:   "results, curves, logs or archive",
+		Schema: `"type":"string","enum":["results","curves","logs","archive"]`,
+		Set: func(v jsontext.Value) bool {
+			return tools.Decode(v, &a.Kind) && (a.Kind.Route() != "" || a.Kind == glados.Curves)
+		},
 	}, tools.Reason(&a.Reason)}
 }
 

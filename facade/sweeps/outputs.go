@@ -19,7 +19,7 @@ import (
 	"glados-agent/internal/glados"
 )
 
-// outputs is the facade.Producer of experiments' results, logs and archives.
+// outputs is the facade.Producer of experiments' results, curves, logs and archives.
 type outputs struct {
 	experiments *Experiments
 	bundles     *Bundles
@@ -33,13 +33,19 @@ func (x *Experiments) artifactOf(scope, id string, kind view.Kind) handoff.Artif
 	}
 }
 
-var errNotStarted = tools.Fail(tools.NotAvailable, "the experiment has not been started, so it has no outputs; call start_experiment")
+var (
+	errNotStarted = tools.Fail(tools.NotAvailable, "the experiment has not been started, so it has no outputs; call start_experiment")
+	errNoCurves   = tools.Fail(tools.Unsupported, "a GLADOS server keeps no curves; request the results or the archive")
+)
 
 // request serves request_artifact. Its answer depends only on whether the experiment was started.
 func (o *outputs) request(ctx context.Context, c *facade.Call, args *requestArgs) (p facade.Plan[tools.ArtifactRef], err error) {
 	x, id := o.experiments, args.ExperimentID
 	s := x.logins.session()
 	c.IDs.Experiment = id
+	if args.Kind == glados.Curves && s.Traits().Remote {
+		return p, errNoCurves
+	}
 	if sub, _ := x.ledger.get(s.scope, id); !sub.Started || sub.Deleted {
 		row := s.seen.row(id)
 		if !row.Status.Ended() {

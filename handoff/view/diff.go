@@ -21,7 +21,7 @@ type Diff struct {
 
 // IsTable reports whether an artifact, or the named member of it, is meant to be CSV.
 func (s Source) IsTable(member string) bool {
-	return s.Kind == Results || strings.EqualFold(path.Ext(member), ".csv")
+	return s.Kind.IsTable() || strings.EqualFold(path.Ext(member), ".csv")
 }
 
 // Compare diffs two artifacts of one kind or, if member is given, that member of two archives.
@@ -39,6 +39,9 @@ func Compare(ctx context.Context, before, after Source, member string) (*Diff, e
 		return nil, err
 	}
 	d := &Diff{Unit: "line", Method: "line by line, ignoring the times of log records"}
+	if after.Kind == Curves {
+		after.Parameters = []string{"trial", "step", "metric"} // these identify a row
+	}
 	if after.IsTable(member) {
 		table, err := compareTables(ctx, old, fresh, after.Parameters)
 		if !errors.Is(err, ErrNotTable) {

@@ -33,7 +33,7 @@ func Inspect(ctx context.Context, src Source) (Facts, error) {
 	scan := &scanner{secrets: src.Secrets}
 	in := bufio.NewReader(io.TeeReader(stream(ctx, src.Data), scan))
 	var table Facts
-	if src.Kind == Results {
+	if src.Kind.IsTable() {
 		if err := table.countRows(in); errors.Is(err, ErrNotTable) {
 			table.Unreadable = err.Error()
 		} else if err != nil {
@@ -45,7 +45,7 @@ func Inspect(ctx context.Context, src Source) (Facts, error) {
 	}
 	f := scan.finish()
 	f.Kind, f.Ragged, f.Unreadable = src.Kind, table.Ragged, table.Unreadable
-	if src.Kind == Results && f.Unreadable == "" {
+	if src.Kind.IsTable() && f.Unreadable == "" {
 		f.Rows = table.Rows
 	}
 	return f, nil

@@ -18,7 +18,11 @@ const (
 	Results Kind = "results"
 	Logs    Kind = "logs"
 	Archive Kind = "archive"
+	Curves  Kind = "curves"
 )
+
+// IsTable reports whether an artifact of this kind is meant to be CSV.
+func (k Kind) IsTable() bool { return k == Results || k == Curves }
 
 // Source is an artifact. Data is only ever read with ReadAt, so it can be shared.
 type Source struct {

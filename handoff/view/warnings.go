@@ -58,7 +58,7 @@ func (f Facts) String() string {
 	switch {
 	case f.Kind == Archive:
 		return Size(f.Bytes) + ", " + Count(f.Rows, "member")
-	case f.Kind == Results && f.Unreadable == "":
+	case f.Kind.IsTable() && f.Unreadable == "":
 		noun = "row"
 	}
 	return fmt.Sprintf("%s, %s, ~%s", Size(f.Bytes), Count(f.Rows, noun), Count(f.Tokens, "token"))

@@ -25,6 +25,7 @@ type outputs struct {
 func (e *Engine) Download(_ context.Context, id string, kind glados.Kind) (io.ReadCloser, int64, error) {
 	write := map[glados.Kind]func(*outputs, io.Writer) error{
 		glados.Results: (*outputs).writeResults, glados.Logs: (*outputs).writeLog, glados.Archive: (*outputs).writeArchive,
+		glados.Curves: (*outputs).writeCurves,
 	}[kind]
 	if write == nil {
 		return nil, 0, glados.ErrInvalid

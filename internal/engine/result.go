@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"glados-agent/internal/engine/metrics"
+	"glados-agent/internal/experiment"
 )
 
 // readResultFile returns a trial's result. An error is worded to follow the file's name.
@@ -17,4 +19,31 @@ func readResultFile(ctx context.Context, folder *os.Root, name string, line int)
 	defer context.AfterFunc(ctx, func() { _ = f.Close() })() // the last row can be gigabytes away
 	result, err := metrics.Read(f, line)
 	return result.Names, result.Values, err
+}
+
+// maxRowsKept is the size of the largest result file of a manifest whose rows are kept as curves.
+const maxRowsKept = 16 << 20
+
+// keepRows keeps the rows of a manifest's result file as the trial's curves, as far as they can be read.
+func (t trial) keepRows(ctx context.Context, rec *record, folder *os.Root, spool *spoolWriter) error {
+	f, err := openOrdinary(folder, t.manifest.TrialResult)
+	if err != nil {
+		return ctx.Err()
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil || t.inherited(t.manifest.TrialResult, info) {
+		return ctx.Err()
+	}
+	if info.Size() > maxRowsKept {
+		rec.Warnings = append(rec.Warnings, fmt.Sprintf("%q is over %d MiB, so its rows are not kept as curves", t.manifest.TrialResult, maxRowsKept>>20))
+		return nil
+	}
+	curves := newCurveWriter(spool)
+	_ = metrics.ReadCurves(f, metricsSpec(t.manifest), curves.add) // judge has reported a fault that matters
+	return curves.finish(rec)
+}
+
+func metricsSpec(e *experiment.Experiment) metrics.Spec {
+	return metrics.Spec{Parameters: e.Columns()}
 }

@@ -43,6 +43,7 @@ type record struct {
 	Warnings []string    `json:"warnings,omitzero"`
 	Header   []string    `json:"header,omitzero"`
 	Row      []string    `json:"row,omitzero"`
+	Curves   []int64     `json:"curves,omitzero"` // offsets in the spool
 	Members  []member    `json:"members"`
 }
 
@@ -130,6 +131,9 @@ func (t trial) attempt(ctx context.Context, slot *slot, spool *spoolWriter, alon
 				return record{}, err
 			}
 		}
+	}
+	if err := t.keepRows(ctx, &rec, folder, spool); err != nil {
+		return record{}, err
 	}
 	err = t.collect(ctx, &rec, outcome, folder, spool)
 	return rec, err

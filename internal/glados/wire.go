@@ -43,7 +43,7 @@ const AllTitles = "*"
 // IsID reports whether s has the form of an experiment's or a file's id on every back end: 24 lower-case hex digits.
 func IsID(s string) bool { return len(s) == 24 && strings.Trim(s, "0123456789abcdef") == "" }
 
-// Kind is one of an experiment's three outputs.
+// Kind is one of an experiment's outputs.
 type Kind string
 
 // The kinds of output.
@@ -51,6 +51,7 @@ const (
 	Results Kind = "results"
 	Logs    Kind = "logs"
 	Archive Kind = "archive"
+	Curves  Kind = "curves" // only the engine keeps them, so they have no route
 )
 
 // Route is where the kind is downloaded.

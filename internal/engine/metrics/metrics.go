@@ -1,4 +1,4 @@
-// Package metrics reads a trial's result from what its program wrote.
+// Package metrics reads a trial's result and curves from what its program printed and wrote.
 package metrics
 
 import (
@@ -47,19 +47,17 @@ type table interface {
 func Read(r io.Reader, row int) (Result, error) {
 	lines := newLineReader(r)
 	head := lines.peek()
-	first := slices.IndexFunc(head, func(l line) bool { return !l.isComment() })
-	switch {
-	case slices.ContainsFunc(head, func(l line) bool { return strings.ContainsRune(l.text, 0) }):
-		return Result{}, errNotText
-	case first < 0:
-		return Result{}, cmp.Or(lines.err, errors.New("is empty"))
-	case row == FirstLine:
-		cells := split(head[first].text, likeliestSeparator(head[first].text))
+	if row == FirstLine {
+		first, err := firstLine(lines, head)
+		if err != nil {
+			return Result{}, err
+		}
+		cells := split(first.text, likeliestSeparator(first.text))
 		return newResult(cells, cells)
 	}
-	t, err := openTable(lines, head, head[first])
+	t, err := detectTable(lines, head)
 	if err != nil {
-		return Result{}, cmp.Or(lines.err, err)
+		return Result{}, err
 	}
 	values, err := pick(t, row)
 	if err != nil {
@@ -68,14 +66,34 @@ func Read(r io.Reader, row int) (Result, error) {
 	return newResult(t.names(), values)
 }
 
-func openTable(lines *lineReader, head []line, first line) (table, error) {
+// firstLine returns the first line that is not a comment.
+func firstLine(lines *lineReader, head []line) (line, error) {
+	first := slices.IndexFunc(head, func(l line) bool { return !l.isComment() })
+	switch {
+	case slices.ContainsFunc(head, func(l line) bool { return strings.ContainsRune(l.text, 0) }):
+		return line{}, errNotText
+	case first < 0:
+		return line{}, cmp.Or(lines.err, errors.New("is empty"))
+	}
+	return head[first], nil
+}
+
+func detectTable(lines *lineReader, head []line) (table, error) {
+	first, err := firstLine(lines, head)
+	if err != nil {
+		return nil, err
+	}
 	switch text := strings.TrimSpace(first.text); {
 	case strings.HasPrefix(text, "{"):
 		return &jsonTable{lines: lines, places: map[string]int{}}, nil
 	case text == "[" || strings.HasPrefix(text, "[{"):
-		return nil, errors.New("is a JSON array: write one object on each line instead")
+		return nil, cmp.Or(lines.err, errors.New("is a JSON array: write one object on each line instead"))
 	}
-	return newTextTable(lines, head)
+	t, err := newTextTable(lines, head)
+	if err != nil {
+		return nil, cmp.Or(lines.err, err)
+	}
+	return t, nil
 }
 
 // pick returns the values of the wanted row.

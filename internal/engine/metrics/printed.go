@@ -98,7 +98,7 @@ func (p *Printed) readLine(line string) {
 	}
 	bar := p.afterCR || strings.Contains(line, "%|")
 	for _, found := range pairs {
-		if p.spec.Patterns[found.name] == nil && !p.spec.isParameter(found.name) {
+		if p.spec.Patterns[found.name] == nil && !p.spec.IsParameter(found.name) {
 			p.emit(found.name, found.text, step, bar)
 		}
 	}

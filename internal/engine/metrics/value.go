@@ -26,7 +26,19 @@ type Spec struct {
 	Parameters []string                  // names that are not metrics
 }
 
-func (s Spec) isParameter(name string) bool { return slices.Contains(s.Parameters, name) }
+// IsParameter also knows batch-size as "Batch size" and batch_size, and anything in a dictionary of settings.
+func (s Spec) IsParameter(name string) bool {
+	if outer, _, nested := strings.Cut(name, "."); nested && settings[outer] && name != s.Metric {
+		return true
+	}
+	return slices.ContainsFunc(s.Parameters, func(p string) bool {
+		return p == name || len(p) == len(name) && name != s.Metric && strings.EqualFold(underscored.Replace(p), underscored.Replace(name))
+	})
+}
+
+var underscored = strings.NewReplacer("-", "_", " ", "_")
+
+var settings = wordSet("args cfg config hparams hyperparameters parameters params")
 
 // Value is one value that a program reported. Its strings may share memory with a whole line: clone what you keep.
 type Value struct {
@@ -43,8 +55,11 @@ func newValue(name, text, step string) (Value, bool) {
 	if !ok && number.IsNaN(text) {
 		x, ok = math.NaN(), true
 	}
-	ok = ok && len(text) <= maxText && name != "" && len(name) <= maxName && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
-	return Value{name, text, x, step}, ok
+	return Value{name, text, x, step}, ok && len(text) <= maxText && isName(name)
+}
+
+func isName(name string) bool {
+	return name != "" && len(name) <= maxName && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
 // step is a place on a curve. Where a row names several, the highest rank holds.
