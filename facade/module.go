@@ -8,6 +8,7 @@ import (
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff"
+	"glados-agent/handoff/view"
 	"glados-agent/internal/home/inbox"
 	"glados-agent/internal/state"
 )
@@ -49,9 +50,10 @@ type FailureReporter interface {
 // Description is what a Producer knows of an artifact.
 type Description struct {
 	Facts []Fact
-	// Private and Log are as in view.Source.
+	// Private, Log and Search are as in view.Source.
 	Private []string
 	Log     *io.SectionReader
+	Search  view.Search
 }
 
 // Queuer is a module that has items of its own for the operator.

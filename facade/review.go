@@ -57,7 +57,7 @@ func (s *Artifacts) open(id string) (handoff.Artifact, handoff.Opened, []Fact, e
 	}
 	content, err := s.store.Open(a, s.secrets())
 	about := producer.Describe(a)
-	content.Private, content.Log = about.Private, about.Log
+	content.Private, content.Log, content.Search = about.Private, about.Log, about.Search
 	return a, content, about.Facts, err
 }
 
@@ -86,7 +86,7 @@ func (s *Artifacts) Review(ctx context.Context, id string) (*Review, error) {
 	if previous.ID == "" {
 		return r, nil
 	}
-	if before, err := s.store.Open(previous, s.secrets()); err != nil {
+	if _, before, _, err := s.open(previous.ID); err != nil {
 		r.Warnings = append(r.Warnings, view.Warning{Short: "no diff", Long: "The last release cannot be compared: " + err.Error()})
 	} else {
 		r.Previous, r.closers = &before.Source, append(r.closers, before)

@@ -93,8 +93,8 @@ func (o *Outline) Offset(line int64) (int64, error) {
 	return near.offset, err
 }
 
-// Search returns the offsets of a phrase in a text, whatever the case of its ASCII letters.
-func Search(ctx context.Context, text *io.SectionReader, phrase string) ([]int64, error) {
+// FindLines returns the offsets of a phrase in a text, whatever the case of its ASCII letters.
+func FindLines(ctx context.Context, text *io.SectionReader, phrase string) ([]int64, error) {
 	var hits []int64
 	sought, in := string(lowerASCII([]byte(phrase))), stream(ctx, text)
 	for offset := int64(0); offset < text.Size() && len(hits) < maxMarks; {

@@ -42,7 +42,7 @@ func TestOutlineMarksWhatFailuresReleases(t *testing.T) {
 
 func TestSearchAcrossBlocks(t *testing.T) {
 	for at := blockSize - 7; at <= blockSize; at++ {
-		hits, err := Search(t.Context(), inMemory([]byte("needle"+strings.Repeat(".", at-6)+"NeeDle")), "NEEDLE")
+		hits, err := FindLines(t.Context(), inMemory([]byte("needle"+strings.Repeat(".", at-6)+"NeeDle")), "NEEDLE")
 		if err != nil || !slices.Equal(hits, []int64{0, int64(at)}) {
 			t.Errorf("at %d: %v, %v", at, hits, err)
 		}

@@ -36,6 +36,7 @@ type Source struct {
 	Log     *io.SectionReader
 	Trials  int64    // 0 if unknown
 	Secrets []string // masked before the text is cut in any way
+	Search  Search
 }
 
 // Text returns the masked text that views are cut from: the artifact itself,

@@ -60,7 +60,7 @@ func (p *textPane) keys() ui.Keys {
 
 func (p *textPane) searchable() searchable {
 	text := p.text.text
-	find := func(ctx context.Context, phrase string) ([]int64, error) { return view.Search(ctx, text, phrase) }
+	find := func(ctx context.Context, phrase string) ([]int64, error) { return view.FindLines(ctx, text, phrase) }
 	return searchable{at: p.cursor, size: text.Size(), find: find, goTo: p.goTo}
 }
 
