@@ -1,6 +1,12 @@
 package engine
 
-import "glados-agent/keys"
+import (
+	"path/filepath"
+	"slices"
+
+	"glados-agent/keys"
+	"glados-agent/keys/mask"
+)
 
 // Access is what the operator lets an experiment's trials reach.
 type Access struct {
@@ -19,4 +25,32 @@ type Access struct {
 type InPlace struct {
 	Path   string // inside the bundle, with slashes
 	Folder string // the real one
+}
+
+// sourceFolder is the folder of the staged program, or "" if that is not known.
+func (a Access) sourceFolder() string {
+	if a.Source == "" || isFolder(a.Source) || !exists(a.Source) {
+		return a.Source
+	}
+	return filepath.Dir(a.Source)
+}
+
+// folders lists all that is read in place.
+func (a Access) folders() []string {
+	folders := slices.Clone(a.Data)
+	for _, place := range a.InPlace {
+		folders = append(folders, place.Folder)
+	}
+	return folders
+}
+
+// masks lists what is to be masked in all that a trial leaves.
+func (a Access) masks() (parts mask.Secrets) {
+	for _, secret := range a.Secrets {
+		parts = append(parts, mask.Lines(secret.Reveal())...)
+	}
+	for _, value := range a.EnvVars {
+		parts = append(parts, mask.Lines(value.Reveal())...)
+	}
+	return parts
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"syscall"
 
 	"glados-agent/internal/engine/sandbox"
+	"glados-agent/keys/mask"
 )
 
 const (
@@ -29,7 +31,7 @@ type member struct {
 }
 
 // collect seals what the trial printed and, if it passed, its extra file.
-func (t trial) collect(ctx context.Context, rec *record, outcome sandbox.Outcome, folder *os.Root, spool *spoolWriter) error {
+func (t trial) collect(ctx context.Context, rec *record, outcome sandbox.Outcome, folder *os.Root, spool store) error {
 	keep := t.limits.Output
 	if outcome.Ending == sandbox.OverOutput {
 		keep = maxFloodKept
@@ -57,7 +59,7 @@ func (t trial) collect(ctx context.Context, rec *record, outcome sandbox.Outcome
 
 // collectExtra names things as GLADOS does: the file out.txt becomes outN.csv,
 // whatever it holds, and the folder out becomes outN/.
-func (t trial) collectExtra(ctx context.Context, rec *record, folder *os.Root, spool *spoolWriter) error {
+func (t trial) collectExtra(ctx context.Context, rec *record, folder *os.Root, spool store) error {
 	extra := path.Clean(t.manifest.TrialExtraFile)
 	info, err := folder.Lstat(extra)
 	if err != nil || t.inherited(extra, info) {
@@ -66,7 +68,7 @@ func (t trial) collectExtra(ctx context.Context, rec *record, folder *os.Root, s
 	}
 	if !info.IsDir() {
 		stem, _, _ := strings.Cut(path.Base(extra), ".")
-		return rec.addFile(ctx, fmt.Sprintf("%s%d.csv", stem, t.n), folder, extra, spool)
+		return t.addFile(ctx, rec, fmt.Sprintf("%s%d.csv", stem, t.n), folder, extra, spool)
 	}
 	nameBudget := maxMemberNames
 	return fs.WalkDir(folder.FS(), extra, func(source string, e fs.DirEntry, err error) error {
@@ -83,7 +85,7 @@ func (t trial) collectExtra(ctx context.Context, rec *record, folder *os.Root, s
 		case e.IsDir():
 			rec.Members = append(rec.Members, member{Name: name + "/"})
 		default:
-			return rec.addFile(ctx, name, folder, source, spool)
+			return t.addFile(ctx, rec, name, folder, source, spool)
 		}
 		return nil
 	})
@@ -95,16 +97,40 @@ func (t trial) madeByTrial(name string, e fs.DirEntry) bool {
 	return err != nil || info.Mode()&fs.ModeCharDevice == 0 && !t.inherited(name, info)
 }
 
-func (r *record) addFile(ctx context.Context, name string, folder *os.Root, source string, spool *spoolWriter) error {
+func (t trial) addFile(ctx context.Context, rec *record, name string, folder *os.Root, source string, spool store) error {
 	f, err := openOrdinary(folder, source)
 	if err != nil {
-		r.leaveOut(source, err)
+		rec.leaveOut(source, err)
 		return nil
 	}
 	defer f.Close()
-	chunks, err := spool.appendContent(ctx, f)
-	r.Members = append(r.Members, member{name, chunks})
+	var content io.Reader = f
+	// Masking would break a compressed file's checksums. What is released of one is masked then.
+	if len(t.masks) > 0 && isText(f) {
+		masked := maskStream(f, t.masks)
+		defer masked.Close()
+		content = masked
+	}
+	chunks, err := spool.appendContent(ctx, content)
+	rec.Members = append(rec.Members, member{name, chunks})
 	return err
+}
+
+// isText goes by the first bytes, as Git does.
+func isText(f *os.File) bool {
+	head := make([]byte, 8000)
+	n, _ := f.ReadAt(head, 0)
+	return bytes.IndexByte(head[:n], 0) < 0
+}
+
+func maskStream(src io.Reader, secrets mask.Secrets) io.ReadCloser {
+	r, w := io.Pipe()
+	go func() {
+		masked := secrets.Writer(w)
+		_, err := io.Copy(masked, src)
+		w.CloseWithError(errors.Join(err, masked.Close()))
+	}()
+	return r
 }
 
 func (r *record) leaveOut(source string, why error) {

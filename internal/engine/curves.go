@@ -15,6 +15,7 @@ import (
 	"glados-agent/internal/engine/metrics"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/number"
+	"glados-agent/keys/mask"
 )
 
 // maxCurves bounds one trial's curves, in bytes.
@@ -23,7 +24,8 @@ const maxCurves = 256 << 20
 // curveWriter seals a trial's curves as they are read. They are a stored format:
 // chunks of whole CSV rows, each of a step, a metric and a value.
 type curveWriter struct {
-	spool  *spoolWriter
+	spool  store
+	masks  mask.Secrets
 	rows   bytes.Buffer
 	csv    *csv.Writer
 	chunks []int64
@@ -31,8 +33,8 @@ type curveWriter struct {
 	err    error
 }
 
-func newCurveWriter(spool *spoolWriter) *curveWriter {
-	w := &curveWriter{spool: spool}
+func newCurveWriter(spool store, masks mask.Secrets) *curveWriter {
+	w := &curveWriter{spool: spool, masks: masks}
 	w.csv = csv.NewWriter(&w.rows)
 	return w
 }
@@ -41,7 +43,7 @@ func (w *curveWriter) add(v metrics.Value) {
 	if w.size >= maxCurves {
 		return
 	}
-	_ = w.csv.Write([]string{v.Step, v.Name, v.Text}) // to memory
+	_ = w.csv.Write([]string{w.masks.Text(v.Step), w.masks.Text(v.Name), w.masks.Text(v.Text)}) // to memory
 	if w.rows.Len() >= maxChunk {
 		w.seal()
 	}

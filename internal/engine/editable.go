@@ -18,6 +18,7 @@ var siteCustomize []byte
 // as after "pip install -e". Trials import their frozen copy instead. Otherwise it is zero.
 type liveSource struct {
 	dir       string
+	holdsHome bool
 	unchanged []string // what lies in dir but is no part of the bundle, such as a virtual environment
 }
 
@@ -25,7 +26,7 @@ func findLiveSource(i interpreter, source, work string) liveSource {
 	if info, err := os.Stat(source); source == "" || i.Path == "" || err == nil && !info.IsDir() {
 		return liveSource{}
 	}
-	live := liveSource{dir: source}
+	live := liveSource{dir: source, holdsHome: tree.Within(realPath(work), source)}
 	for _, path := range append(i.installation(), work) {
 		if path = realPath(path); path != source && tree.Within(path, source) {
 			live.unchanged = append(live.unchanged, path)
@@ -45,6 +46,14 @@ func (s liveSource) holds(path string) bool {
 	return s.dir != "" && within(s.dir) && !slices.ContainsFunc(s.unchanged, within)
 }
 
+// alias is where a trial's folder is to appear too. That reaches a Python that bypasses the hook, as "python -I" does.
+func (s liveSource) alias() string {
+	if s.holdsHome {
+		return "" // it would cover the trial's own folder
+	}
+	return s.dir
+}
+
 // realPath leaves a path that does not exist as it is.
 func realPath(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
@@ -61,18 +70,16 @@ func (s liveSource) install(hookDir string) error {
 	if strings.Contains(hookDir, ":") {
 		return fault{errors.New("the staged folder is an editable install, which needs a home with no colon in its path")}
 	}
-	if err := os.Mkdir(hookDir, 0o700); err != nil {
+	if err := os.MkdirAll(hookDir, 0o700); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(hookDir, "sitecustomize.py"), siteCustomize, 0o600)
 }
 
-// env turns the hook on for a trial.
-func (s liveSource) env(hookDir, trialDir string) []string {
-	if s.dir == "" {
-		return nil
-	}
-	return []string{
-		"PYTHONPATH=" + hookDir, "GLADOS_SOURCE=" + s.dir, "GLADOS_TRIAL=" + trialDir, "GLADOS_UNCHANGED=" + strings.Join(s.unchanged, "\n"),
+// addHook turns the hook on for a trial.
+func (s liveSource) addHook(env environment, hookDir, trialDir string) {
+	if s.dir != "" {
+		env.set("GLADOS_SOURCE="+s.dir, "GLADOS_TRIAL="+trialDir, "GLADOS_UNCHANGED="+strings.Join(s.unchanged, "\n"))
+		env["PYTHONPATH"] = strings.TrimSuffix(hookDir+":"+env["PYTHONPATH"], ":")
 	}
 }

@@ -63,7 +63,7 @@ func Open(c Config) (*Engine, error) {
 	e := &Engine{
 		config: c,
 		spools: spools{filepath.Join(c.Home.Sealed(), "outputs"), c.Vault.Box("engine spool v1")},
-		pool:   newPool(c.Workers, func() (*sandbox.Runner, error) { return sandbox.Start(c.Limits, string(c.Home)) }),
+		pool:   newPool(c.Workers, string(c.Home)),
 		runs:   map[string]*run{},
 		ended:  make(chan struct{}),
 	}

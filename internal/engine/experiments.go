@@ -86,7 +86,7 @@ func (e *Engine) Start(ctx context.Context, id string) error {
 	if err != nil || row.Status != glados.Created {
 		return row.startedAlready(err)
 	}
-	found, err := e.interpreters.resolve(ctx, e.config.Home, e.interpreterFor(row))
+	found, err := e.startingInterpreter(ctx, row)
 	if err != nil {
 		return unavailable(err)
 	}

@@ -1,18 +1,23 @@
 package engine
 
 import (
-	"archive/zip"
 	"bytes"
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+	"syscall"
 
-	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/experiment"
+	"glados-agent/internal/home"
+	"glados-agent/internal/panics"
 )
 
 // maxScript is how much of a script is searched for a call of Python.
@@ -28,6 +33,7 @@ type interpreter struct {
 	Path string   `json:"path"` // the real one, not a version manager's shim
 	Read []string `json:"read"`
 	Env  []string `json:"env"`
+	Bin  []string `json:"bin,omitempty"` // more folders of commands
 	// Projects are the folders that are installed as editable. Trials may read only what Read names of them.
 	Projects []string `json:"projects,omitempty"`
 }
@@ -47,36 +53,60 @@ func CheckRuntime(executable string) error {
 
 func onPath(name string) (string, error) {
 	command, err := exec.LookPath(name)
-	if name != "" && err != nil {
+	if filepath.IsAbs(name) && err != nil {
+		return "", fmt.Errorf("there is no interpreter at %s", name)
+	} else if name != "" && err != nil {
 		return "", fmt.Errorf("no %s on PATH", name)
 	}
 	return command, nil
 }
 
-// interpreterFor is interpreterName, but a script that calls Python gets the
-// operator's too: it would otherwise run the system's, and nobody would be told.
-func (e *Engine) interpreterFor(row experimentRow) string {
-	name := interpreterName(row.Executable)
-	if name == "" && e.callsPython(row) {
-		if _, err := onPath(python); err == nil {
-			return python
+// findInterpreter finds what a stored experiment runs with.
+func (e *Engine) findInterpreter(ctx context.Context, row experimentRow, access Access) (interpreter, error) {
+	m, err := experiment.Parse(row.Manifest)
+	if err != nil {
+		return interpreter{}, nil //nolint:nilerr // the run says why
+	}
+	job := Job{Experiment: m, Zip: io.NewSectionReader(nil, 0, 0), Access: access}
+	if blob, err := e.programs.Open(row.FileID); err == nil {
+		defer blob.Close()
+		job.Zip = blob.SectionReader
+	}
+	return e.interpreters.forJob(ctx, e.config.Home, job)
+}
+
+// startingInterpreter is findInterpreter for a run that has yet to start. If its access
+// cannot be had, it is zero: the run then pauses with the cause, and finds it later.
+func (e *Engine) startingInterpreter(ctx context.Context, row experimentRow) (interpreter, error) {
+	var access Access
+	if panics.Catch(func() (err error) { access, err = e.access(row.ID); return err }) != nil {
+		return interpreter{}, nil //nolint:nilerr // see above
+	}
+	return e.findInterpreter(ctx, row, access)
+}
+
+// forJob is the interpreter that the program's name calls for. A script that calls Python
+// gets the operator's too: it would otherwise run the system's, and nobody would be told.
+func (c *interpreters) forJob(ctx context.Context, dir home.Dir, job Job) (interpreter, error) {
+	name := interpreterName(job.Experiment.Executable)
+	if name == "" && callsPython(job) {
+		if _, err := onPath(cmp.Or(job.Access.Python, python)); err == nil {
+			name = python
 		}
 	}
-	return name
+	if name == python {
+		return c.resolve(ctx, dir, cmp.Or(job.Access.Python, python), probePython)
+	}
+	return c.resolve(ctx, dir, name, probeJava)
 }
 
 // callsPython is false for a program that cannot be read. The run then says why.
-func (e *Engine) callsPython(row experimentRow) bool {
-	blob, err := e.programs.Open(row.FileID)
+func callsPython(job Job) bool {
+	archive, err := openZip(job.Zip)
 	if err != nil {
 		return false
 	}
-	defer blob.Close()
-	archive, err := zip.NewReader(blob, blob.Size())
-	if err != nil {
-		return false
-	}
-	program, err := archive.Open(path.Clean(row.Executable))
+	program, err := archive.Open(path.Clean(job.Experiment.Executable))
 	if err != nil {
 		return false
 	}
@@ -93,41 +123,37 @@ func (i interpreter) installation() (paths []string) {
 			paths = append(paths, filepath.Join(filepath.Dir(executable), part))
 		}
 	}
-	for _, variable := range i.Env {
-		if userBase, ok := strings.CutPrefix(variable, userBaseVar); ok {
-			paths = append(paths, userBase)
-		}
+	if userBase := i.userBase(); userBase != "" {
+		paths = append(paths, userBase)
 	}
 	return paths
 }
 
-// lineBuffering is the environment that coreutils' stdbuf would set, if it is installed. With it,
-// a C program that is killed has not lost its last lines. AddressSanitizer must be told to allow it.
-var lineBuffering = sync.OnceValue(func() []string {
-	for _, pattern := range []string{"/usr/lib*/coreutils/libstdbuf.so", "/usr/lib/*/coreutils/libstdbuf.so"} {
-		if found, _ := filepath.Glob(pattern); len(found) > 0 {
-			return []string{"LD_PRELOAD=" + found[0], "_STDBUF_O=L", "ASAN_OPTIONS=verify_asan_link_order=0"}
+// userBase is where "pip install --user" puts things. It is empty unless this is a Python.
+func (i interpreter) userBase() string {
+	for _, variable := range i.Env {
+		if userBase, ok := strings.CutPrefix(variable, userBaseVar); ok {
+			return userBase
 		}
 	}
-	return nil
-})
+	return ""
+}
 
-// command is how the program starts in a trial's folder, with an environment that takes only the choice of GPUs from the console's.
-func (i interpreter) command(program, config, dir string) (argv, env []string) {
-	search := "/usr/local/bin:/usr/bin:/bin"
-	if i.Path != "" {
-		search = filepath.Dir(i.Path) + ":" + search
+// missingCommands are the names of Python that would not lead to this one from its own folder. Debian has no "python".
+func (i interpreter) missingCommands() []string {
+	return slices.DeleteFunc([]string{"python", python}, func(name string) bool {
+		return i.userBase() == "" || realPath(filepath.Join(filepath.Dir(i.Path), name)) == realPath(i.Path)
+	})
+}
+
+// installCommands writes a script for each of missingCommands. A link would lose a virtual environment.
+func (i interpreter) installCommands(dir string) (err error) {
+	script := "#!/bin/sh\nexec '" + strings.ReplaceAll(i.Path, "'", `'\''`) + "' \"$@\"\n"
+	// While a forked child shares a file that is open for writing, nobody can execute it.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	for _, name := range i.missingCommands() {
+		err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700))
 	}
-	switch interpreterName(program) {
-	case python:
-		argv = []string{i.Path}
-	case java:
-		// The JVM ignores HOME and TMPDIR, and keeps its counters in /tmp.
-		argv = []string{i.Path, "-XX:-UsePerfData", "-Duser.home=" + dir, "-Djava.io.tmpdir=" + dir, "-jar"}
-	default:
-		env = lineBuffering()
-	}
-	// Python would keep what it prints in a buffer, and lose it at a timeout.
-	env = slices.Concat([]string{"PATH=" + search, "HOME=" + dir, "LANG=C.UTF-8", "PYTHONUNBUFFERED=1"}, env, i.Env, sandbox.GPUChoice())
-	return append(argv, program, config), env
+	return err
 }

@@ -136,8 +136,8 @@ func TestCancelKeepsFinishedTrials(t *testing.T) {
 }
 
 func TestFreeWorkerGoesToTheRunWithFewest(t *testing.T) {
-	p := newPool(3, nil)
-	long, short := p.join(), p.join()
+	p := newPool(3, "")
+	long, short := must(p.join(demand{})), must(p.join(demand{}))
 	must(long.acquire(ctx))
 	must(long.acquire(ctx))
 	held := must(short.acquire(ctx))

@@ -12,6 +12,7 @@ import (
 
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/home"
+	"glados-agent/internal/tree"
 )
 
 // RuntimePaths lists the files and folders that trials and the broker run or read for
@@ -19,12 +20,12 @@ import (
 // and the targets of editable installs. Some may not exist yet. One that does not run
 // is reported in the error, beside the paths that are known all the same.
 func RuntimePaths(ctx context.Context, dir home.Dir) (paths []string, err error) {
-	for _, name := range []string{python, java} {
+	for name, probe := range map[string]probe{python: probePython, java: probeJava} {
 		command, missing := onPath(name)
 		if missing != nil {
 			continue
 		}
-		found, failed := new(interpreters).resolve(ctx, dir, name)
+		found, failed := new(interpreters).resolve(ctx, dir, name, probe)
 		if paths, err = append(paths, command), errors.Join(err, failed); failed == nil {
 			paths = append(append(paths, found.Path), found.Read...)
 		}
@@ -32,20 +33,19 @@ func RuntimePaths(ctx context.Context, dir home.Dir) (paths []string, err error)
 	return paths, err
 }
 
+// probe asks a command where it is installed.
+type probe func(ctx context.Context, dir home.Dir, command string) (interpreter, error)
+
 // interpreters remembers where each command on PATH led, since a shim can take
 // longer than ten trials. What that interpreter needs is asked anew for each run.
 type interpreters struct{ real sync.Map }
 
 // resolve asks the interpreter where it is installed. It does so in a sandbox,
 // since that runs the user's code: a shim, a .pth file, a sitecustomize module.
-func (c *interpreters) resolve(ctx context.Context, dir home.Dir, name string) (interpreter, error) {
+func (c *interpreters) resolve(ctx context.Context, dir home.Dir, name string, probe probe) (interpreter, error) {
 	command, err := onPath(name)
 	if err != nil || name == "" {
 		return interpreter{}, err
-	}
-	probe := probePython
-	if name == java {
-		probe = probeJava
 	}
 	if known, ok := c.real.Load(command); ok {
 		if found, err := probe(ctx, dir, known.(string)); err == nil {
@@ -64,7 +64,7 @@ func (c *interpreters) resolve(ctx context.Context, dir home.Dir, name string) (
 // empty field, and the projects that are installed as editable. It names parts of a prefix, since
 // the whole may be a project's folder or the user's home.
 const pythonProbe = `import os, site, sys
-parts = "bin lib lib64 libexec include share etc ssl pyvenv.cfg".split()
+parts = "bin lib lib64 libexec include share etc ssl pyvenv.cfg conda-meta".split()
 paths = [os.path.realpath(sys.executable)]
 paths += [os.path.join(prefix, part) for prefix in (sys.prefix, sys.base_prefix) for part in parts] + sys.path
 for name, module in list(sys.modules.items()):
@@ -98,7 +98,19 @@ func probePython(ctx context.Context, dir home.Dir, command string) (interpreter
 	if end < 3 || !filepath.IsAbs(fields[0]) {
 		return interpreter{}, errNoLocation
 	}
-	return interpreter{Path: fields[0], Env: []string{userBaseVar + fields[1]}, Read: fields[2:end], Projects: fields[end+1:]}, nil
+	found := interpreter{Path: fields[0], Env: []string{userBaseVar + fields[1]}, Read: fields[2:end], Projects: fields[end+1:]}
+	if slices.ContainsFunc(found.Read, func(path string) bool { return tree.Within(path, filepath.Join(fields[1], "lib")) }) {
+		scripts := filepath.Join(fields[1], "bin") // those of the user's own packages
+		found.Bin, found.Read = []string{scripts}, append(slices.Clip(found.Read), scripts)
+	}
+	// Activation sets these, and some packages find their data by them.
+	switch prefix := filepath.Dir(filepath.Dir(found.Path)); {
+	case exists(filepath.Join(prefix, "pyvenv.cfg")):
+		found.Env = append(found.Env, "VIRTUAL_ENV="+prefix)
+	case exists(filepath.Join(prefix, "conda-meta")):
+		found.Env = append(found.Env, "CONDA_PREFIX="+prefix)
+	}
+	return found, nil
 }
 
 var errNoLocation = errors.New("it did not say where it is installed")

@@ -25,7 +25,7 @@ func readResultFile(ctx context.Context, folder *os.Root, name string, line int)
 const maxRowsKept = 16 << 20
 
 // keepRows keeps the rows of a manifest's result file as the trial's curves, as far as they can be read.
-func (t trial) keepRows(ctx context.Context, rec *record, folder *os.Root, spool *spoolWriter) error {
+func (t trial) keepRows(ctx context.Context, rec *record, folder *os.Root, spool store) error {
 	f, err := openOrdinary(folder, t.manifest.TrialResult)
 	if err != nil {
 		return ctx.Err()
@@ -39,7 +39,7 @@ func (t trial) keepRows(ctx context.Context, rec *record, folder *os.Root, spool
 		rec.Warnings = append(rec.Warnings, fmt.Sprintf("%q is over %d MiB, so its rows are not kept as curves", t.manifest.TrialResult, maxRowsKept>>20))
 		return nil
 	}
-	curves := newCurveWriter(spool)
+	curves := newCurveWriter(spool, t.masks)
 	_ = metrics.ReadCurves(f, metricsSpec(t.manifest), curves.add) // judge has reported a fault that matters
 	return curves.finish(rec)
 }

@@ -159,7 +159,10 @@ func (r *run) runTrials(spool *spoolWriter, have []bool) (err error) {
 	if err != nil {
 		return fault{err}
 	}
-	share := r.engine.pool.join()
+	share, err := r.engine.pool.join(demandOf(m))
+	if err != nil {
+		return err
+	}
 	defer share.leave()
 	work, err := r.engine.newWorkspace(r.row, m)
 	if err != nil {
@@ -178,7 +181,7 @@ func (r *run) runTrials(spool *spoolWriter, have []bool) (err error) {
 		}
 		group.Go(func() error {
 			defer slot.release()
-			return panics.Catch(func() error { return r.runTrial(ctx, trial{work, n}, slot, spool) })
+			return panics.Catch(func() error { return r.runTrial(ctx, trial{workspace: work, n: n, values: m.Trial(n)}, slot, spool) })
 		})
 	}
 	return group.Wait()
@@ -187,7 +190,7 @@ func (r *run) runTrials(spool *spoolWriter, have []bool) (err error) {
 func (r *run) runTrial(ctx context.Context, t trial, slot *slot, spool *spoolWriter) error {
 	started := time.Now().UnixMilli()
 	r.recent.add(startRecord(t.n, started))
-	rec, err := t.run(ctx, slot, spool)
+	rec, err := t.run(ctx, slot.place, spool)
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -13,6 +15,7 @@ import (
 
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/experiment"
+	"glados-agent/keys/mask"
 )
 
 // shutdownGrace is the wait before a trial that something else killed counts as
@@ -47,38 +50,72 @@ type record struct {
 	Members  []member    `json:"members"`
 }
 
-// trial is the nth trial of a run.
+// masked covers the secrets in all that a trial can have chosen. Its output is masked
+// already, but taking out a terminal's sequences can put a secret together.
+func (r record) masked(secrets mask.Secrets) record {
+	if len(secrets) == 0 {
+		return r
+	}
+	r.Cause, r.Stdout, r.Stderr = secrets.Text(r.Cause), secrets.Text(r.Stdout), secrets.Text(r.Stderr)
+	for _, texts := range [][]string{r.Warnings, r.Header, r.Row} {
+		for i, text := range texts {
+			texts[i] = secrets.Text(text)
+		}
+	}
+	for i, m := range r.Members {
+		r.Members[i].Name = secrets.Text(m.Name)
+	}
+	return r
+}
+
+// trial is the nth trial of a run. It needs neither the pool nor the spool: see attempt.
 type trial struct {
 	*workspace
-	n int64
+	n      int64
+	values experiment.Trial
+	// observer gets its output as it is printed, and can stop it. A trial that is run again prints anew.
+	observer sandbox.Observer
+}
+
+// place is where a trial runs.
+type place struct {
+	worker    *worker
+	allotment allotment
+	disk      *sharedDisk
+}
+
+// store keeps a trial's files, and says where.
+type store interface {
+	append(kind byte, content []byte) (offset int64, err error)
+	appendContent(ctx context.Context, src io.Reader) (chunks []int64, err error)
 }
 
 func configName(m *experiment.Experiment, n int64) string {
 	return fmt.Sprintf("%s/%d.%s", configFolder, n, string(m.Format))
 }
 
-func (t trial) parent() string      { return filepath.Join(t.dir, fmt.Sprint(t.n)) }
-func (t trial) folder() string      { return filepath.Join(t.parent(), fmt.Sprint("trial", t.n)) }
-func (t trial) stdout() string      { return t.parent() + ".out" }
-func (t trial) stderr() string      { return t.parent() + ".err" }
-func (t trial) overlayWork() string { return t.parent() + ".work" }
+func (t trial) entry(suffix string) string { return filepath.Join(t.trials, fmt.Sprint(t.n, suffix)) }
+func (t trial) parent() string             { return t.entry(".dir") }
+func (t trial) folder() string             { return filepath.Join(t.parent(), fmt.Sprint("trial", t.n)) }
+func (t trial) stdout() string             { return t.entry(".out") }
+func (t trial) stderr() string             { return t.entry(".err") }
+func (t trial) overlayWork() string        { return t.entry(".work") }
 
 // run runs the trial, seals its files and wipes them. A failed trial is a
 // record, not an error: after an error the trial is still to be run.
 //
 // If the disk fills up meanwhile, any trial may have caused it. So this one runs
 // again, alone, and fails only if it then fills a disk that has ample space.
-func (t trial) run(ctx context.Context, slot *slot, spool *spoolWriter) (record, error) {
-	disk := slot.share.pool.disk
-	rec, err := disk.use(ctx, shareDisk, func() (record, error) { return t.attempt(ctx, slot, spool, false) })
+func (t trial) run(ctx context.Context, at place, spool store) (record, error) {
+	rec, err := at.disk.use(ctx, shareDisk, func() (record, error) { return t.attempt(ctx, at, spool, false) })
 	if errors.Is(err, errDiskFilled) {
-		return disk.use(ctx, ownDisk, func() (record, error) { return t.attemptAlone(ctx, slot, spool) })
+		return at.disk.use(ctx, ownDisk, func() (record, error) { return t.attemptAlone(ctx, at, spool) })
 	}
 	return rec, err
 }
 
-func (t trial) attemptAlone(ctx context.Context, slot *slot, spool *spoolWriter) (record, error) {
-	rec, err := t.attempt(ctx, slot, spool, true)
+func (t trial) attemptAlone(ctx context.Context, at place, spool store) (record, error) {
+	rec, err := t.attempt(ctx, at, spool, true)
 	if !errors.Is(err, errDiskFilled) {
 		return rec, err
 	}
@@ -91,19 +128,19 @@ func (t trial) attemptAlone(ctx context.Context, slot *slot, spool *spoolWriter)
 }
 
 // attempt runs the trial once. With errDiskFilled, the record holds the end of what it printed.
-func (t trial) attempt(ctx context.Context, slot *slot, spool *spoolWriter, alone bool) (record, error) {
+func (t trial) attempt(ctx context.Context, at place, spool store, alone bool) (record, error) {
 	if err := requireSpace(t.dir); err != nil && alone {
 		return record{}, err
 	} else if err != nil {
 		return record{}, errDiskFilled
 	}
 	defer t.clear()
-	wasFull := slot.share.pool.disk.watch(t.dir)
+	wasFull := at.disk.watch(t.dir)
 	folder, err := t.setUp()
 	var outcome sandbox.Outcome
 	if err == nil {
 		defer folder.Close()
-		outcome, err = slot.run(ctx, t.request())
+		outcome, err = at.worker.run(ctx, t.limits, t.request(at.allotment), t.observer)
 	}
 	if wasFull(err) && ctx.Err() == nil {
 		if _, notSetUp := errors.AsType[sandbox.SetupError](err); alone && (notSetUp || folder == nil) {
@@ -136,7 +173,7 @@ func (t trial) attempt(ctx context.Context, slot *slot, spool *spoolWriter, alon
 		return record{}, err
 	}
 	err = t.collect(ctx, &rec, outcome, folder, spool)
-	return rec, err
+	return rec.masked(t.masks), err
 }
 
 // setUp makes the trial's folder and its config. The sandbox adds the bundle.
@@ -146,25 +183,19 @@ func (t trial) setUp() (*os.Root, error) {
 			return nil, err
 		}
 	}
-	if err := os.WriteFile(filepath.Join(t.parent(), configName(t.manifest, t.n)), t.manifest.Trial(t.n).Config(), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(t.parent(), configName(t.manifest, t.n)), t.values.Config(), 0o600); err != nil {
+		return nil, err
+	}
+	if _, err := makeLinks(t.parent(), up, t.links.outside); err != nil {
 		return nil, err
 	}
 	return os.OpenRoot(t.folder())
 }
 
-func (t trial) request() sandbox.Trial {
-	argv, env := t.interpreter.command(filepath.Join(t.folder(), t.manifest.Executable), "../"+configName(t.manifest, t.n), t.folder())
-	return sandbox.Trial{
-		Argv: argv, Env: append(env, t.source.env(t.hookDir(), t.folder())...),
-		Dir: t.folder(), Bundle: t.bundle(), OverlayWork: t.overlayWork(), Read: t.readable,
-		Network: t.network, Timeout: t.manifest.Timeout, Stdout: t.stdout(), Stderr: t.stderr(),
-	}
-}
-
 // withOutput adds the end of what the trial printed.
 func (t trial) withOutput(rec record) record {
 	rec.Stdout, rec.Stderr = tailOfFile(t.stdout(), maxStdoutTail), tailOfFile(t.stderr(), maxStderrTail)
-	return rec
+	return rec.masked(t.masks)
 }
 
 // clear removes the trial's files. The wipe of the whole workspace reports any that remain.
@@ -209,7 +240,7 @@ func (t trial) explain(o sandbox.Outcome) string {
 		return fmt.Sprintf("it could not be started (%v): a program is a .py file, a .jar, a binary for this machine, "+
 			"or a script whose #! line names an installed interpreter", syscall.Errno(o.Code))
 	case sandbox.OverMemory:
-		return "it used more than " + size(t.limits.Memory) + " of memory"
+		return "it used more than " + size(cmp.Or(demandOf(t.manifest).memory, t.limits.Memory)) + " of memory"
 	case sandbox.OverTasks:
 		return fmt.Sprintf("it had more than %d processes and threads", t.limits.Tasks)
 	case sandbox.OverOutput:

@@ -20,13 +20,8 @@ const (
 	readAheadBytes = 256 << 10
 )
 
-// unpack's errors are faults, unless the machine is to blame.
-func (e *Engine) unpack(fileID string, w *workspace) error {
-	blob, err := e.programs.Open(fileID)
-	if err == nil {
-		defer blob.Close()
-		err = unzip(blob.SectionReader, w.bundle(), w.limits.Disk)
-	}
+// unpackError makes an error a fault, unless the machine is to blame.
+func unpackError(err error) error {
 	transient := []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM}
 	if err == nil || slices.ContainsFunc(transient, func(cause error) bool { return errors.Is(err, cause) }) {
 		return err

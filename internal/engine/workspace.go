@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/experiment"
+	"glados-agent/internal/home"
+	"glados-agent/keys/mask"
 )
 
 const (
@@ -20,59 +24,94 @@ const (
 	maxMembers = 100_000
 )
 
-// workspace is a run's plaintext folder:
+// Job is all that a machine needs to run an experiment's trials.
+type Job struct {
+	Experiment *experiment.Experiment
+	Zip        *io.SectionReader // the bundle
+	Access     Access
+}
+
+// workspace is a job's plaintext folder:
 //
-//	bundle/              the program and its files, which no trial may write
-//	python/              the import hook, if it is needed: see liveSource
-//	N/                   while trial N runs; it sees the bundle here too, since on GLADOS that is at ../
-//	N/configFiles/N.ini  its config
-//	N/trialN/            its working folder, which starts as a private copy of the bundle
-//	N.out, N.err         its stdout and stderr
-//	N.work/              the kernel's, if that copy is an overlay
+//	bundle/                  the program, its files and the links to what is read in place; no trial may write it
+//	python/                  the import hook and the commands, if they are needed: see liveSource and installCommands
+//	N.dir/                   while trial N runs; it sees the bundle here too, since on GLADOS that is at ../
+//	N.dir/configFiles/N.ini  its config
+//	N.dir/trialN/            its working folder, which starts as a private copy of the bundle
+//	N.out, N.err             its stdout and stderr, masked
+//	N.work/                  the kernel's, if that copy is an overlay
+//
+// The trials' entries lie some folders deeper if a link needs the room above them.
 type workspace struct {
 	dir         string
+	trials      string // the folder of the trials' entries
 	manifest    *experiment.Experiment
+	access      Access
+	masks       mask.Secrets
 	interpreter interpreter
 	limits      sandbox.Limits
-	network     bool
 	readable    []string
+	links       links
 	source      liveSource
 }
 
 func (w *workspace) bundle() string  { return filepath.Join(w.dir, "bundle") }
 func (w *workspace) hookDir() string { return filepath.Join(w.dir, "python") }
 
-func (e *Engine) newWorkspace(row experimentRow, m *experiment.Experiment) (_ *workspace, err error) {
-	homeDir, workDir := string(e.config.Home), e.config.Home.Work()
-	defer func() { err = explainDiskFull(err, homeDir) }()
-	var access Access
-	if e.config.Access != nil {
-		if access, err = e.config.Access(row.ID); err != nil {
+// newWorkspace prepares a stored experiment's run.
+func (e *Engine) newWorkspace(row experimentRow, m *experiment.Experiment) (*workspace, error) {
+	access, err := e.access(row.ID)
+	if err != nil {
+		return nil, err
+	}
+	found := row.Interpreter
+	if found.Path == "" {
+		if found, err = e.findInterpreter(e.ctx, row, access); err != nil {
 			return nil, err
 		}
-	}
-	// The run pauses while a confined agent can change what its trials read.
-	if err := e.config.Home.ProtectCode(slices.Concat(row.Interpreter.Read, access.Data)); err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(row.Interpreter.Path); err != nil && row.Interpreter.Path != "" {
+	} else if _, err := os.Stat(found.Path); err != nil {
 		return nil, fmt.Errorf("the interpreter that the run began with has gone: %w", err)
 	}
-	if err := cmp.Or(requireSpace(homeDir), os.MkdirAll(workDir, 0o700)); err != nil {
+	// The run pauses while a confined agent can change what its trials read.
+	if err := e.config.Home.ProtectCode(slices.Concat(found.Read, access.folders())); err != nil {
 		return nil, err
 	}
-	w := &workspace{manifest: m, interpreter: row.Interpreter, limits: e.config.Limits, network: access.Network}
-	w.source = findLiveSource(row.Interpreter, access.Source, workDir)
-	// A Python that bypasses the hook is to fail, and not import the live source.
-	installed := slices.DeleteFunc(slices.Clone(row.Interpreter.Read), w.source.holds)
-	if w.readable, err = sandbox.Readable(homeDir, slices.Concat(installed, access.Data)...); err != nil {
+	blob, err := e.programs.Open(row.FileID)
+	if err != nil {
+		return nil, unpackError(err)
+	}
+	defer blob.Close()
+	return openWorkspace(e.config.Home, Job{m, blob.SectionReader, access}, found, e.config.Limits)
+}
+
+func (e *Engine) access(id string) (Access, error) {
+	if e.config.Access == nil {
+		return Access{}, nil
+	}
+	return e.config.Access(id)
+}
+
+// openWorkspace unpacks a job under the home. The caller wipes its dir.
+func openWorkspace(dir home.Dir, job Job, i interpreter, limits sandbox.Limits) (_ *workspace, err error) {
+	homeDir := string(dir)
+	defer func() { err = explainDiskFull(err, homeDir) }()
+	if err := cmp.Or(requireSpace(homeDir), os.MkdirAll(dir.Work(), 0o700)); err != nil {
 		return nil, err
 	}
-	if w.dir, err = os.MkdirTemp(workDir, ""); err != nil {
+	limits.Memory = max(limits.Memory, demandOf(job.Experiment).memory)
+	w := &workspace{manifest: job.Experiment, access: job.Access, masks: job.Access.masks(), interpreter: i, limits: limits}
+	w.source = findLiveSource(i, job.Access.Source, dir.Work())
+	w.links = planLinks(job.Access, i, realPath(homeDir), w.trialHome())
+	// A Python that bypasses both the hook and the alias is to fail, and not import the live source.
+	installed := slices.DeleteFunc(slices.Clone(i.Read), w.source.holds)
+	if w.readable, err = sandbox.Readable(homeDir, slices.Concat(installed, job.Access.folders())...); err != nil {
+		return nil, err
+	}
+	if w.dir, err = os.MkdirTemp(dir.Work(), ""); err != nil {
 		return nil, err
 	}
 	w.readable = append(w.readable, w.hookDir())
-	if err = e.unpack(row.FileID, w); err == nil {
+	if err = unpackError(unzip(job.Zip, w.bundle(), limits.Disk)); err == nil {
 		err = w.prepare()
 	}
 	if err != nil {
@@ -81,13 +120,34 @@ func (e *Engine) newWorkspace(row experimentRow, m *experiment.Experiment) (_ *w
 	return w, nil
 }
 
+// trialHome is a trial's HOME, relative to its folder.
+func (w *workspace) trialHome() string { return "." }
+
 // prepare checks the unpacked bundle, and makes it ready for trials.
 func (w *workspace) prepare() error {
 	program := w.manifest.Executable
 	if info, err := os.Stat(filepath.Join(w.bundle(), program)); err != nil || info.IsDir() || !filepath.IsLocal(program) {
 		return fault{fmt.Errorf("the zip has no program named %q", program)}
 	}
-	return errors.Join(w.retireOutput(w.manifest.TrialResult), w.retireOutput(w.manifest.TrialExtraFile), w.source.install(w.hookDir()))
+	return errors.Join(
+		w.retireOutput(w.manifest.TrialResult), w.retireOutput(w.manifest.TrialExtraFile),
+		w.source.install(w.hookDir()), w.interpreter.installCommands(w.hookDir()), w.link(),
+	)
+}
+
+// link makes the links that all trials share: those in the bundle, and those above a trial's own parent.
+func (w *workspace) link() (err error) {
+	w.trials = w.dir
+	for level := w.links.depth(); level > 1 && err == nil; level-- {
+		w.trials = filepath.Join(w.trials, "_")
+		if err = os.Mkdir(w.trials, 0o700); err == nil {
+			_, err = makeLinks(w.trials, strings.Repeat(up, level), w.links.outside)
+		}
+	}
+	if err == nil {
+		w.links.inside, err = makeLinks(w.bundle(), "", w.links.inside)
+	}
+	return err
 }
 
 // retireOutput keeps an output that was left in the bundle from passing for a trial's. A file is removed.
@@ -109,8 +169,11 @@ func (w *workspace) retireOutput(name string) error {
 	})
 }
 
-// inherited reports whether a trial's file is the bundle's, unchanged.
+// inherited reports whether a trial's file came with the bundle or a folder in place, and is unchanged.
 func (w *workspace) inherited(name string, info fs.FileInfo) bool {
+	if info.Mode()&fs.ModeSymlink != 0 && w.links.covers(name) {
+		return true
+	}
 	original, err := os.Lstat(filepath.Join(w.bundle(), name))
 	return err == nil && !info.IsDir() && info.ModTime().Equal(original.ModTime())
 }

@@ -78,7 +78,7 @@ try: import ownlib.later; sys.exit("it imported a module that was never staged")
 except ModuleNotFoundError: pass
 subprocess.run([sys.executable, "-c", "import ownlib; assert ownlib.V == 1"], check=True, cwd="/")
 open("r.csv", "w").write("h\n%d" % ownlib.V)`,
-		"isolated.py":            "import subprocess, sys\nsys.exit(subprocess.call([sys.executable, '-I', '-c', 'import ownlib']))",
+		"isolated.py":            `import os, sys; os.execv(sys.executable, [sys.executable, "-I", "-c", "import ownlib; open('r.csv', 'w').write('h\\n%d' % ownlib.V)"])`,
 		"src/ownlib/__init__.py": "from .v import V", "src/ownlib/v.py": "V = 1",
 	}
 	for name, install := range map[string]files{
@@ -95,11 +95,11 @@ open("r.csv", "w").write("h\n%d" % ownlib.V)`,
 			access := Access{Source: source}
 			l := newLab(t, Config{Access: func(string) (Access, error) { return access, nil }})
 			l.wantResults(l.complete(bundle, sweep("main.py", 1)), oneRow)
-			if sandbox.Describe().Landlock {
-				l.wantLog(l.finish(l.start(bundle, sweep("isolated.py", 1)), glados.Failed), "exited with code 1")
-			}
 			access.Data = []string{source} // so that the live source can be read
 			l.wantResults(l.complete(bundle, sweep("main.py", 1)), oneRow)
+			if sandbox.Describe().Namespaces {
+				l.wantResults(l.complete(bundle, sweep("isolated.py", 1)), oneRow)
+			}
 		})
 	}
 }

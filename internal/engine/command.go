@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"glados-agent/internal/engine/sandbox"
+)
+
+var systemPath = []string{"/usr/local/bin", "/usr/bin", "/bin"}
+
+// environment is a trial's variables, by name.
+type environment map[string]string
+
+// set takes each variable as NAME=value.
+func (e environment) set(variables ...string) {
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		e[name] = value
+	}
+}
+
+func (e environment) list() (variables []string) {
+	for _, name := range slices.Sorted(maps.Keys(e)) {
+		variables = append(variables, name+"="+e[name])
+	}
+	return variables
+}
+
+// lineBuffering is the environment that coreutils' stdbuf would set, if it is installed. With it,
+// a C program that is killed has not lost its last lines. AddressSanitizer must be told to allow it.
+var lineBuffering = sync.OnceValue(func() []string {
+	for _, pattern := range []string{"/usr/lib*/coreutils/libstdbuf.so", "/usr/lib/*/coreutils/libstdbuf.so"} {
+		if found, _ := filepath.Glob(pattern); len(found) > 0 {
+			return []string{"LD_PRELOAD=" + found[0], "_STDBUF_O=L", "ASAN_OPTIONS=verify_asan_link_order=0"}
+		}
+	}
+	return nil
+})
+
+// request is how the trial starts. Of the console's environment it gets only the choice of GPUs.
+func (t trial) request(a allotment) sandbox.Trial {
+	env := environment{
+		"PATH": strings.Join(t.searchPath(), ":"), "HOME": filepath.Join(t.folder(), t.trialHome()), "LANG": "C.UTF-8",
+		"PYTHONUNBUFFERED": "1", // Python would keep what it prints in a buffer, and lose it at a timeout
+	}
+	env.set(slices.Concat(t.interpreter.Env, sandbox.GPUChoice(), a.env())...)
+	argv := t.manifestCommand()
+	if argv[0] != t.interpreter.Path {
+		env.set(lineBuffering()...)
+	}
+	for name, secret := range t.access.Secrets {
+		env[name] = secret.Reveal()
+	}
+	t.source.addHook(env, t.hookDir(), t.folder())
+	return sandbox.Trial{
+		Argv: argv, Env: env.list(), Dir: t.folder(), Bundle: t.bundle(), OverlayWork: t.overlayWork(),
+		Links: t.links.inside, Alias: t.source.alias(), Read: t.readable, Network: t.access.Network,
+		Timeout: t.manifest.Timeout, Memory: demandOf(t.manifest).memory,
+		Stdout: t.stdout(), Stderr: t.stderr(), Secrets: t.masks,
+	}
+}
+
+func (w *workspace) searchPath() []string {
+	if w.interpreter.Path == "" {
+		return slices.Concat(w.interpreter.Bin, systemPath)
+	}
+	return slices.Concat([]string{w.hookDir(), filepath.Dir(w.interpreter.Path)}, w.interpreter.Bin, systemPath)
+}
+
+// manifestCommand runs the program as GLADOS does, with the path of its config.
+func (t trial) manifestCommand() []string {
+	argv := []string{filepath.Join(t.folder(), t.manifest.Executable), up + configName(t.manifest, t.n)}
+	switch interpreterName(t.manifest.Executable) {
+	case python:
+		return append([]string{t.interpreter.Path}, argv...)
+	case java:
+		// The JVM ignores HOME and TMPDIR, and keeps its counters in /tmp.
+		return append([]string{t.interpreter.Path, "-XX:-UsePerfData", "-Duser.home=" + t.folder(), "-Djava.io.tmpdir=" + t.folder(), "-jar"}, argv...)
+	}
+	return argv
+}
