@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	// MaxSize bounds a manifest, both as written and with its aliases expanded.
+	// MaxSize bounds a file, both as written and with its aliases expanded.
 	MaxSize  = 1 << 20
 	maxDepth = 16
 )
@@ -29,7 +30,7 @@ var syntaxError = pattern(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 // load returns the document's root, with no alias left under it, or nil after a fault.
 func (r *report) load(data []byte) *yaml.Node {
 	if len(data) > MaxSize {
-		r.fault(0, "the manifest is larger than %d MiB", MaxSize>>20)
+		r.fault(0, "the file is larger than %d MiB", MaxSize>>20)
 		return nil
 	}
 	var root *yaml.Node
@@ -44,14 +45,14 @@ func (r *report) load(data []byte) *yaml.Node {
 			return nil
 		}
 		if n := document.Content[0]; !isNull(n) && root != nil {
-			r.fault(n.Line, "a second YAML document starts here; a manifest has one")
+			r.fault(n.Line, "a second YAML document starts here; the file may have only one")
 			return nil
 		} else if !isNull(n) {
 			root = n
 		}
 	}
 	if root == nil {
-		r.fault(0, "the manifest is empty")
+		r.fault(0, "the file is empty")
 		return nil
 	}
 	if budget := MaxSize; !r.expand(root, 0, &budget) {
@@ -69,7 +70,7 @@ func (r *report) syntaxFault(data []byte, err error) {
 		r.fault(1+bytes.Count(before, []byte("\n")), "there is a no-break space here; type a plain one")
 	}
 	if bytes.HasPrefix(data, []byte("```")) {
-		r.fault(1, "remove the ``` lines around the manifest")
+		r.fault(1, "remove the ``` lines around the file")
 	}
 }
 
@@ -80,7 +81,7 @@ func (r *report) expand(n *yaml.Node, depth int, budget *int) bool {
 	case depth > maxDepth:
 		r.fault(n.Line, "nested more than %d levels deep", maxDepth)
 	case *budget < 0:
-		r.fault(n.Line, "aliases make the manifest larger than %d MiB", MaxSize>>20)
+		r.fault(n.Line, "aliases make the file larger than %d MiB", MaxSize>>20)
 	case n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map"}, n.Tag):
 		r.fault(n.Line, "the tag %.40s is not supported; quote the value", n.Tag)
 	default:
@@ -108,8 +109,9 @@ type mapping struct {
 }
 
 type entry struct {
-	line int // of the key
-	node *yaml.Node
+	line  int // of the key
+	order int // among the keys
+	node  *yaml.Node
 }
 
 func (r *report) mapping(n *yaml.Node, what string) (mapping, bool) {
@@ -132,18 +134,32 @@ func (r *report) mapping(n *yaml.Node, what string) (mapping, bool) {
 		case repeated:
 			r.fault(key.Line, "%.40q is already set on line %d", key.Value, first.line)
 		default:
-			m.entries[key.Value] = entry{key.Line, node}
+			m.entries[key.Value] = entry{key.Line, len(m.entries), node}
 		}
 	}
 	for _, node := range merged {
 		base, _ := r.mapping(node, "what << merges")
-		for key, e := range base.entries {
-			if _, set := m.entries[key]; !set {
-				m.entries[key] = e
+		for _, key := range base.keys() {
+			if e := base.entries[key]; !m.has(key) {
+				m.entries[key] = entry{e.line, len(m.entries), e.node}
 			}
 		}
 	}
 	return m, true
+}
+
+func (m mapping) has(key string) bool {
+	_, ok := m.entries[key]
+	return ok
+}
+
+// keys lists the keys in the order written.
+func (m mapping) keys() []string {
+	keys := make([]string, len(m.entries))
+	for key, e := range m.entries {
+		keys[e.order] = key
+	}
+	return keys
 }
 
 // lineOf is the key's line, or the mapping's if it lacks the key.
@@ -218,28 +234,35 @@ func (m mapping) flag(key string) bool {
 	return false
 }
 
-// warnUnknown warns of each key that is not known, with the known key that it resembles.
 func (m mapping) warnUnknown(known []string) {
-	for _, key := range sortedKeys(m.entries) {
-		if slices.Contains(known, key) {
-			continue
-		}
-		guess := ""
-		if i := slices.IndexFunc(known, func(k string) bool { return resembles(key, k) }); i >= 0 {
-			guess = "; did you mean " + known[i] + "?"
-		}
+	for key, guess := range m.unknown(known) {
 		m.warnings.add(m.lineOf(key), "%sunknown key %.40q is ignored%s", m.subject, key, guess)
+	}
+}
+
+// unknown yields each key that is not known, and a question about the known key that it resembles.
+func (m mapping) unknown(known []string) iter.Seq2[string, string] {
+	return func(yield func(key, guess string) bool) {
+		for _, key := range sortedKeys(m.entries) {
+			guess := ""
+			if i := slices.IndexFunc(known, func(k string) bool { return resembles(key, k) }); i >= 0 {
+				guess = "; did you mean " + known[i] + "?"
+			}
+			if !slices.Contains(known, key) && !yield(key, guess) {
+				return
+			}
+		}
 	}
 }
 
 // resembles reports whether the words differ, case and separators aside, only in one run of up to two letters.
 func resembles(typed, known string) bool {
-	a, b := strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(typed)), strings.ToLower(known)
+	a, b := strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(typed)), strings.ToLower(strings.ReplaceAll(known, "_", ""))
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}
 	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
-	return max(len(a), len(b)) <= 2
+	return max(len(a), len(b)) <= min(2, len(known)-1)
 }

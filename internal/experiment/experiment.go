@@ -1,8 +1,8 @@
-// Package experiment reads a GLADOS manifest and expands it into trials.
+// Package experiment reads a GLADOS manifest or a Weights & Biases sweep file, and expands it into trials.
 //
-// It gives the trials that GLADOS gives wherever GLADOS is right. Elsewhere it
-// gives the right ones, or an error if there are none, and CheckGLADOS keeps
-// the manifest from reaching a GLADOS runner.
+// For a manifest, it gives the trials that GLADOS gives wherever GLADOS is right.
+// Elsewhere it gives the right ones, or an error if there are none, and
+// CheckGLADOS keeps the manifest from reaching a GLADOS runner.
 package experiment
 
 import (
@@ -22,9 +22,24 @@ const (
 	YAML Format = "yaml"
 )
 
-// Experiment is a valid manifest. Only Parse and Apply make one. A caller may set
-// Name, Description, Tags and Executable before Marshal; the rest is read-only.
+// Kind is the format of the file that describes an experiment.
+type Kind string
+
+// The kinds of file.
+const (
+	Manifest  Kind = "manifest"   // GLADOS's manifest.yml
+	SweepFile Kind = "sweep file" // the sweep.yaml of Weights & Biases
+)
+
+// Untitled is the Name of an experiment whose file gives none.
+const Untitled = "Untitled"
+
+// Experiment is a valid file of either kind. Only Parse and Apply make one. A caller may set
+// Name, Description and Tags before Marshal; the rest is read-only.
 type Experiment struct {
+	Kind   Kind
+	Search Search
+	Settings
 	Name, Description           string
 	Tags                        []string
 	TrialResult, TrialExtraFile string
@@ -40,6 +55,9 @@ type Experiment struct {
 	template     string // GLADOS's dumbTextArea
 	templateLine int
 	params       []param
+
+	parameters []parameter // a sweep file's, in place of params
+	command    []string    // as written; nil for the default
 
 	stock   Faults // found while reading; CheckGLADOS adds the rest
 	sweep   *sweep
@@ -57,6 +75,10 @@ type layout interface {
 
 // compile derives the sweep and the layout from the parameters and the template.
 func (m *Experiment) compile(r *report) {
+	if m.Kind == SweepFile {
+		m.compileSweepFile()
+		return
+	}
 	if m.sweep = newSweep(m.params, r); m.sweep == nil {
 		return
 	}
@@ -75,7 +97,15 @@ func (m *Experiment) compile(r *report) {
 const MaxTrials = 10_000_000
 
 // Count is the number of trials, at least 1. It saturates at math.MaxInt64.
-func (m *Experiment) Count() int64 { return m.sweep.count() }
+func (m *Experiment) Count() int64 {
+	switch s := m.Search; {
+	case s.Method != Grid:
+		return s.Trials
+	case s.Trials > 0:
+		return min(s.Trials, m.sweep.count())
+	}
+	return m.sweep.count()
+}
 
 // Names lists the keys that every trial sets, in the order of Trial.Values.
 func (m *Experiment) Names() []string { return keyNames(m.sweep.keys) }
@@ -89,19 +119,20 @@ type Trial struct {
 	row    []value
 }
 
-// Trial returns trial i, for 0 <= i < Count(), in GLADOS's order. It is safe for concurrent use.
+// Trial returns trial i of a grid, for 0 <= i < Count(), in GLADOS's order. Of a search,
+// only trial 0 is defined: a point that it could choose. It is safe for concurrent use.
 func (m *Experiment) Trial(i int64) Trial { return Trial{m.layout, m.sweep.row(i)} }
 
 // Values gives the text of each of Experiment.Names.
 func (t Trial) Values() []string { return texts(t.row) }
 
-// Config is the file whose path the program is given.
+// Config is the file whose path the program is given: as its argument or, for a sweep file, in WANDB_SWEEP_PARAM_PATH.
 func (t Trial) Config() []byte { return t.layout.config(t.row) }
 
 // Cells gives the text of each of Experiment.Columns.
 func (t Trial) Cells() []string { return t.layout.cells(t.row) }
 
-// Fault is one thing wrong with a manifest.
+// Fault is one thing wrong with a file.
 type Fault struct {
 	Line    int // 0 if it belongs to no line
 	Message string
@@ -114,8 +145,8 @@ func (f Fault) String() string {
 	return fmt.Sprintf("line %d: %s", f.Line, f.Message)
 }
 
-// Faults is all that is wrong with a manifest, in the order of its lines.
-// Its text quotes the manifest, so it is not for the agent.
+// Faults is all that is wrong with a file, in the order of its lines.
+// Its text quotes the file, so it is not for the agent.
 type Faults []Fault
 
 func (fs Faults) Error() string {
@@ -143,10 +174,11 @@ func (fs Faults) sorted() Faults {
 	return slices.Compact(fs)
 }
 
-// report collects what is found while a manifest is read.
+// report collects what is found while a file is read.
 type report struct {
 	faults, warnings Faults
 	stock            Faults // what only GLADOS's runner gets wrong
+	python           bool   // values are typed as Python reads YAML, and not as JavaScript does
 	failures         int    // counts faults past maxFaults too
 }
 

@@ -9,9 +9,13 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Marshal writes every key that GLADOS needs and none that it does not know.
+// Marshal writes a file of the same kind, which Parse reads as the same experiment. A manifest has every
+// key that GLADOS needs and none that it does not know.
 // Numbers keep their spelling, and all text is quoted, so that no YAML reader retypes it.
 func (m *Experiment) Marshal() []byte {
+	if m.Kind == SweepFile {
+		return m.marshalSweepFile()
+	}
 	line := intValue(m.ResultLine)
 	if m.ResultLine == 0 {
 		line = stringValue("0") // GLADOS turns an unquoted 0 into 1

@@ -25,6 +25,11 @@ func (m *Experiment) Offers() []Offer {
 			offers = append(offers, p.offer())
 		}
 	}
+	for _, p := range m.parameters {
+		if !p.constant {
+			offers = append(offers, p.offer())
+		}
+	}
 	return offers
 }
 
@@ -100,18 +105,22 @@ func (e *OverrideError) Error() string {
 // declares. The error is an *OverrideError.
 func (m *Experiment) Apply(overrides []Override) (out *Experiment, beyond bool, err error) {
 	out = new(*m)
-	out.Tags, out.params = slices.Clone(m.Tags), slices.Clone(m.params)
+	out.Tags, out.params, out.parameters = slices.Clone(m.Tags), slices.Clone(m.params), slices.Clone(m.parameters)
 	changed := map[string]bool{}
 	for _, o := range overrides {
-		i := slices.IndexFunc(m.params, func(p param) bool { return p.name == o.Name })
-		if i < 0 || !m.offers(m.params[i]) {
+		var change func(Override) (bool, error)
+		if i := slices.IndexFunc(m.params, func(p param) bool { return p.name == o.Name }); i >= 0 && m.offers(m.params[i]) {
+			change = func(o Override) (bool, error) { return out.params[i].apply(o, m.Format) }
+		} else if i := indexOfParameter(m.parameters, o.Name); i >= 0 && !m.parameters[i].constant {
+			change = out.parameters[i].apply
+		} else {
 			return nil, false, &OverrideError{Problem: "a name is not among the bundle's parameters; see list_bundles"}
 		}
 		if changed[o.Name] {
 			return nil, false, &OverrideError{o.Name, "is given twice"}
 		}
 		changed[o.Name] = true
-		outside, err := out.params[i].apply(o, m.Format)
+		outside, err := change(o)
 		if err != nil {
 			return nil, false, &OverrideError{o.Name, err.Error()}
 		}
@@ -126,15 +135,24 @@ func (m *Experiment) Apply(overrides []Override) (out *Experiment, beyond bool, 
 	return out, beyond, nil
 }
 
-func (p *param) apply(o Override, format Format) (beyond bool, err error) {
+// checkShape refuses the fields that do not go together, or with that type of parameter.
+func (o Override) checkShape(isRange bool) error {
 	movesRange := o.Min != nil || o.Max != nil || o.Step != nil
 	switch {
 	case o.Values != nil && (len(o.Values) == 0 || len(o.Values) > MaxValues):
-		return false, errors.New("values must hold from 1 to " + strconv.Itoa(MaxValues) + " items")
-	case movesRange && !p.isRange():
-		return false, errors.New("is not a range, so it takes no min, max or step")
+		return errors.New("values must hold from 1 to " + strconv.Itoa(MaxValues) + " items")
+	case movesRange && !isRange:
+		return errors.New("is not a range, so it takes no min, max or step")
 	case movesRange && o.Values != nil:
-		return false, errors.New("takes either values or min, max and step")
+		return errors.New("takes either values or min, max and step")
+	}
+	return nil
+}
+
+func (p *param) apply(o Override, format Format) (beyond bool, err error) {
+	switch err := o.checkShape(p.isRange()); {
+	case err != nil:
+		return false, err
 	case o.Values != nil && p.typ != typeStringList && format != INI:
 		return false, errors.New("takes no values in this bundle, whose config is YAML")
 	case p.isRange():
@@ -173,8 +191,8 @@ func (p *param) becomeList(values []string, fallback string) {
 	}
 }
 
-func (p *param) applyRange(o Override) (beyond bool, err error) {
-	declared, s := p.span, &p.span
+// override takes the numbers that o gives.
+func (s *span) override(o Override) (err error) {
 	for _, field := range []struct {
 		name string
 		text *string
@@ -184,14 +202,22 @@ func (p *param) applyRange(o Override) (beyond bool, err error) {
 			continue
 		}
 		if *field.into, err = s.parse(*field.text); err != nil {
-			return false, errors.New(field.name + " " + err.Error())
+			return errors.New(field.name + " " + err.Error())
 		}
 	}
 	switch {
 	case s.min.compare(s.max) > 0:
-		return false, errors.New("min is greater than max")
-	case s.step.exact.Sign() <= 0:
-		return false, errors.New("step must be greater than 0")
+		return errors.New("min is greater than max")
+	case o.Step != nil && s.step.exact.Sign() <= 0:
+		return errors.New("step must be greater than 0")
+	}
+	return nil
+}
+
+func (p *param) applyRange(o Override) (beyond bool, err error) {
+	declared, s := p.span, &p.span
+	if err := s.override(o); err != nil {
+		return false, err
 	}
 	if _, err := s.expand(); err != nil {
 		return false, errors.New("step is too small for this range")

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path"
@@ -22,51 +23,65 @@ var topKeys = []string{
 	"configFileFormat", "workers", "keepLogs",
 }
 
-// Read parses the manifest in r. Its error names the file, and lists the faults under that.
+// Read parses the file in r. Its error names the file, and lists the faults under that.
 func Read(file string, r io.Reader) (*Experiment, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", file, err)
 	}
-	m, err := Parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a valid manifest:\n%w", file, err)
+	m, faults := parse(data)
+	if faults != nil {
+		return nil, fmt.Errorf("%s is not a valid %s:\n%w", file, cmp.Or(m.Kind, Manifest+" or "+SweepFile), faults)
 	}
 	return m, nil
 }
 
-// Parse reads a manifest. Its error is a Faults.
+// Parse reads a file of either kind, which it tells by the content. Its error is a Faults.
 func Parse(data []byte) (*Experiment, error) {
-	r := &report{}
+	m, faults := parse(data)
+	if faults != nil {
+		return nil, faults
+	}
+	return m, nil
+}
+
+// parse also gives, beside any faults, as much as it has read.
+func parse(data []byte) (*Experiment, Faults) {
+	m, r := &Experiment{}, &report{}
 	root := r.load(data)
 	if root == nil {
-		return nil, r.faults
+		return m, r.faults
 	}
-	top, ok := r.mapping(root, "a manifest")
-	if !ok {
-		return nil, r.faults
+	switch top, ok := r.mapping(root, "the file"); {
+	case ok && isSweepFile(top):
+		m.readSweepFile(top)
+	case ok:
+		m.readManifest(top)
 	}
-	m := &Experiment{}
-	m.readLabels(top)
-	m.readFiles(top)
-	m.readOptions(top)
-	before := r.failures
-	m.readSweep(top)
-	if r.failures == before {
-		m.compile(r)
-	}
-	top.warnUnknown(topKeys)
 	if r.failures > 0 {
-		return nil, r.faults.sorted()
+		return m, r.faults.sorted()
 	}
 	m.Warnings, m.stock, m.private = r.warnings.sorted(), r.stock, m.layout.privateColumns()
 	return m, nil
 }
 
+func (m *Experiment) readManifest(top mapping) {
+	m.Kind, m.Search.Method, m.GPUs = Manifest, Grid, SharedGPUs
+	m.readLabels(top)
+	m.readFiles(top)
+	m.readOptions(top)
+	before := top.failures
+	m.readSweep(top)
+	if top.failures == before {
+		m.compile(top.report)
+	}
+	top.warnUnknown(topKeys)
+}
+
 func (m *Experiment) readLabels(top mapping) {
 	m.Name, m.Description = top.text("name"), top.text("description")
 	if _, present := top.entries["name"]; !present {
-		m.Name = "Untitled"
+		m.Name = Untitled
 	} else if strings.TrimSpace(m.Name) == "" {
 		top.wrong("name", "must not be empty")
 	}
@@ -125,8 +140,12 @@ func (m mapping) path(key string) string {
 	if name == "" {
 		return ""
 	}
+	return m.localPath(key, name)
+}
+
+func (m mapping) localPath(key, name string) string {
 	clean := path.Clean(name)
-	if !filepath.IsLocal(name) || clean == "." || strings.Contains(name, `\`) || strings.ContainsFunc(name, unicode.IsControl) {
+	if !filepath.IsLocal(name) || clean == "." || strings.HasPrefix(name, "~/") && m.python || strings.Contains(name, `\`) || strings.ContainsFunc(name, unicode.IsControl) {
 		m.wrong(key, "must be a relative path, with / between folders, that stays inside its folder")
 	}
 	return clean

@@ -44,6 +44,9 @@ func GLADOSAdvice(err error) string {
 // CheckGLADOS refuses a manifest for which GLADOS's runner would crash, lose
 // rows, or give other trials than Trial does. Its error wraps a Faults.
 func (m *Experiment) CheckGLADOS() error {
+	if m.Kind == SweepFile {
+		return &stockError{Faults{{Message: "a GLADOS server runs only a manifest.yml, and this is a sweep file"}}, adviceOperator}
+	}
 	e := &stockError{slices.Clone(m.stock), adviceOperator}
 	var floats int64
 	for _, p := range m.params {

@@ -8,14 +8,18 @@ import (
 type key struct {
 	name   string
 	line   int
-	axis   int          // which of the sweep's axes picks its value; -1 for a constant
-	values []value      // by position on that axis, unless steps is set
-	steps  *progression // of a range
+	axis   int           // which of the sweep's axes picks its value; -1 for a constant
+	values []value       // by position on that axis, unless steps or levels is set
+	steps  *progression  // of a range
+	levels *Distribution // of a sweep file's range
 }
 
 func (k key) at(i int64) value {
 	if k.steps != nil {
 		return k.steps.at(i)
+	}
+	if k.levels != nil {
+		return k.levels.value(k.levels.Level(i))
 	}
 	return k.values[i]
 }

@@ -23,8 +23,8 @@ const (
 	kindMap
 )
 
-// value is a YAML value as it reaches GLADOS's runner, having been typed by
-// js-yaml, stored as BSON and loaded into Python.
+// value is a YAML value as it reaches Python. On its way to GLADOS's runner,
+// a manifest's is typed by js-yaml and stored as BSON.
 type value struct {
 	kind    kind
 	text    string  // Python's str of it
@@ -74,6 +74,8 @@ func (r *report) value(n *yaml.Node) value {
 		return value{kind: kindNull, text: "None"}
 	case n.Style != 0 && n.ShortTag() == "!!str":
 		return stringValue(n.Value)
+	case r.python:
+		return pythonScalar(n)
 	case slices.Contains([]string{"true", "True", "TRUE", "false", "False", "FALSE"}, n.Value):
 		return boolValue(strings.EqualFold(n.Value, "true"))
 	}
@@ -112,6 +114,33 @@ func plainValue(word string) value {
 		return value{kind: kindInt, text: strconv.Itoa(int(f)), literal: word}
 	}
 	return value{kind: kindFloat, text: pythonFloat(f), literal: word}
+}
+
+// pythonScalar types a sweep file's scalar. A number that has both a tag and quotes keeps its spelling.
+func pythonScalar(n *yaml.Node) value {
+	v := pythonValue(n.Value)
+	if v.kind == kindInt && n.Style&yaml.TaggedStyle != 0 && n.Tag == "!!float" {
+		v = value{kind: kindFloat, text: v.text}.canonical()
+	}
+	if (v.kind == kindInt || v.kind == kindFloat) && n.Style&yaml.DoubleQuotedStyle != 0 && decimal().MatchString(n.Value) {
+		v.text = n.Value
+	}
+	return v
+}
+
+// pythonValue types an unquoted word as Weights & Biases does: 1.0 and 1e3 are floats, and yes is true.
+func pythonValue(word string) value {
+	switch word {
+	case "true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON":
+		return boolValue(true)
+	case "false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF":
+		return boolValue(false)
+	}
+	v := plainValue(word)
+	if v.kind == kindInt && !yamlInt().MatchString(word) {
+		return value{kind: kindFloat, text: v.text}.canonical()
+	}
+	return v
 }
 
 // becomesFloat reports whether v holds an integer that GLADOS stores as a float, and so writes as one.
