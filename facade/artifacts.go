@@ -145,3 +145,13 @@ func (s *Artifacts) Prune(cutoff time.Time, shown []string) error {
 	})
 	return s.audited(Action{Name: "prune", Detail: fmt.Sprintf("%d artifacts", len(ids))}, func() error { return s.store.Remove(ids...) })
 }
+
+// Awaited counts the requests that have not reached the queue yet, since their run or download goes on.
+func (s *Artifacts) Awaited() (n int) {
+	for a := range s.store.Held() {
+		if !a.Settled() {
+			n++
+		}
+	}
+	return n
+}

@@ -16,6 +16,7 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/facade/work"
 	"glados-agent/handoff"
+	"glados-agent/internal/durable"
 	"glados-agent/internal/home"
 	"glados-agent/internal/home/inbox"
 	"glados-agent/internal/state"
@@ -201,10 +202,7 @@ func (g *Gate) VerifyLog(ctx context.Context) (audit.Report, error) {
 	return audit.Verify(ctx, string(g.Home), g.Vault.AuditKey())
 }
 
-// ChangePassphrase saves the vault under a new passphrase, at the given scrypt cost.
-func (g *Gate) ChangePassphrase(passphrase keys.Secret, cost int) error {
-	if err := keys.CheckNewPassphrase(passphrase); err != nil {
-		return err
-	}
-	return g.audited(Action{Name: "change_passphrase"}, func() error { return g.Vault.Save(g.Home.Vault(), passphrase, cost) })
+// ChangePassphrase replaces the vault's file with what Vault.Seal made of it under a new passphrase.
+func (g *Gate) ChangePassphrase(sealed []byte) error {
+	return g.audited(Action{Name: "change_passphrase"}, func() error { return durable.WriteFile(g.Home.Vault(), sealed) })
 }

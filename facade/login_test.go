@@ -185,8 +185,11 @@ func TestACAFileIsTakenAsEditorsSaveIt(t *testing.T) {
 func TestANewPassphraseKeepsTheHome(t *testing.T) {
 	s := onEngine(t)
 	another := keys.NewSecret("another passphrase")
-	fails(t, s.Gate.ChangePassphrase(keys.NewSecret("short"), 8), "8")
-	s.Must(s.Gate.ChangePassphrase(another, 8))
+	_, tooShort := s.Gate.Vault.Seal(keys.NewSecret("short"), 8)
+	fails(t, tooShort, "8")
+	sealed, sealErr := s.Gate.Vault.Seal(another, 8)
+	s.Must(sealErr)
+	s.Must(s.Gate.ChangePassphrase(sealed))
 	_, err := keys.OpenVault(s.Dir.Vault(), passphrase)
 	fails(t, err, "wrong passphrase")
 	s.Vault, err = keys.OpenVault(s.Dir.Vault(), another)

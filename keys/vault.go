@@ -47,6 +47,12 @@ func NewVault() *Vault {
 	return &Vault{NewSecret(string(root))}
 }
 
+// Root is the vault's key, for handing it to a background broker.
+func (v *Vault) Root() Secret { return v.root }
+
+// VaultWithRoot is the vault whose Root was handed over.
+func VaultWithRoot(root Secret) *Vault { return &Vault{root} }
+
 // CheckNewPassphrase says why a passphrase is too weak for a vault.
 func CheckNewPassphrase(passphrase Secret) error {
 	if utf8.RuneCountInString(passphrase.Reveal()) < MinPassphrase {
@@ -58,25 +64,34 @@ func CheckNewPassphrase(passphrase Secret) error {
 // Save writes the vault under a passphrase. Saving again changes the
 // passphrase and keeps every derived key.
 func (v *Vault) Save(path string, passphrase Secret, cost int) error {
-	if err := CheckNewPassphrase(passphrase); err != nil {
+	sealed, err := v.Seal(passphrase, cost)
+	if err != nil {
 		return err
+	}
+	return durable.WriteFile(path, sealed)
+}
+
+// Seal returns the bytes that Save writes.
+func (v *Vault) Seal(passphrase Secret, cost int) ([]byte, error) {
+	if err := CheckNewPassphrase(passphrase); err != nil {
+		return nil, err
 	}
 	defer returnScryptMemory()
 	recipient, err := age.NewScryptRecipient(passphrase.Reveal())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	recipient.SetWorkFactor(cost)
 	var sealed bytes.Buffer
 	w, err := age.Encrypt(&sealed, recipient)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	_, err = io.WriteString(w, vaultHeader+v.root.Reveal())
 	if err := errors.Join(err, w.Close()); err != nil {
-		return err
+		return nil, err
 	}
-	return durable.WriteFile(path, sealed.Bytes())
+	return sealed.Bytes(), nil
 }
 
 // OpenVault unlocks the vault at path. A missing one is fs.ErrNotExist.

@@ -92,7 +92,7 @@ func (a *agentsTab) render(w, h int) []string {
 		return a.cursor.Table(c.theme, columns, len(a.rows), w, h, func(i int) []string {
 			row, last := a.rows[i], c.theme.Faint.Render("none in this run")
 			if row.LastCall.Tool != "" {
-				last = c.theme.Faint.Render(clock(row.LastCall.At)) + " " + row.LastCall.Tool
+				last = c.theme.Faint.Render(c.clock(row.LastCall.At)) + " " + row.LastCall.Tool
 			}
 			return []string{ui.Safe(row.Name, w), c.standing(row), last, strconv.Itoa(row.Releases)}
 		})
@@ -123,7 +123,7 @@ func (a *agentsTab) detail(row facade.AgentInfo, w, h int) []string {
 		facts[0].Value = "none: every call under this name is refused"
 	}
 	if g := row.Grant; g.Capabilities != nil {
-		facts = append(facts, ui.Fact{Label: "Grant", Value: fmt.Sprint(g.Capabilities, " until ", clock(g.Until))})
+		facts = append(facts, ui.Fact{Label: "Grant", Value: fmt.Sprint(g.Capabilities, " until ", c.clock(g.Until))})
 	}
 	lines := slices.Concat([]string{c.rule(row.Name, "", w)}, c.facts(w, facts...), []string{c.rule("Given", view.Count(int64(row.Releases), "release"), w)})
 	for _, g := range c.broker.Artifacts.Given(row.Name, h) {
@@ -134,7 +134,7 @@ func (a *agentsTab) detail(row facade.AgentInfo, w, h int) []string {
 
 func (c *console) givenLine(g facade.Given, w int) string {
 	faint := c.theme.Faint.Render
-	return ui.Spread(faint(clock(g.At))+" "+ui.Safe(g.Title, w/2)+faint(" · "+ui.Safe(g.View, w)), faint(view.Size(g.Bytes)), w)
+	return ui.Spread(faint(c.clock(g.At))+" "+ui.Safe(g.Title, w/2)+faint(" · "+ui.Safe(g.View, w)), faint(view.Size(g.Bytes)), w)
 }
 
 // givenPage lists an agent's releases, to revoke one or to release a further view.

@@ -36,7 +36,7 @@ func (c *console) review(id string) tea.Cmd {
 			Source: r.Source, Previous: r.Previous, Warnings: r.Warnings, LastSpec: r.LastSpec,
 		}
 		for _, g := range r.Given {
-			in.Given = append(in.Given, clock(g.At)+" "+g.Title+": "+g.View)
+			in.Given = append(in.Given, c.clock(g.At)+" "+g.Title+": "+g.View)
 		}
 		model, start := review.New(in, c.theme)
 		return tea.Batch(c.push(&reviewPage{c: c, about: r, model: model, opened: time.Now()}), start)
@@ -83,7 +83,7 @@ func (c *console) release(id string, spec *view.Spec, reviewedSince time.Time) t
 
 func (c *console) export(id string) tea.Cmd {
 	return c.prompt("Export your own copy to", "a file name", c.broker.Artifacts.ExportName(id), "export", func(typed string) tea.Cmd {
-		path, err := expandPath(typed)
+		path, err := c.expandPath(typed)
 		if err != nil {
 			return c.fail(err)
 		}
@@ -109,10 +109,16 @@ func (c *console) exportTo(id, path string, overwrite bool) tea.Cmd {
 }
 
 // expandPath makes a typed path absolute, as a shell would.
-func expandPath(typed string) (string, error) {
+func (c *console) expandPath(typed string) (string, error) {
 	if typed == "~" || strings.HasPrefix(typed, "~/") {
-		dir, err := os.UserHomeDir()
-		return dir + typed[1:], err
+		dir := c.opts.Terminal.Env.Getenv("HOME")
+		if dir == "" {
+			return "", errors.New("$HOME is not set")
+		}
+		return dir + typed[1:], nil
 	}
-	return filepath.Abs(typed)
+	if filepath.IsAbs(typed) {
+		return filepath.Clean(typed), nil
+	}
+	return filepath.Join(c.opts.Terminal.Dir, typed), nil
 }

@@ -62,7 +62,7 @@ func (b *bundlesTab) stage() tea.Cmd {
 	c := b.c
 	return c.prompt("Stage", "a folder with a manifest.yml, or a program or zip beside one", "", "look", func(typed string) tea.Cmd {
 		return c.confirm(confirmOptions{}, func(context.Context) (*facade.Confirmation, error) {
-			path, err := expandPath(typed)
+			path, err := c.expandPath(typed)
 			if err != nil {
 				return nil, err
 			}

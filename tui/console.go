@@ -3,6 +3,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,30 +20,32 @@ import (
 
 // Options is what the console shows beside the broker's state.
 type Options struct {
-	Home home.Dir
+	Terminal Terminal
+	Home     home.Dir
 	// HTTP is the address of /mcp, or empty if it is off.
 	HTTP string
 	// Notices are shown at the start.
 	Notices []string
+	// Absence is when the last console left. If it is zero, nothing is said of the time since.
+	Absence Absence
+	// Work says what the broker would go on with after the console, if anything, and Stop stops it. Both are nil if it ends with the console.
+	Work func() string
+	Stop func()
 	// Demo, if not nil, carries the lines of the demo's scripted agent.
 	Demo <-chan string
 }
 
-// frameRate is Bubble Tea's highest. A key waits for the next frame, and an idle console draws none.
-const frameRate = 120
-
-// Run shows the console until the operator quits or ctx ends.
+// Run shows the console until the operator quits, the terminal goes or ctx ends. Its tokens and Full grants end with it.
 func Run(ctx context.Context, b Broker, o Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	agents := grantsEndWith{b.Agents, ctx}
+	b.Agents = agents
 	c := newConsole(ctx, b, o)
-	// Bubble Tea would print a panic's value. The root contains panics itself.
-	_, err := tea.NewProgram(c, tea.WithContext(ctx), tea.WithFPS(frameRate), tea.WithoutSignalHandler(), tea.WithoutCatchPanics()).Run()
+	err := o.Terminal.run(ctx, c)
+	cancel()
 	c.popAll()
-	if errors.Is(err, context.Canceled) {
-		return nil
-	}
-	return err
+	return errors.Join(err, agents.endGrants())
 }
 
 // screen is a tab, or a page above one.
@@ -88,8 +91,10 @@ type console struct {
 }
 
 func newConsole(ctx context.Context, b Broker, o Options) *console {
-	c := &console{ctx: ctx, broker: b, opts: o, theme: ui.DefaultTheme(), opened: time.Now(), resumed: map[string]milestone{}}
+	c := &console{ctx: ctx, broker: b, opts: o, theme: ui.NewTheme(true, o.Terminal.Env.Getenv("NO_COLOR") == ""), opened: time.Now(), resumed: map[string]milestone{}}
+	c.opts.Terminal.Zone = cmp.Or(o.Terminal.Zone, time.Local)
 	b.Experiments.Watch()
+	c.noteAbsence(o.Absence)
 	c.queue = &queueTab{c: c}
 	c.tabs = []screen{c.queue, &experimentsTab{c: c}, &bundlesTab{c: c}, &agentsTab{c: c}, newLogTab(c)}
 	if len(o.Notices) > 0 {
@@ -109,7 +114,9 @@ const changePause = 40 * time.Millisecond
 
 func (c *console) awaitChange(pause time.Duration) tea.Cmd {
 	return func() tea.Msg {
-		time.Sleep(pause)
+		if time.Sleep(pause); c.ctx.Err() != nil {
+			return nil // the change is the next console's
+		}
 		select {
 		case <-c.broker.Gate.Changes():
 			return changedMsg{}
@@ -153,10 +160,13 @@ func (c *console) route(msg tea.Msg) tea.Cmd {
 }
 
 func (c *console) press(key tea.KeyPressMsg) tea.Cmd {
+	if key.String() == "ctrl+z" {
+		return redrawAfter(c.opts.Terminal.Suspend)
+	}
 	if c.task != nil {
 		return c.task.press(key)
 	}
-	c.notice, c.news.finished = notice{}, 0
+	c.notice, c.news.finished, c.news.meanwhile = notice{}, 0, ""
 	if cmd, handled := c.keys().Handle(key); handled {
 		return cmd
 	}
@@ -165,7 +175,7 @@ func (c *console) press(key tea.KeyPressMsg) tea.Cmd {
 
 // keys is the keys that work now: the screen's own, then the root's.
 func (c *console) keys() ui.Keys {
-	keys := append(c.top().keys(), ui.Bind("ctrl+c", "", c.quit))
+	keys := append(c.top().keys(), ui.Bind("ctrl+c", "", func() tea.Cmd { return tea.Quit }))
 	if c.top().typing() {
 		return keys
 	}
@@ -224,17 +234,3 @@ func (c *console) back(done string) tea.Cmd {
 	c.popAll()
 	return tea.Batch(c.say(done), c.refresh())
 }
-
-func (c *console) quit() tea.Cmd {
-	running := c.broker.Logins.Status().Running
-	if q, asking := c.top().(*dialog); running+len(c.broker.Gate.Status().Transfers) == 0 || asking && q.title == quitTitle {
-		return tea.Quit
-	}
-	what := "Transfers stop, and can be made again."
-	if running > 0 {
-		what = "Running experiments pause, and resume at the next start."
-	}
-	return c.ask(quitTitle, what, func() tea.Cmd { return tea.Quit })
-}
-
-const quitTitle = "Work is running. Quit?"

@@ -34,8 +34,9 @@ func (c *console) draw() string {
 	h := c.h - frameLines
 	// A notice takes its lines from the screen, so that it never hides part of one.
 	notice := c.noticeLines()
-	h -= len(notice)
-	lines := append([]string{c.tabLine()}, ui.Fill(c.top().render(c.w, h), h)...)
+	lines := append([]string{c.tabLine()}, c.meanwhileLines()...)
+	h -= len(notice) + len(lines) - 1
+	lines = append(lines, ui.Fill(c.top().render(c.w, h), h)...)
 	return ui.Frame(append(append(lines, notice...), c.statusLine(), c.footer()), c.w, c.h)
 }
 

@@ -180,7 +180,7 @@ func (l *logTab) keys() ui.Keys {
 	}
 	if n > 0 {
 		keys = append(keys, ui.Bind("enter", "details", func() tea.Cmd {
-			return c.show(fmt.Sprint("Record ", selected.Seq), func(w, _ int) []string { return c.theme.Facts(recordFacts(selected), w) })
+			return c.show(fmt.Sprint("Record ", selected.Seq), func(w, _ int) []string { return c.theme.Facts(recordFacts(selected, c.opts.Terminal.Zone), w) })
 		}))
 	}
 	for _, k := range l.list.Keys(n) {

@@ -37,7 +37,7 @@ func (c *console) loginForm() tea.Cmd {
 	return c.showForm("Log in to a GLADOS server", func() tea.Cmd {
 		return load(c, "checking", func(context.Context) (_ sweeps.Server, err error) {
 			if ca != "" {
-				if ca, err = expandPath(ca); err != nil {
+				if ca, err = c.expandPath(ca); err != nil {
 					return server, err
 				}
 			}

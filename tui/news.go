@@ -9,10 +9,11 @@ import (
 
 // news remembers what the operator has been told of.
 type news struct {
-	started  bool
-	queued   map[string]bool
-	running  map[string]bool
-	finished int // runs that ended since the operator last pressed a key
+	started   bool
+	queued    map[string]bool
+	running   map[string]bool
+	finished  int    // runs that ended since the operator last pressed a key
+	meanwhile string // what happened while there was no console, until the first key
 }
 
 // announceNews rings the bell for a new item or a finished run.

@@ -77,7 +77,7 @@ func (c *console) timeLeft(row sweeps.Experiment) string {
 	case row.StartedOn == 0:
 		return ""
 	case row.Status != glados.Running || row.Paused != "" || row.Current <= from.done || row.Current >= row.Total:
-		return clock(started)
+		return c.clock(started)
 	}
 	left := time.Duration(float64(time.Since(from.at)) * float64(row.Total-row.Current) / float64(row.Current-from.done))
 	return roughly(left) + " left"

@@ -213,14 +213,14 @@ func (q *queueTab) row(item facade.Item, w int) string {
 	case flags != nil:
 		right = c.mark(warning, ui.Safe("warning: "+strings.Join(flags, ", "), w/2))
 	default:
-		right = c.theme.Faint.Render(clock(item.At))
+		right = c.theme.Faint.Render(c.clock(item.At))
 	}
 	return ui.Spread(left+ui.Safe(item.Title, w), right, w)
 }
 
 // clock gives a time of today as a time, and an earlier one as a date.
-func clock(t time.Time) string {
-	if t = t.Local(); t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+func (c *console) clock(t time.Time) string {
+	if t = t.In(c.opts.Terminal.Zone); t.Format(time.DateOnly) == time.Now().In(t.Location()).Format(time.DateOnly) {
 		return t.Format(time.TimeOnly)
 	}
 	return t.Format("06-01-02")

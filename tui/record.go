@@ -26,18 +26,18 @@ func (c *console) recordLine(r audit.Record, w int) string {
 		result += fmt.Sprintf(" ×%d", r.Count)
 	}
 	agentWidth := min(max(w/7, len("(operator)")), 16)
-	return ui.Clip(t.Faint.Render(clock(r.Time))+" "+ui.Fit(ui.Safe(cmp.Or(r.Agent, "(log)"), agentWidth), agentWidth)+" "+ui.Fit(ui.Safe(r.Action, 17), 17)+" "+result+
+	return ui.Clip(t.Faint.Render(c.clock(r.Time))+" "+ui.Fit(ui.Safe(cmp.Or(r.Agent, "(log)"), agentWidth), agentWidth)+" "+ui.Fit(ui.Safe(r.Action, 17), 17)+" "+result+
 		" "+t.Faint.Render(ui.Safe(cmp.Or(r.Detail, r.ArtifactID, r.ExperimentID, r.BundleID), w)), w)
 }
 
 // recordFacts gives all of a record's fields that are set.
-func recordFacts(r audit.Record) (facts []ui.Fact) {
+func recordFacts(r audit.Record, zone *time.Location) (facts []ui.Fact) {
 	add := func(label, value string, set bool) {
 		if set && value != "" {
 			facts = append(facts, ui.Fact{Label: label, Value: value})
 		}
 	}
-	add("Time", r.Time.Local().Format(time.RFC3339), true)
+	add("Time", r.Time.In(zone).Format(time.RFC3339), true)
 	add("Agent", r.Agent, true)
 	add("Action", r.Action, true)
 	add("Result", strings.TrimSpace(string(r.Result)+" "+r.Error), true)
@@ -46,7 +46,7 @@ func recordFacts(r audit.Record) (facts []ui.Fact) {
 	add("Review", fmt.Sprint(time.Duration(r.ReviewMillis)*time.Millisecond), r.ReviewMillis > 0)
 	add("On screen", fmt.Sprint(r.ShownPercent, "%"), r.Action == "release" && r.Approved)
 	add("Count", fmt.Sprint(r.Count), r.Count > 0)
-	add("Since", r.Since.Local().Format(time.RFC3339), !r.Since.IsZero())
+	add("Since", r.Since.In(zone).Format(time.RFC3339), !r.Since.IsZero())
 	add("Bundle", r.BundleID, true)
 	add("Experiment", r.ExperimentID, true)
 	add("Artifact", r.ArtifactID, true)

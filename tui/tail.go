@@ -47,7 +47,7 @@ func (p *tailPage) render(w, h int) []string {
 		// The logger's name is the same on every record, and the date and zone take the space that the message needs.
 		if fields := strings.SplitN(line, " | ", 4); len(fields) == 4 {
 			if at, err := time.Parse(time.RFC3339, fields[0]); err == nil {
-				line = clock(at) + " " + fields[1] + " " + fields[3]
+				line = c.clock(at) + " " + fields[1] + " " + fields[3]
 			}
 		}
 		text := ui.Safe(line, w-ui.Gutter)

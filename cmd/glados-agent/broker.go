@@ -2,6 +2,9 @@ package main
 
 import (
 	"errors"
+	"os"
+
+	"github.com/dustin/go-humanize/english"
 
 	"glados-agent/facade"
 	"glados-agent/facade/gateway"
@@ -15,6 +18,7 @@ import (
 type broker struct {
 	gate   *facade.Gate
 	sweeps *sweeps.Module
+	lock   *os.File // the home's
 }
 
 func (b broker) modules() []facade.Module { return []facade.Module{b.sweeps} }
@@ -26,46 +30,35 @@ func serverInfo() gateway.Info {
 	return gateway.Info{Version: version, Catalog: facade.Catalog(broker{sweeps: new(sweeps.Module)}.modules()...)}
 }
 
-// withHome runs work while this process owns the home. If a console has it, the error says ifBusy.
-func (a *app) withHome(ifBusy string, work func() error) error {
-	if err := a.checkHome(); err != nil {
-		return err
+// openBroker takes over the home's lock, even if it fails.
+func openBroker(dir home.Dir, lock *os.File, vault *keys.Vault, local bool) (b broker, err error) {
+	b = broker{sweeps: &sweeps.Module{Local: local}, lock: lock}
+	if b.gate, err = facade.Open(facade.Options{Home: dir, Vault: vault}, b.modules()...); err != nil {
+		return b, errors.Join(err, lock.Close())
 	}
-	lock, err := a.home.Lock()
-	if errors.Is(err, home.ErrBusy) {
-		return hint(err, ifBusy)
-	}
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	return work()
+	return b, nil
 }
 
-// withBroker runs work on the home's broker, with the vault that unlock gives.
-func (a *app) withBroker(ifBusy string, unlock func() (*keys.Vault, error), local bool, work func(broker) error) error {
-	return a.withHome(ifBusy, func() error {
-		vault, err := unlock()
-		if err != nil {
-			return err
-		}
-		b := broker{sweeps: &sweeps.Module{Local: local}}
-		if b.gate, err = facade.Open(facade.Options{Home: a.home, Vault: vault}, b.modules()...); err != nil {
-			return err
-		}
-		// Not deferred: after a panic the log must show an unclean exit.
-		return errors.Join(work(b), b.gate.Close())
-	})
-}
+// close must not be deferred: after a panic the log must show an unclean exit.
+func (b broker) close() error { return errors.Join(b.gate.Close(), b.lock.Close()) }
 
-// asOperator is withBroker for a command that the console can also do, on its tab.
-func (a *app) asOperator(inConsole string, unlock func() (*keys.Vault, error), work func(broker) error) error {
-	return a.withBroker("while the console runs, "+inConsole, unlock, false, func(b broker) error {
-		if damage := b.gate.Status().Damage; damage != nil {
-			return hint(damage, repairHint)
+// work says what the broker has in hand, such as "1 run and 2 waiting items". It is empty if there is nothing.
+func (b broker) work() string {
+	// In the order in which one leads to the next, so that nothing slips between two counts.
+	runs := b.sweeps.Logins.Status().Running
+	if b.sweeps.Logins.Status().Remote {
+		runs += len(b.sweeps.Experiments.Running())
+	}
+	var parts []string
+	count := func(n int, what string) {
+		if n > 0 {
+			parts = append(parts, english.Plural(n, what, ""))
 		}
-		return work(b)
-	})
+	}
+	count(runs, "run")
+	count(b.gate.Artifacts.Awaited(), "open request")
+	count(len(b.gate.Queue.Items()), "waiting item")
+	return english.OxfordWordSeries(parts, "and")
 }
 
 const repairHint = `agents are refused until you run "glados-agent" and repair it in the console`

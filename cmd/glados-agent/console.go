@@ -1,21 +1,19 @@
 package main
 
 import (
-	"context"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"glados-agent/facade/gateway"
 	"glados-agent/facade/policy"
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/engine"
+	"glados-agent/internal/home"
 	"glados-agent/internal/visible"
 	"glados-agent/tui"
 )
@@ -27,6 +25,9 @@ type consoleOptions struct {
 	policyFile      string
 	listen          string
 	local, headless bool
+
+	listenGiven bool
+	rules       *policy.Policy // from policyFile
 }
 
 func newConsoleCommand(a *app) *cobra.Command {
@@ -34,12 +35,16 @@ func newConsoleCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "glados-agent",
 		Short: "Let an AI agent run GLADOS experiments without your credential, code or results",
-		Long: `Unlocks the vault (the first run creates it), serves agents over MCP, and opens
-the console, where you decide what each agent gets to see.`,
+		Long: `Unlocks the vault (the first run creates it) and opens the console, where you decide
+what each agent gets to see. The broker, which serves agents over MCP and runs their
+trials, starts in the background unless it runs already, and outlives the terminal.`,
 		Example: `  glados-agent demo                      # try it, with a scripted agent
   glados-agent --stage ./my-experiment   # in one pane
   glados-agent confine -- claude         # in the other, from a folder of its own`,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.runConsole(cmd.Context(), o, cmd.ErrOrStderr()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			o.listenGiven = cmd.Flags().Changed("listen")
+			return a.runConsole(o)
+		},
 	}
 	f := cmd.Flags()
 	f.StringArrayVar(&o.stage, "stage", nil, "stage the experiment at this `path` at once (repeatable)")
@@ -48,27 +53,20 @@ the console, where you decide what each agent gets to see.`,
 	f.StringVar(&o.policyFile, "policy", "", "load and store the policy in this `file`")
 	f.StringVar(&o.listen, "listen", "127.0.0.1:7717", "the loopback `address` for agents that use HTTP")
 	f.BoolVar(&o.local, "local", false, "use the embedded engine even while logged in")
-	f.BoolVar(&o.headless, "headless", false, "open no console: artifacts stay held until a later run has one")
+	f.BoolVar(&o.headless, "headless", false, "run the broker in the foreground, with no console; one can join it later")
 	return cmd
 }
 
-func needTerminal(next string) error {
-	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
-		return nil
-	}
-	return hint(errors.New("the console needs a terminal"), next)
-}
-
-// check finds what is wrong with the options before anything is asked or changed, and returns the policy to load, if any.
-func (o consoleOptions) check(newHome bool) (*policy.Policy, error) {
+// check finds what is wrong with the options before anything is asked or changed.
+func (o consoleOptions) check(newHome bool) error {
 	if err := gateway.CheckListen(o.listen); err != nil {
-		return nil, err
+		return err
 	}
 	if o.stage == nil && (o.access.Network || o.access.Data != nil) {
-		return nil, errors.New("--network and --data go with --stage")
+		return errors.New("--network and --data go with --stage")
 	}
 	if _, err := o.access.Resolve(); err != nil {
-		return nil, err
+		return err
 	}
 	for _, path := range o.stage {
 		source, err := inspectSource(path)
@@ -76,94 +74,143 @@ func (o consoleOptions) check(newHome bool) (*policy.Policy, error) {
 			err = engine.CheckRuntime(source.Manifest.Executable)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("staging %s: %w", path, err)
+			return fmt.Errorf("staging %s: %w", path, err)
 		}
 	}
-	if !o.headless {
-		if err := needTerminal("run it in one, or pass --headless and --passphrase-file FILE"); err != nil {
-			return nil, err
-		}
+	if o.headless {
+		return nil
 	}
-	if o.policyFile == "" {
-		return nil, nil
-	}
-	return readPolicy(o.policyFile)
+	return needTerminal("run it in one, or pass --headless and --passphrase-file FILE")
 }
 
-func readPolicy(path string) (*policy.Policy, error) {
-	f, err := os.Open(path)
+// readPolicy reads the file in the operator's process, where it may be a pipe. It returns nil for no file.
+func (a *app) readPolicy(path string) (*policy.Policy, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := a.prepare("policy", func() ([]byte, error) {
+		f, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer f.Close()
+		return io.ReadAll(io.LimitReader(f, maxPolicyInput))
+	})
 	if err != nil {
 		return nil, fmt.Errorf("reading the policy: %w", err)
 	}
-	defer f.Close()
-	p, err := policy.Read(f)
+	p, err := policy.Read(bytes.NewReader(text))
 	if err != nil {
 		return nil, fmt.Errorf("the policy %s is not valid:\n%w", path, err)
 	}
 	return &p, nil
 }
 
-func (a *app) runConsole(ctx context.Context, o consoleOptions, stderr io.Writer) error {
-	_, err := os.Stat(a.home.Vault())
-	rules, err := o.check(err != nil)
+// maxPolicyInput is more than policy.Read takes, so that the refusal is its own.
+const maxPolicyInput = 8 << 20
+
+func (a *app) runConsole(o consoleOptions) (err error) {
+	if a.session == nil {
+		_, noVault := os.Stat(a.home.Vault())
+		if err := o.check(noVault != nil); err != nil {
+			return err
+		}
+	}
+	if o.rules, err = a.readPolicy(o.policyFile); err != nil {
+		return err
+	}
+	switch {
+	case o.headless:
+		return a.runHeadless(o)
+	case a.session == nil:
+		a.prepareColors()
+		return a.relay(a.unlockOrCreate, func(lock *os.File) error { return a.startBroker(lock, o.local) })
+	}
+	notices, err := a.setUp(a.service, o)
 	if err != nil {
 		return err
 	}
-	return a.withBroker("use its console, quit it, or choose another --home", a.unlockOrCreate, o.local, func(b broker) error {
-		return a.serve(b, o, rules, func(view tui.Options) error {
-			if !o.headless {
-				return tui.Run(ctx, b.forConsole(), view)
-			}
-			announce(stderr, b, view)
-			<-ctx.Done()
-			return nil
-		})
-	})
+	return a.attendAndLeave(tui.Options{Notices: notices})
 }
 
-// serve applies the options, and serves agents for as long as attend runs.
-func (a *app) serve(b broker, o consoleOptions, rules *policy.Policy, attend func(tui.Options) error) error {
-	if err := a.protectFromAgents(o.policyFile); err != nil {
+func (a *app) runHeadless(o consoleOptions) error {
+	if err := a.checkHome(); err != nil {
 		return err
 	}
-	notices, err := o.apply(b, rules)
+	vault, err := a.unlockOrCreate()
 	if err != nil {
 		return err
 	}
-	if err := b.gate.Start(); err != nil {
-		return err
+	ignoreHangUp.Store(true)
+	lock, err := a.home.Lock()
+	if errors.Is(err, home.ErrBusy) {
+		return hint(err, `"glados-agent" joins it, and "glados-agent stop" stops it`)
 	}
-	socket, err := gateway.ServeSocket(a.home.Socket(), b.gate.Calls)
 	if err != nil {
 		return err
 	}
-	defer socket.Close()
-	view := tui.Options{Home: a.home, Notices: notices}
-	if http, err := gateway.ServeHTTP(o.listen, serverInfo(), b.gate.Calls); err != nil {
-		view.Notices = append(view.Notices, fmt.Sprintf("HTTP is off, stdio works: %v; choose another --listen", err))
+	b, err := openBroker(a.home, lock, vault, o.local)
+	if err != nil {
+		return err
+	}
+	s := newService(a.ctx, b, inForeground)
+	notices, err := a.setUp(s, o)
+	if err == nil {
+		err = s.listen()
+	}
+	if err == nil {
+		go announce(os.Stderr, b, notices, s.agents.httpState().url()) // a frozen terminal must not hold up the broker
 	} else {
-		defer http.Close()
-		view.HTTP = fmt.Sprintf("http://%s/mcp", http.Addr())
+		s.stop()
 	}
-	time.AfterFunc(time.Second, debug.FreeOSMemory) // what opening a large home took
-	return attend(view)
+	return errors.Join(err, s.run(nil))
+}
+
+// setUp applies the options to a broker, and opens it to agents if it is new. It returns what the operator should be told.
+func (a *app) setUp(s *service, o consoleOptions) (notices []string, err error) {
+	const restart = `leave the flag out, or first run "glados-agent stop"`
+	joining, http := s.agents.areOpen(), s.agents.httpState()
+	switch {
+	case o.local && !s.sweeps.Local && s.sweeps.Logins.Status().Remote:
+		return nil, hint(errors.New("the broker that runs was started without --local"), restart)
+	case o.listenGiven && http.bound != "" && o.listen != http.asked && o.listen != http.bound:
+		return nil, hint(fmt.Errorf("the broker that runs listens on %s, not on %s", http.bound, o.listen), restart)
+	case joining && !o.listenGiven:
+		o.listen = http.asked
+	}
+	if err := a.protectFromAgents(o.policyFile, joining); err != nil {
+		return nil, err
+	}
+	if notices, err = a.apply(s.broker, o); err != nil {
+		return nil, err
+	}
+	if err := s.agents.open(s.broker, o.listen); err != nil {
+		return nil, err
+	}
+	if warning := s.agents.httpState().warning; warning != "" {
+		notices = append(notices, warning)
+	}
+	return notices, nil
 }
 
 // apply loads the policy and stages the bundles, and returns what the operator should be told.
-func (o consoleOptions) apply(b broker, rules *policy.Policy) (notices []string, err error) {
+func (a *app) apply(b broker, o consoleOptions) (notices []string, err error) {
 	if b.gate.Status().Damage != nil {
-		if rules != nil || o.stage != nil {
+		if o.rules != nil || o.stage != nil {
 			notices = append(notices, "--policy and --stage were not applied: the state needs repair first")
 		}
 		return notices, nil
 	}
-	if rules != nil {
-		if err := b.gate.Rules.SetPolicy(*rules); err != nil {
+	if o.rules != nil {
+		if err := b.gate.Rules.SetPolicy(*o.rules); err != nil {
 			return nil, fmt.Errorf("loading the policy: %w", err)
 		}
 	}
+	for i, folder := range o.access.Data {
+		o.access.Data[i] = a.path(folder)
+	}
 	for _, path := range o.stage {
-		staged, warnings, err := b.sweeps.Bundles.Stage(path, o.access)
+		staged, warnings, err := b.sweeps.Bundles.Stage(a.path(path), o.access)
 		if err != nil {
 			return nil, fmt.Errorf("staging %s: %w", path, err)
 		}
@@ -175,25 +222,25 @@ func (o consoleOptions) apply(b broker, rules *policy.Policy) (notices []string,
 }
 
 // announce is all that a headless run prints.
-func announce(stderr io.Writer, b broker, view tui.Options) {
+func announce(stderr io.Writer, b broker, notices []string, url string) {
 	status, backend := b.gate.Status(), b.sweeps.Logins.Status()
 	for _, fault := range []error{status.Tampered, status.Audit} {
 		if fault != nil {
-			view.Notices = append(view.Notices, "audit log: "+fault.Error())
+			notices = append(notices, "audit log: "+fault.Error())
 		}
 	}
 	if status.Damage != nil {
-		view.Notices = append(view.Notices, status.Damage.Error()+"; "+repairHint)
+		notices = append(notices, status.Damage.Error()+"; "+repairHint)
 	}
 	if !backend.Remote && !backend.Sandbox.Landlock {
-		view.Notices = append(view.Notices, backend.Sandbox.String())
+		notices = append(notices, backend.Sandbox.String())
 	}
-	for _, notice := range view.Notices {
+	for _, notice := range notices {
 		fmt.Fprintln(stderr, "warning:", visible.Text(notice))
 	}
 	where := "stdio"
-	if view.HTTP != "" {
-		where += " and " + view.HTTP
+	if url != "" {
+		where += " and " + url
 	}
 	fmt.Fprintf(stderr, "ready: serving agents on %s\n", where)
 }

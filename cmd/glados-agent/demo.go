@@ -20,7 +20,7 @@ import (
 	"glados-agent/tui"
 )
 
-func newDemoCommand(*app) *cobra.Command {
+func newDemoCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "Try the console with a scripted agent, in a throwaway home",
@@ -29,11 +29,17 @@ client, not an AI, runs a sweep, asks for the results and shows what it was give
 It needs python3, and leaves nothing behind.`,
 		Example: "  glados-agent demo",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context(), cmd.OutOrStdout()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.session == nil {
+				return a.startDemo()
+			}
+			return a.runDemo(cmd.OutOrStdout())
+		},
 	}
 }
 
-func runDemo(ctx context.Context, stdout io.Writer) error {
+// startDemo keeps the broker in this process, so that nothing outlives the demo.
+func (a *app) startDemo() error {
 	if err := errors.Join(needTerminal("run the demo in one"), protectMemory()); err != nil {
 		return err
 	}
@@ -45,26 +51,29 @@ func runDemo(ctx context.Context, stdout io.Writer) error {
 	if err := examples.Write(dir); err != nil {
 		return err
 	}
-	a := &app{ctx: ctx, home: home.Dir(filepath.Join(dir, "home"))}
-	o := consoleOptions{stage: []string{filepath.Join(dir, "optimiser"), filepath.Join(dir, "addnums")}, listen: "127.0.0.1:0"}
-	var given string
 	// The vault is never saved, so there is no passphrase to ask for.
-	err = a.withBroker("", func() (*keys.Vault, error) { return keys.NewVault(), nil }, true, func(b broker) error {
-		return a.serve(b, o, nil, func(view tui.Options) error {
-			ctx, stop := context.WithCancel(ctx)
-			lines := make(chan string)
-			go func() {
-				defer close(lines)
-				given = demo.Run(ctx, gatewayTransport(ctx, a.home, demo.Agent), lines)
-			}()
-			view.Demo = lines
-			err := tui.Run(ctx, b.forConsole(), view)
-			stop()
-			for range lines { //nolint:revive // waits for the script to end
-			}
-			return err
-		})
-	})
+	a.home, a.vault, a.args = home.Dir(filepath.Join(dir, "home")), keys.NewVault(), []string{"demo"}
+	a.prepareColors()
+	return a.relay(a.unlock, func(lock *os.File) error { return a.runHere(lock, true) })
+}
+
+func (a *app) runDemo(stdout io.Writer) error {
+	dir := filepath.Dir(string(a.home))
+	notices, err := a.setUp(a.service, consoleOptions{stage: []string{filepath.Join(dir, "optimiser"), filepath.Join(dir, "addnums")}, listen: "127.0.0.1:0"})
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(a.ctx)
+	var given string
+	lines := make(chan string)
+	go func() {
+		defer close(lines)
+		given = demo.Run(ctx, gatewayTransport(ctx, a.home, demo.Agent), lines)
+	}()
+	_, err = a.attend(tui.Options{Notices: notices, Demo: lines})
+	stop()
+	for range lines { //nolint:revive // waits for the script to end
+	}
 	if err != nil {
 		return err
 	}

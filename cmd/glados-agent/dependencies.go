@@ -14,12 +14,16 @@ import (
 
 // protectFromAgents records what this console will run or read, so that confine
 // keeps it from agents. It fails if an agent that is already running can change any of it.
-func (a *app) protectFromAgents(policyFile string) error {
+func (a *app) protectFromAgents(policyFile string, joining bool) error {
+	policy, secrets := filePath(a.path(policyFile)), filePath(a.path(a.passphraseFile))
+	if joining {
+		return a.protectAlso(policy, secrets)
+	}
 	binary, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	code, secrets := slices.Concat(searchPaths(), []string{binary}, filePath(policyFile)), filePath(a.passphraseFile)
+	code := slices.Concat(searchPaths(), []string{binary}, policy)
 	// PATH is checked before any program is run from it.
 	if err := a.home.CheckSandboxes(home.Protected{Code: code}); err != nil {
 		return err
@@ -28,6 +32,21 @@ func (a *app) protectFromAgents(policyFile string) error {
 		return err
 	}
 	return a.home.ProtectConsole(code, secrets)
+}
+
+// protectAlso adds a joining console's files to what the broker has recorded.
+func (a *app) protectAlso(code, secrets []string) error {
+	old, err := a.home.Protected()
+	if err != nil {
+		return hint(err, `run "glados-agent stop"; the next broker writes it anew`)
+	}
+	isNew := func(paths, among []string) bool {
+		return slices.ContainsFunc(paths, func(path string) bool { return !slices.Contains(among, path) })
+	}
+	if !isNew(code, old.Code) && !isNew(secrets, old.Secrets) {
+		return nil
+	}
+	return a.home.ProtectConsole(slices.Concat(old.Code, code), slices.Concat(old.Secrets, secrets))
 }
 
 // runtimePaths adds the interpreters on PATH, and their packages, to paths.

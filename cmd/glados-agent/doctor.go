@@ -16,7 +16,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this machine's setup, and say how to fix it",
-		Long: "Checks the home, the console, login and TLS, each client, both sandboxes, Python and stray\n" +
+		Long: "Checks the home, the broker, login and TLS, each client, both sandboxes, Python and stray\n" +
 			"tokens. It asks for the passphrase to check the login. Only a fault makes it exit non-zero.",
 		Example: "  glados-agent doctor",
 		Args:    cobra.NoArgs,

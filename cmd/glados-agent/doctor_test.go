@@ -13,12 +13,8 @@ func TestDoctorCommand(t *testing.T) {
 	u.expect(0, "embedded engine", "doctor")
 	u.expect(0, "not checked without the passphrase", "doctor", "--passphrase-file", "")
 
-	lock, err := u.Dir.Lock()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer lock.Close()
-	u.expect(0, "not checked while a console runs", "doctor")
+	u.Headless()
+	u.expect(0, "embedded engine", "doctor")
 	if err := os.WriteFile(filepath.Join(u.userHome, ".token.glados"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -6,17 +6,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"glados-agent/facade/sweeps"
 	"glados-agent/internal/visible"
-	"glados-agent/keys"
 )
-
-const loginInConsole = "log in and out there, with L"
 
 func newLoginCommand(a *app) *cobra.Command {
 	var server sweeps.Server
@@ -32,15 +29,19 @@ with the server's address and CA. From then on the tools work on that server.`,
 		Args: oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			server.URL = args[0]
-			if server, err = server.WithCA(caFile); err != nil {
+			server.CA, err = a.prepare("ca", func() ([]byte, error) {
+				checked, err := server.WithCA(caFile)
+				return checked.CA, err
+			})
+			if err != nil {
 				return err
 			}
-			return a.asOperator(loginInConsole, a.unlockOrCreate, func(b broker) error {
-				login := deviceLogin
+			return a.asOperator(a.unlockOrCreate, func(b broker) error {
+				login := a.deviceLogin
 				if withToken {
-					login = tokenLogin
+					login = a.tokenLogin
 				}
-				account, err := login(cmd, b, server)
+				account, err := login(b, server)
 				if err != nil {
 					return err
 				}
@@ -60,38 +61,31 @@ with the server's address and CA. From then on the tools work on that server.`,
 	return cmd
 }
 
-func tokenLogin(cmd *cobra.Command, b broker, server sweeps.Server) (account sweeps.Account, err error) {
-	var token keys.Secret
-	if term.IsTerminal(int(os.Stdin.Fd())) {
-		var typed string
-		err = askSecrets(cmd.Context(), hiddenInput("GitHub token", &typed))
-		token = keys.NewSecret(typed)
-	} else {
-		token, err = readSecret(cmd.InOrStdin())
-	}
+func (a *app) tokenLogin(b broker, server sweeps.Server) (account sweeps.Account, err error) {
+	token, err := a.askOrRead("GitHub token", readSecret)
 	if err != nil {
 		return account, err
 	}
-	return b.sweeps.Logins.WithToken(cmd.Context(), server, token)
+	return b.sweeps.Logins.WithToken(a.ctx, server, token)
 }
 
-func deviceLogin(cmd *cobra.Command, b broker, server sweeps.Server) (sweeps.Account, error) {
-	login, err := b.sweeps.Logins.Begin(cmd.Context(), server)
+func (a *app) deviceLogin(b broker, server sweeps.Server) (sweeps.Account, error) {
+	login, err := b.sweeps.Logins.Begin(a.ctx, server)
 	if err != nil {
 		return sweeps.Account{}, err
 	}
-	stderr := cmd.ErrOrStderr()
+	stderr := a.session.Stderr
 	fmt.Fprintf(stderr, "Open %s and enter the code %s\n", visible.Text(login.URL), visible.Text(login.UserCode))
-	defer countDown(stderr, login.Expiry)()
-	return login.Finish(cmd.Context())
+	defer countDown(stderr, a.session.IsTerminal.Stderr, login.Expiry)()
+	return login.Finish(a.ctx)
 }
 
 // countDown shows the time left until stop is called: each second on a terminal, and else once.
-func countDown(stderr io.Writer, expiry time.Time) (stop func()) {
+func countDown(stderr io.Writer, onTerminal bool, expiry time.Time) (stop func()) {
 	left := func() string {
 		return fmt.Sprintf("Waiting for GitHub; the code expires in %s", time.Until(expiry).Round(time.Second))
 	}
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
+	if !onTerminal {
 		fmt.Fprintln(stderr, left())
 		return func() {}
 	}
@@ -120,7 +114,7 @@ func newLogoutCommand(a *app) *cobra.Command {
 		Example: "  glados-agent logout",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.asOperator(loginInConsole, a.unlock, func(b broker) error {
+			return a.asOperator(a.unlock, func(b broker) error {
 				switch err := b.sweeps.Logins.Logout(); {
 				case errors.Is(err, sweeps.ErrLoggedOut):
 					fmt.Fprintln(cmd.OutOrStdout(), "Not logged in; the embedded engine serves.")
@@ -135,22 +129,36 @@ func newLogoutCommand(a *app) *cobra.Command {
 	}
 }
 
-// checkLogin asks the server who the operator is, for doctor.
-func (a *app) checkLogin(ctx context.Context) (summary string, err error) {
-	summary = sweeps.ErrLoggedOut.Error()
+const checkLoginCommand = "check-login"
+
+// checkLogin asks the server who the operator is, for doctor, whose other checks do not belong in the broker.
+func (a *app) checkLogin(context.Context) (string, error) {
 	if _, err := os.Stat(a.home.Vault()); errors.Is(err, os.ErrNotExist) {
-		return summary, nil
+		return sweeps.ErrLoggedOut.Error(), nil
 	}
-	err = a.asOperator("its status line shows the login", a.unlock, func(b broker) error {
-		account, err := b.sweeps.Logins.Check(ctx)
-		switch {
-		case errors.Is(err, sweeps.ErrLoggedOut):
-			return nil
-		case err == nil && account.NoEmail:
-			return errors.New(account.Notes[0])
-		}
-		summary = fmt.Sprintf("logged in to %s as %s, over verified TLS", b.sweeps.Logins.Status().URL, account.Name)
-		return err
-	})
-	return summary, err
+	var summary strings.Builder
+	a.args, a.stdout = []string{checkLoginCommand}, &summary
+	err := a.relay(a.unlock, a.runAlone)
+	return summary.String(), err
+}
+
+func newCheckLoginCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: checkLoginCommand, Short: "The part of doctor that runs in the broker", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.asOperator(a.unlock, func(b broker) error {
+				switch account, err := b.sweeps.Logins.Check(cmd.Context()); {
+				case errors.Is(err, sweeps.ErrLoggedOut):
+					fmt.Fprint(cmd.OutOrStdout(), sweeps.ErrLoggedOut)
+				case err != nil:
+					return err
+				case account.NoEmail:
+					return errors.New(account.Notes[0])
+				default:
+					fmt.Fprintf(cmd.OutOrStdout(), "logged in to %s as %s, over verified TLS", b.sweeps.Logins.Status().URL, account.Name)
+				}
+				return nil
+			})
+		},
+	}
 }

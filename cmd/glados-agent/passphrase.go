@@ -18,12 +18,23 @@ of the vault still opens with the old passphrase.`,
 		Example: "  glados-agent passphrase",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withBroker("quit the console first", a.unlock, false, func(b broker) error {
+			// The vault is sealed in the operator's process, so that the new passphrase stays there too.
+			sealed, err := a.prepare("vault", func() ([]byte, error) {
+				vault, err := a.unlock()
+				if err != nil {
+					return nil, err
+				}
 				passphrase, err := newPassphrase(cmd.Context(), newFile, "It replaces the present one, and cannot be recovered.")
 				if err != nil {
-					return err
+					return nil, err
 				}
-				if err := b.gate.ChangePassphrase(passphrase, keys.DefaultCost); err != nil {
+				return vault.Seal(passphrase, keys.DefaultCost)
+			})
+			if err != nil {
+				return err
+			}
+			return a.inBroker(a.unlock, func(b broker) error {
+				if err := b.gate.ChangePassphrase(sealed); err != nil {
 					return err
 				}
 				fmt.Fprintln(cmd.OutOrStdout(), "The passphrase is changed.")

@@ -3,11 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -16,7 +14,6 @@ import (
 )
 
 func newSecretCommand(a *app) *cobra.Command {
-	const ifBusy = "quit it first"
 	cmd := &cobra.Command{
 		Use:   "secret",
 		Short: "Store secrets, such as API tokens, for the programs that name them",
@@ -26,12 +23,12 @@ secrets. It is masked in their output, and in all that an agent is given.`,
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use: "set NAME", Short: "Store a secret, from a hidden prompt or standard input", Args: oneArgument,
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(_ *cobra.Command, args []string) error {
 			if err := facade.CheckSecretName(args[0]); err != nil {
 				return err
 			}
-			return a.asOperator(ifBusy, a.unlockOrCreate, func(b broker) error {
-				value, err := askValue(cmd, args[0])
+			return a.asOperator(a.unlockOrCreate, func(b broker) error {
+				value, err := a.askOrRead(args[0], readValue)
 				if err != nil {
 					return err
 				}
@@ -41,7 +38,7 @@ secrets. It is masked in their output, and in all that an agent is given.`,
 	}, &cobra.Command{
 		Use: "list", Short: "Print the names of the stored secrets", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.asOperator(ifBusy, a.unlock, func(b broker) error {
+			return a.asOperator(a.unlock, func(b broker) error {
 				for _, name := range b.gate.Secrets.Names() {
 					fmt.Fprintln(cmd.OutOrStdout(), name)
 				}
@@ -51,19 +48,14 @@ secrets. It is masked in their output, and in all that an agent is given.`,
 	}, &cobra.Command{
 		Use: "rm NAME", Short: "Remove a secret", Args: oneArgument,
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.asOperator(ifBusy, a.unlock, func(b broker) error { return b.gate.Secrets.Remove(args[0]) })
+			return a.asOperator(a.unlock, func(b broker) error { return b.gate.Secrets.Remove(args[0]) })
 		},
 	})
 	return cmd
 }
 
-// askValue reads all of standard input, less its last line end, or prompts if that is a terminal.
-func askValue(cmd *cobra.Command, name string) (keys.Secret, error) {
-	if term.IsTerminal(int(os.Stdin.Fd())) {
-		var typed string
-		err := askSecrets(cmd.Context(), hiddenInput(name, &typed))
-		return keys.NewSecret(typed), err
-	}
-	data, err := io.ReadAll(transform.NewReader(io.LimitReader(cmd.InOrStdin(), 4*facade.MaxSecret), unicode.BOMOverride(transform.Nop)))
+// readValue reads all of r, less its last line end.
+func readValue(r io.Reader) (keys.Secret, error) {
+	data, err := io.ReadAll(transform.NewReader(io.LimitReader(r, 4*facade.MaxSecret), unicode.BOMOverride(transform.Nop)))
 	return keys.NewSecret(strings.TrimRight(string(data), "\r\n")), err
 }

@@ -20,7 +20,7 @@ The agent sends it to /mcp as "Authorization: Bearer SECRET". Only its hash is k
 			if err := keys.CheckAgentName(args[0]); err != nil {
 				return err
 			}
-			return a.asOperator("issue it there, on the Agents tab", a.unlockOrCreate, func(b broker) error {
+			return a.asOperator(a.unlockOrCreate, func(b broker) error {
 				secret, err := b.gate.Agents.IssueBearer(args[0])
 				if err == nil {
 					_, err = fmt.Fprintln(cmd.OutOrStdout(), secret.Reveal())

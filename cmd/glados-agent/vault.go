@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"glados-agent/cmd/glados-agent/relay"
+	"glados-agent/internal/visible"
 	"glados-agent/keys"
 	"glados-agent/tui/ui"
 )
@@ -36,14 +38,27 @@ func readSecretFile(path string) (keys.Secret, error) {
 	return readSecret(f)
 }
 
-// askSecrets runs a form on the controlling terminal, so that stdin and stdout stay free for data.
-func askSecrets(ctx context.Context, fields ...huh.Field) error {
+func askPassphrase(ctx context.Context, fields ...huh.Field) error {
+	return runForm(ctx, hint(errors.New("there is no terminal to ask for the passphrase"), "pass --passphrase-file FILE"), fields...)
+}
+
+// runForm uses the controlling terminal, so that stdin and stdout stay free for data.
+func runForm(ctx context.Context, ifNoTerminal error, fields ...huh.Field) error {
 	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	if err != nil || !term.IsTerminal(int(tty.Fd())) {
-		return hint(errors.New("there is no terminal to ask for the passphrase"), "pass --passphrase-file FILE")
+		return ifNoTerminal
 	}
 	defer tty.Close()
 	return ui.RunForm(ctx, tty, huh.NewGroup(fields...))
+}
+
+func askOnTerminal(ctx context.Context, q relay.Question) (answer string, err error) {
+	input := huh.NewInput().Title(visible.Text(q.Title)).Description(visible.Lines(q.Description)).Value(&answer)
+	if q.Hidden {
+		input.EchoMode(huh.EchoModePassword)
+	}
+	err = runForm(ctx, errors.New("there is no terminal to ask on"), input)
+	return answer, err
 }
 
 func hiddenInput(title string, value *string) *huh.Input {
@@ -56,7 +71,7 @@ func newPassphrase(ctx context.Context, file, description string) (keys.Secret, 
 		return readSecretFile(file)
 	}
 	var first, second string
-	err := askSecrets(ctx,
+	err := askPassphrase(ctx,
 		hiddenInput("Choose a passphrase", &first).Description(description).
 			Validate(func(s string) error { return keys.CheckNewPassphrase(keys.NewSecret(s)) }),
 		hiddenInput("Type it again", &second).Validate(func(s string) error {
@@ -71,8 +86,11 @@ func newPassphrase(ctx context.Context, file, description string) (keys.Secret, 
 // checkHome refuses a folder that is not ours to write in.
 func (a *app) checkHome() error { return a.home.Check(a.passphraseFile) }
 
-// unlock opens the home's vault, and changes nothing.
+// unlock opens the home's vault, and changes nothing. It asks only once.
 func (a *app) unlock() (*keys.Vault, error) {
+	if a.vault != nil {
+		return a.vault, nil
+	}
 	if err := protectMemory(); err != nil {
 		return nil, err
 	}
@@ -85,20 +103,20 @@ func (a *app) unlock() (*keys.Vault, error) {
 		passphrase, err = readSecretFile(a.passphraseFile)
 	} else {
 		var typed string
-		err = askSecrets(a.ctx, hiddenInput("Passphrase", &typed).Description("Unlocks the vault in "+string(a.home)))
+		err = askPassphrase(a.ctx, hiddenInput("Passphrase", &typed).Description("Unlocks the vault in "+string(a.home)))
 		passphrase = keys.NewSecret(typed)
 	}
 	if err != nil {
 		return nil, err
 	}
-	vault, err := keys.OpenVault(a.home.Vault(), passphrase)
+	a.vault, err = keys.OpenVault(a.home.Vault(), passphrase)
 	if errors.Is(err, keys.ErrPassphrase) {
 		return nil, hint(err, "nothing was changed; try again")
 	}
-	return vault, err
+	return a.vault, err
 }
 
-// unlockOrCreate is unlock, except that the first run creates the vault. The caller holds the home's lock.
+// unlockOrCreate is unlock, except that the first run creates the vault.
 func (a *app) unlockOrCreate() (*keys.Vault, error) {
 	if _, err := os.Stat(a.home.Vault()); !errors.Is(err, fs.ErrNotExist) {
 		return a.unlock()
@@ -110,6 +128,14 @@ func (a *app) unlockOrCreate() (*keys.Vault, error) {
 	if err != nil {
 		return nil, err
 	}
-	vault := keys.NewVault()
-	return vault, vault.Save(a.home.Vault(), passphrase, keys.DefaultCost)
+	lock, err := a.home.Lock()
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	if _, err := os.Stat(a.home.Vault()); !errors.Is(err, fs.ErrNotExist) {
+		return nil, hint(errors.New("another command has created the vault meanwhile"), "nothing was changed; try again")
+	}
+	a.vault = keys.NewVault()
+	return a.vault, a.vault.Save(a.home.Vault(), passphrase, keys.DefaultCost)
 }

@@ -16,7 +16,7 @@ import (
 // broker's own limits and checks apply, since it sees the same handshake and calls.
 func ProxyAs(agent string, listener *net.UnixListener, socket string) {
 	acceptAll(listener, func(conn *net.UnixConn) {
-		upstream, err := dialUnix(socket)
+		upstream, err := DialUnix(socket)
 		if err != nil {
 			_ = conn.Close() // the gateway reports that no console is running
 			return

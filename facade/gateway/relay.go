@@ -84,7 +84,7 @@ func sameVersion(a, b fs.FileInfo) bool {
 }
 
 func (r *relay) dial() (*link, *tools.Failure) {
-	conn, err := dialUnix(r.Socket)
+	conn, err := DialUnix(r.Socket)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, errOtherUser
 	}

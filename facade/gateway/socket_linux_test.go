@@ -36,7 +36,7 @@ func TestAnotherUserIsRefusedAtBothEnds(t *testing.T) {
 	b, o := newBroker(), newOptions(t)
 	serveSocket(t, o, b)
 	var conn *net.UnixConn
-	asNobody(t, func() (err error) { conn, err = dialUnix(o.Socket); return err })
+	asNobody(t, func() (err error) { conn, err = DialUnix(o.Socket); return err })
 	defer conn.Close()
 	if got := newWire(conn).introduce("ada", nil); got == nil || *got != *errOtherUser {
 		t.Fatalf("the other user's gateway got %v", got)

@@ -20,7 +20,7 @@ import (
 
 func dialRaw(tb testing.TB, o Options) *wire {
 	tb.Helper()
-	conn, err := dialUnix(o.Socket)
+	conn, err := DialUnix(o.Socket)
 	must(tb, err)
 	tb.Cleanup(func() { _ = conn.Close() })
 	return newWire(conn)

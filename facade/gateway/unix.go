@@ -19,7 +19,8 @@ func atPath[T any](path string, open func(*net.UnixAddr) (T, error)) (T, error) 
 	return open(&net.UnixAddr{Name: path})
 }
 
-func dialUnix(path string) (*net.UnixConn, error) {
+// DialUnix connects to the socket at path, which may be long.
+func DialUnix(path string) (*net.UnixConn, error) {
 	return atPath(path, func(addr *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, addr) })
 }
 

@@ -37,6 +37,9 @@ func (x *Experiments) Watch() {
 	x.ledger.changed.Send()
 }
 
+// Unwatch undoes Watch, when the console has gone.
+func (x *Experiments) Unwatch() { x.follower.watched.Store(false) }
+
 // IDs lists the experiments, the newest first. Until a server's first listing has come, loaded is false.
 func (x *Experiments) IDs() (ids []string, loaded bool) {
 	if s := x.logins.session(); s.Traits().Remote {

@@ -51,6 +51,7 @@ func Examine(ctx context.Context, s Setup) []Finding {
 		findings = append(findings, checkClient(client, s.Gateway))
 	}
 	findings = append(findings, checkConfine(), checkTrials(s.Gateway.Binary), checkPython(ctx, s.Gateway.Home))
+	findings = append(findings, checkLogout(ctx)...)
 	return append(findings, checkTokens(ctx, dir)...)
 }
 

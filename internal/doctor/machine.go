@@ -47,13 +47,13 @@ func checkConsole(dir home.Dir) Finding {
 	if err == nil {
 		_ = conn.Close()
 	}
-	if errors.Is(err, syscall.EINVAL) { // the path is too long to dial; a console removes its socket as it ends
+	if errors.Is(err, syscall.EINVAL) { // the path is too long to dial; a broker removes its socket as it ends
 		_, err = os.Stat(dir.Socket())
 	}
 	if err != nil {
-		return Finding{Note, "console", "not running, so agents get console_not_running", `run "glados-agent" in a terminal of its own`}
+		return Finding{Note, "broker", "not running, so agents get console_not_running", `run "glados-agent"`}
 	}
-	return Finding{OK, "console", "running", ""}
+	return Finding{OK, "broker", "running", ""}
 }
 
 func checkLogin(ctx context.Context, s Setup) Finding {
@@ -64,7 +64,7 @@ func checkLogin(ctx context.Context, s Setup) Finding {
 	summary, err := s.Login(ctx)
 	switch {
 	case errors.Is(err, home.ErrBusy):
-		return Finding{Note, subject, "not checked while a console runs", "see the console's status line"}
+		return Finding{Note, subject, "not checked, since another command has the home", "try again once that has ended"}
 	case err != nil:
 		return faultOf(subject, err)
 	}

@@ -4,7 +4,6 @@ package home
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -56,6 +55,9 @@ func (d Dir) Work() string { return d.join("glados_work") }
 // Socket is the agents' socket.
 func (d Dir) Socket() string { return d.join("run", "agent.sock") }
 
+// OperatorSocket is where the broker takes the operator's commands.
+func (d Dir) OperatorSocket() string { return d.join("run", "operator.sock") }
+
 // AgentKey is where the gateway looks for the named agent's private key.
 func (d Dir) AgentKey(name string) string { return d.join("agents", name+".key") }
 
@@ -72,7 +74,7 @@ func (d Dir) Internals() []string {
 
 // Lock creates the home if need be and takes it for this process until the
 // result is closed. It locks the folder itself, since a lock file can be deleted.
-func (d Dir) Lock() (io.Closer, error) {
+func (d Dir) Lock() (*os.File, error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, fmt.Errorf("creating the home: %w", err)
 	}

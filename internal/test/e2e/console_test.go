@@ -273,7 +273,7 @@ func TestFollowingCancellingAndPruning(t *testing.T) {
 	s.agent.Start(`"name":"slow"`)
 	s.WaitFor("0/3")
 	s.Press("q")
-	s.WaitFor("Work is running")
+	s.WaitFor("The broker has 1 run")
 	s.Press("n", "2")
 	s.WaitFor("● running")
 	s.Press("enter")

@@ -197,13 +197,11 @@ func TestBadStartsSayWhyAndChangeNothing(t *testing.T) {
 	}
 }
 
-func TestWrongPassphraseAndSecondConsole(t *testing.T) {
+func TestWrongPassphraseAndSecondBroker(t *testing.T) {
 	t.Parallel()
 	h := testkit.NewHome(t)
 	first := h.Headless()
-	for _, args := range [][]string{{"--headless"}, {"token", "web"}, {"logout"}, {"passphrase"}} {
-		contains(t, run(t, h.Command(args...), false), "another glados-agent is using this home", "hint: ")
-	}
+	contains(t, run(t, h.Command("--headless"), false), "another glados-agent is using this home", "hint: ")
 	h.Agent("a").Must("get_access", "", nil)
 	must(t, first.Stop())
 

@@ -26,7 +26,7 @@ type Home struct {
 	tb testing.TB
 }
 
-// NewHome makes a Home that lasts as long as the test.
+// NewHome makes a Home that lasts as long as the test, as does any broker that runs on it.
 func NewHome(tb testing.TB) Home {
 	tb.Helper()
 	// The path of tb.TempDir can be too long for a Unix socket.
@@ -35,6 +35,7 @@ func NewHome(tb testing.TB) Home {
 	tb.Cleanup(func() { _ = os.RemoveAll(root) })
 
 	h := Home{home.Dir(filepath.Join(root, "home")), filepath.Join(root, "passphrase"), keys.NewVault(), tb}
+	tb.Cleanup(h.KillBroker)
 	must(tb, os.Mkdir(string(h.Dir), 0o700))
 	must(tb, os.WriteFile(h.PassphraseFile, []byte(Passphrase+"\n"), 0o600))
 	must(tb, h.Vault.Save(h.Dir.Vault(), keys.NewSecret(Passphrase), vaultCost))
