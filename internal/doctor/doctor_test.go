@@ -85,12 +85,26 @@ func TestHomeAndConsole(t *testing.T) {
 	check(t, os.Mkdir(filepath.Dir(s.Gateway.Home.Socket()), 0o700))
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: s.Gateway.Home.Socket()})
 	check(t, err)
-	expect(t, s, 0, "ok console running")
+	expect(t, s, 0, "ok broker running")
 	listener.SetUnlinkOnClose(false)
 	check(t, listener.Close())
-	expect(t, s, 0, "note console not running")
+	expect(t, s, 0, "note broker not running")
 	check(t, os.Chmod(string(s.Gateway.Home), 0o755))
 	expect(t, s, 1, "fault home", "→ chmod 700 ")
+}
+
+func TestWhatSystemdEndsAtLogout(t *testing.T) {
+	s := bareMachine(t)
+	loginctl := func(kills, lingers string) {
+		write(t, "#!/bin/sh\ncase $1 in show-session) echo "+kills+";; show-user) echo "+lingers+";; esac", os.Getenv("PATH"), "loginctl")
+	}
+	loginctl("yes", "yes")
+	expect(t, s, 0, "warning after logout", "the broker too", "systemd-run")
+	loginctl("no", "yes")
+	expect(t, s, 0, "ok after logout")
+	if loginctl("no", "no"); os.Getuid() != 0 {
+		expect(t, s, 0, "warning after logout", "running trials", "enable-linger")
+	}
 }
 
 func TestLogin(t *testing.T) {
@@ -99,7 +113,7 @@ func TestLogin(t *testing.T) {
 	expect(t, s, 1, "fault login and TLS unknown CA␛ → pass --ca")
 	expect(t, Setup{s.Gateway, s.Login, "", true}, 0, "note login and TLS", "--passphrase-file")
 	s.Login = func(context.Context) (string, error) { return "", fmt.Errorf("%w (here)", home.ErrBusy) }
-	expect(t, s, 0, "note login and TLS", "status line")
+	expect(t, s, 0, "note login and TLS", "another command")
 }
 
 func TestClients(t *testing.T) {

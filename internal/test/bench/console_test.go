@@ -12,7 +12,7 @@ import (
 // console is the console on a pseudo-terminal of 120x40.
 type console struct {
 	*testkit.Terminal
-	process
+	process               // the broker
 	started time.Duration // from the start of the process to its first screen
 }
 
@@ -20,7 +20,7 @@ func (f fixture) console(flags ...string) console {
 	cmd, began := f.Command(append(flags, "--listen", "127.0.0.1:0")...), time.Now()
 	t := testkit.StartTerminal(f.b, cmd, 120, 40)
 	t.WaitFor("Audit stream")
-	return console{t, process{f.b, cmd.Process.Pid}, t.Drawn().Sub(began)}
+	return console{t, process{f.b, f.BrokerPID()}, t.Drawn().Sub(began)}
 }
 
 func (c console) quit() {
