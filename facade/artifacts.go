@@ -149,7 +149,7 @@ func (s *Artifacts) Prune(cutoff time.Time, shown []string) error {
 // Awaited counts the requests that have not reached the queue yet, since their run or download goes on.
 func (s *Artifacts) Awaited() (n int) {
 	for a := range s.store.Held() {
-		if !a.Settled() {
+		if !a.Reviewable() {
 			n++
 		}
 	}

@@ -23,6 +23,7 @@ secrets. It is masked in their output, and in all that an agent is given.`,
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use: "set NAME", Short: "Store a secret, from a hidden prompt or standard input", Args: oneArgument,
+		Example: "  glados-agent secret set HF_TOKEN < token.txt",
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := facade.CheckSecretName(args[0]); err != nil {
 				return err
@@ -37,6 +38,7 @@ secrets. It is masked in their output, and in all that an agent is given.`,
 		},
 	}, &cobra.Command{
 		Use: "list", Short: "Print the names of the stored secrets", Args: cobra.NoArgs,
+		Example: "  glados-agent secret list",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.asOperator(a.unlock, func(b broker) error {
 				for _, name := range b.gate.Secrets.Names() {
@@ -47,6 +49,7 @@ secrets. It is masked in their output, and in all that an agent is given.`,
 		},
 	}, &cobra.Command{
 		Use: "rm NAME", Short: "Remove a secret", Args: oneArgument,
+		Example: "  glados-agent secret rm HF_TOKEN",
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.asOperator(a.unlock, func(b broker) error { return b.gate.Secrets.Remove(args[0]) })
 		},

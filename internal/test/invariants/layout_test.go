@@ -34,7 +34,7 @@ var packages = sync.OnceValues(func() (map[string]goPackage, error) {
 		if err != nil {
 			return nil, err
 		}
-		for line := range strings.Lines(strings.ReplaceAll(string(output), module+"/", "")) {
+		for line := range strings.Lines(strings.NewReplacer(" "+module+"/", " ", "\n"+module+"/", "\n").Replace(string(output))) {
 			words := strings.Fields(line)
 			all[words[0]] = goPackage{strings.TrimPrefix(words[1], "module="), append(all[words[0]].imports, words[2:]...)}
 		}
@@ -88,7 +88,7 @@ var directions = []struct {
 	// Beyond facade, view and audit, these are for their plain types.
 	{"tui", []string{"tui", "facade", "audit", "handoff", "keys", "internal/glados", "internal/home", "internal/experiment"}},
 	{"internal", []string{"internal", "keys", "audit"}},
-	{"cmd", []string{"tui", "facade", "handoff", "audit", "keys", "internal"}},
+	{"cmd", []string{"cmd", "tui", "facade", "handoff", "audit", "keys", "internal"}},
 }
 
 func mayImport(name, imported string) bool {
