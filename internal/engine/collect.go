@@ -30,7 +30,7 @@ type member struct {
 	Chunks []int64 `json:"chunks,omitzero"` // offsets in the spool
 }
 
-// collect seals what the trial printed and, if it passed, its extra file.
+// collect seals what the trial printed and the files that it keeps or, if it passed, its extra file.
 func (t trial) collect(ctx context.Context, rec *record, outcome sandbox.Outcome, folder *os.Root, spool store) error {
 	keep := t.limits.Output
 	if outcome.Ending == sandbox.OverOutput {
@@ -51,6 +51,9 @@ func (t trial) collect(ctx context.Context, rec *record, outcome sandbox.Outcome
 		printed.Chunks = append(printed.Chunks, chunks...)
 	}
 	rec.Members = []member{printed}
+	if len(t.manifest.Keep) > 0 {
+		return t.collectKept(ctx, rec, folder, spool)
+	}
 	if t.manifest.TrialExtraFile == "" || rec.Status != statusPassed {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"sync"
 
 	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/experiment"
 )
 
 var systemPath = []string{"/usr/local/bin", "/usr/bin", "/bin"}
@@ -42,26 +44,30 @@ var lineBuffering = sync.OnceValue(func() []string {
 })
 
 // request is how the trial starts. Of the console's environment it gets only the choice of GPUs.
-func (t trial) request(a allotment) sandbox.Trial {
+func (t trial) request(a allotment) (sandbox.Trial, error) {
 	env := environment{
 		"PATH": strings.Join(t.searchPath(), ":"), "HOME": filepath.Join(t.folder(), t.trialHome()), "LANG": "C.UTF-8",
 		"PYTHONUNBUFFERED": "1", // Python would keep what it prints in a buffer, and lose it at a timeout
 	}
 	env.set(slices.Concat(t.interpreter.Env, sandbox.GPUChoice(), a.env())...)
-	argv := t.manifestCommand()
-	if argv[0] != t.interpreter.Path {
+	command, err := t.command()
+	if err != nil {
+		return sandbox.Trial{}, err
+	}
+	if command.Args[0] != t.interpreter.Path {
 		env.set(lineBuffering()...)
 	}
+	env.set(command.Env...)
 	for name, secret := range t.access.Secrets {
 		env[name] = secret.Reveal()
 	}
 	t.source.addHook(env, t.hookDir(), t.folder())
 	return sandbox.Trial{
-		Argv: argv, Env: env.list(), Dir: t.folder(), Bundle: t.bundle(), OverlayWork: t.overlayWork(),
+		Argv: command.Args, Env: env.list(), Dir: t.folder(), Bundle: t.bundle(), OverlayWork: t.overlayWork(),
 		Links: t.links.inside, Alias: t.source.alias(), Read: t.readable, Network: t.access.Network,
 		Timeout: t.manifest.Timeout, Memory: demandOf(t.manifest).memory,
 		Stdout: t.stdout(), Stderr: t.stderr(), Secrets: t.masks,
-	}
+	}, nil
 }
 
 func (w *workspace) searchPath() []string {
@@ -70,6 +76,32 @@ func (w *workspace) searchPath() []string {
 	}
 	return slices.Concat([]string{w.hookDir(), filepath.Dir(w.interpreter.Path)}, w.interpreter.Bin, systemPath)
 }
+
+func (t trial) command() (experiment.Command, error) {
+	if !t.isSweep() {
+		return experiment.Command{Args: t.manifestCommand()}, nil
+	}
+	command, err := t.values.Command(experiment.Launch{
+		Interpreter: cmp.Or(t.interpreter.Path, python), Home: filepath.Join(t.folder(), t.trialHome()),
+		ConfigFile: t.configFile(), ArgsFile: t.argsFile(),
+		EnvVar: func(name string) (string, bool) {
+			value, ok := t.access.EnvVars[name]
+			return value.Reveal(), ok
+		},
+	})
+	if err != nil {
+		return command, fault{err}
+	}
+	// env searches the trial's PATH, and gives a script with no #! line to sh. It would take a name with = for a variable.
+	if name := command.Args[0]; !filepath.IsAbs(name) && !strings.Contains(name, "=") {
+		command.Args = append([]string{"/usr/bin/env", "--"}, command.Args...)
+	}
+	command.Env = slices.Concat(offlineVariables, command.Env)
+	return command, nil
+}
+
+// offlineVariables keep wandb, and "uv run", from needing the network.
+var offlineVariables = []string{"WANDB_MODE=offline", "WANDB_ERROR_REPORTING=false", "UV_NO_SYNC=1"}
 
 // manifestCommand runs the program as GLADOS does, with the path of its config.
 func (t trial) manifestCommand() []string {

@@ -69,7 +69,7 @@ func (e *Engine) Submit(_ context.Context, fileID string, text []byte) (string, 
 	switch _, uploaded := e.files.Get(fileID); {
 	case !uploaded:
 		return "", fmt.Errorf("%w: no such program", glados.ErrNotFound)
-	case row.Executable == "":
+	case row.Executable == "" && m.Kind == experiment.Manifest:
 		return "", fmt.Errorf("%w: experimentExecutable must name the program in the zip", glados.ErrInvalid)
 	case row.Total > experiment.MaxTrials:
 		return "", fmt.Errorf("%w: the engine runs at most %d trials in an experiment", glados.ErrInvalid, experiment.MaxTrials)

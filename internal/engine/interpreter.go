@@ -88,6 +88,9 @@ func (e *Engine) startingInterpreter(ctx context.Context, row experimentRow) (in
 // forJob is the interpreter that the program's name calls for. A script that calls Python
 // gets the operator's too: it would otherwise run the system's, and nobody would be told.
 func (c *interpreters) forJob(ctx context.Context, dir home.Dir, job Job) (interpreter, error) {
+	if job.Experiment.Kind == experiment.SweepFile {
+		return c.forSweepFile(ctx, dir, job)
+	}
 	name := interpreterName(job.Experiment.Executable)
 	if name == "" && callsPython(job) {
 		if _, err := onPath(cmp.Or(job.Access.Python, python)); err == nil {

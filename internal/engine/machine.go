@@ -21,6 +21,13 @@ type demand struct {
 	ownGPUs    bool // it sees only the GPUs that it asks for, which may be none
 }
 
+func demandOf(e *experiment.Experiment) demand {
+	if e.Kind != experiment.SweepFile {
+		return demand{}
+	}
+	return demand{cpus: e.CPUs, gpus: max(e.GPUs, 0), memory: e.Memory, ownGPUs: e.GPUs != experiment.SharedGPUs}
+}
+
 // machine is what trials can be given.
 type machine struct {
 	cores  int
@@ -102,5 +109,3 @@ func (a allotment) env() (env []string) {
 	}
 	return env
 }
-
-func demandOf(*experiment.Experiment) demand { return demand{} }

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"glados-agent/internal/experiment"
 	"glados-agent/internal/tree"
 )
 
@@ -126,7 +125,7 @@ func (t trial) outsidePath(named string) (path string, relative bool) {
 
 // lineToAdd is the step to take in a sweep file, or else the one for a manifest.
 func (t trial) lineToAdd(line, forManifest string) string {
-	if !isSweep(t.manifest) {
+	if !t.isSweep() {
 		return forManifest
 	}
 	return "Add to the sweep file:\nglados:\n  " + line
@@ -139,5 +138,3 @@ func quoted(path string) string {
 	}
 	return path
 }
-
-func isSweep(*experiment.Experiment) bool { return false }

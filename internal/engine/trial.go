@@ -100,6 +100,8 @@ func (t trial) folder() string             { return filepath.Join(t.parent(), fm
 func (t trial) stdout() string             { return t.entry(".out") }
 func (t trial) stderr() string             { return t.entry(".err") }
 func (t trial) overlayWork() string        { return t.entry(".work") }
+func (t trial) configFile() string         { return filepath.Join(t.parent(), configName(t.manifest, t.n)) }
+func (t trial) argsFile() string           { return filepath.Join(t.parent(), configFolder, "args.json") }
 
 // run runs the trial, seals its files and wipes them. A failed trial is a
 // record, not an error: after an error the trial is still to be run.
@@ -134,13 +136,17 @@ func (t trial) attempt(ctx context.Context, at place, spool store, alone bool) (
 	} else if err != nil {
 		return record{}, errDiskFilled
 	}
+	request, err := t.request(at.allotment)
+	if err != nil {
+		return record{}, err
+	}
 	defer t.clear()
 	wasFull := at.disk.watch(t.dir)
 	folder, err := t.setUp()
 	var outcome sandbox.Outcome
 	if err == nil {
 		defer folder.Close()
-		outcome, err = at.worker.run(ctx, t.limits, t.request(at.allotment), t.observer)
+		outcome, err = at.worker.run(ctx, t.limits, request, t.observer)
 	}
 	if wasFull(err) && ctx.Err() == nil {
 		if _, notSetUp := errors.AsType[sandbox.SetupError](err); alone && (notSetUp || folder == nil) {
@@ -183,8 +189,13 @@ func (t trial) setUp() (*os.Root, error) {
 			return nil, err
 		}
 	}
-	if err := os.WriteFile(filepath.Join(t.parent(), configName(t.manifest, t.n)), t.values.Config(), 0o600); err != nil {
+	if err := os.WriteFile(t.configFile(), t.values.Config(), 0o600); err != nil {
 		return nil, err
+	}
+	if t.isSweep() {
+		if err := os.WriteFile(t.argsFile(), t.values.JSON(), 0o600); err != nil {
+			return nil, err
+		}
 	}
 	if _, err := makeLinks(t.parent(), up, t.links.outside); err != nil {
 		return nil, err

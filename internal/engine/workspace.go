@@ -55,6 +55,7 @@ type workspace struct {
 	source      liveSource
 }
 
+func (w *workspace) isSweep() bool   { return w.manifest.Kind == experiment.SweepFile }
 func (w *workspace) bundle() string  { return filepath.Join(w.dir, "bundle") }
 func (w *workspace) hookDir() string { return filepath.Join(w.dir, "python") }
 
@@ -121,16 +122,24 @@ func openWorkspace(dir home.Dir, job Job, i interpreter, limits sandbox.Limits) 
 }
 
 // trialHome is a trial's HOME, relative to its folder.
-func (w *workspace) trialHome() string { return "." }
+func (w *workspace) trialHome() string {
+	if w.isSweep() {
+		return ".home"
+	}
+	return "."
+}
+
+func (w *workspace) needsProgram() bool { return !w.isSweep() || w.manifest.NeedsProgram() }
 
 // prepare checks the unpacked bundle, and makes it ready for trials.
 func (w *workspace) prepare() error {
 	program := w.manifest.Executable
-	if info, err := os.Stat(filepath.Join(w.bundle(), program)); err != nil || info.IsDir() || !filepath.IsLocal(program) {
+	if info, err := os.Stat(filepath.Join(w.bundle(), program)); w.needsProgram() && (err != nil || info.IsDir() || !filepath.IsLocal(program)) {
 		return fault{fmt.Errorf("the zip has no program named %q", program)}
 	}
 	return errors.Join(
 		w.retireOutput(w.manifest.TrialResult), w.retireOutput(w.manifest.TrialExtraFile),
+		os.MkdirAll(filepath.Join(w.bundle(), w.trialHome()), 0o700),
 		w.source.install(w.hookDir()), w.interpreter.installCommands(w.hookDir()), w.link(),
 	)
 }
@@ -143,6 +152,11 @@ func (w *workspace) link() (err error) {
 		if err = os.Mkdir(w.trials, 0o700); err == nil {
 			_, err = makeLinks(w.trials, strings.Repeat(up, level), w.links.outside)
 		}
+	}
+	if !w.isSweep() { // on GLADOS, the bundle's own entries are at ../
+		w.links.outside = slices.DeleteFunc(w.links.outside, func(l sandbox.Link) bool {
+			return exists(filepath.Join(w.bundle(), strings.TrimPrefix(l.Path, up)))
+		})
 	}
 	if err == nil {
 		w.links.inside, err = makeLinks(w.bundle(), "", w.links.inside)
