@@ -55,7 +55,7 @@ func (c *plainCall) agreesWith(header http.Header) bool {
 	case "2025-06-18", "2025-11-25":
 		return !c.stateless && hasPlainHeaders(header)
 	case statelessVersion:
-		return c.stateless && hasPlainHeaders(header) && header.Get("Mcp-Method") == methodCall && header.Get("Mcp-Name") == c.tool
+		return c.stateless && hasPlainHeaders(header) && header.Get("Mcp-Method") == methodCall && header.Get(nameHeader) == c.tool
 	}
 	return false
 }

@@ -2,8 +2,10 @@ package gateway
 
 import (
 	stdjson "encoding/json"
+	"math/rand/v2"
 	"net/http/httptest"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,8 +35,11 @@ func compareWithSDK(t *testing.T, p *endpoint, body, version, accept, name strin
 		o.Status, o.Calls = w.Code, b.received()
 		return o
 	}
-	ours := run(func(w *httptest.ResponseRecorder, call callFunc) { p.serve(w, r, []byte(body), call) })
-	sdk := run(func(w *httptest.ResponseRecorder, call callFunc) { p.viaSDK(w, r, []byte(body), call) })
+	ours := run(func(w *httptest.ResponseRecorder, call callFunc) { p.serve(w, r, []byte(body), tools.Identity{}, call) })
+	sdk := run(func(w *httptest.ResponseRecorder, call callFunc) {
+		status, reply := p.viaSDK(t.Context(), r, []byte(body), call)
+		writeJSON(w, status, reply)
+	})
 	if !reflect.DeepEqual(ours, sdk) {
 		t.Fatalf("%s, Accept %q, Mcp-Name %q: %s\nours: %+v\n sdk: %+v", version, accept, name, body, ours, sdk)
 	}
@@ -65,7 +70,7 @@ func callBodies() (bodies []string) {
 const acceptBoth = "application/json, text/event-stream"
 
 func TestDirectCallsEqualTheSDKs(t *testing.T) {
-	p, plain := newEndpoint(info), map[string]int{}
+	p, plain := newEndpoint(t.Context(), info), map[string]int{}
 	for _, body := range callBodies() {
 		for _, version := range append([]string{"", "2099-01-01"}, versions...) {
 			for _, accept := range []string{acceptBoth, "text/event-stream,application/json", "application/json"} {
@@ -84,7 +89,11 @@ func TestDirectCallsEqualTheSDKs(t *testing.T) {
 
 // On stdio a session's first call goes to the SDK, and its repeat need not.
 func TestDirectCallsEqualTheSDKsOnStdio(t *testing.T) {
-	for _, body := range callBodies() {
+	bodies, random := callBodies(), rand.New(rand.NewPCG(18, 0))
+	for i := range 100 {
+		bodies = append(bodies, randomCall(random, i%2 == 0))
+	}
+	for _, body := range bodies {
 		e, _ := openEnvelope([]byte(body))
 		if plain := e.plainCall(catalog); plain != nil {
 			b := newBroker()
@@ -102,11 +111,54 @@ func TestDirectCallsEqualTheSDKsOnStdio(t *testing.T) {
 	}
 }
 
+// randomCall is a tool call with its members in any order, some of them odd, missing or wrong.
+// No number is beyond a float64: the SDK takes that for a wrong Mcp-Name, where we let the broker refuse it.
+func randomCall(random *rand.Rand, stateless bool) string {
+	pick := func(usual string, odd ...string) string {
+		if random.IntN(5) > 0 {
+			return usual
+		}
+		return odd[random.IntN(len(odd))]
+	}
+	object := func(members ...string) string {
+		members = slices.DeleteFunc(members, func(m string) bool { return m == "" })
+		random.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+		return "{" + strings.Join(members, pick(",", " , ", ",\t")) + "}"
+	}
+	meta := []string{pick("", `"progressToken":7`, `"progressToken":{}`, `"~logLevel":"debug"`, `"~logLevel":5`, `"x":[null]`)}
+	if stateless {
+		meta = append(meta, pick(`"~protocolVersion":"2026-07-28"`, `"~protocolVersion":null`, `"~protocolVersion":5`, `"~protocolVersion":"2025-11-25"`),
+			pick(`"~clientCapabilities":{}`, "", `"~clientCapabilities":[]`, `"~clientCapabilities":{"sampling":{}}`, `"~clientCapabilities":{"extensions":{"a":5}}`, `"~clientCapabilities":{"roots":null}`),
+			pick("", `"~clientInfo":{}`, `"~clientInfo":{"name":"é","version":"1"}`, `"~clientInfo":{"icons":[5]}`, `"~clientInfo":"a"`))
+	}
+	params := object(
+		pick(`"name":"get_access"`, `"n\u0061me":"get\u005faccess"`, `"Name":"get_access"`, `"name":null`, `"name":"other"`),
+		pick(`"arguments":{}`, "", `"arguments":null`, `"arguments":[1e300]`, `"arguments":{"a":"\u2028<&>😀"}`, `"arguments":`+doFail, `"arguments":`+doPanic),
+		pick(`"_meta":`+strings.ReplaceAll(object(meta...), "~", "io.modelcontextprotocol/"), "", `"_meta":null`, `"_meta":[]`),
+		pick("", "", `"task":{}`, `"inputResponses":5`))
+	return object(`"jsonrpc":"2.0"`, `"method":"tools/call"`, `"params":`+params, pick("", `"extra":1`, `"ID":2`),
+		`"id":`+pick("1", "0", "-5", "9007199254740992", `""`, `"1"`, `"\u00e9<"`))
+}
+
+func TestSeededCallsGetTheSDKsReplies(t *testing.T) {
+	const seed, rounds = 18, 2000
+	random, p, direct := rand.New(rand.NewPCG(seed, 0)), newEndpoint(t.Context(), info), 0
+	for range rounds {
+		version := versions[2+random.IntN(3)]
+		if compareWithSDK(t, p, randomCall(random, version == statelessVersion), version, acceptBoth, tools.GetAccess) {
+			direct++
+		}
+	}
+	if direct < rounds/4 || direct == rounds {
+		t.Fatalf("with the seed %d, %d of %d calls took the direct path", seed, direct, rounds)
+	}
+}
+
 func FuzzDirectCall(f *testing.F) {
 	for i, body := range callBodies() {
 		f.Add(body, i%2 == 0, acceptBoth)
 	}
-	p := newEndpoint(info)
+	p := newEndpoint(f.Context(), info)
 	f.Fuzz(func(t *testing.T, body string, stateless bool, accept string) {
 		compareWithSDK(t, p, body, map[bool]string{true: statelessVersion, false: "2025-11-25"}[stateless], accept, tools.GetAccess)
 	})

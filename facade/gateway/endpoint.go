@@ -3,11 +3,14 @@ package gateway
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"io"
 	"net/http"
+	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -16,9 +19,10 @@ import (
 
 const (
 	versionHeader = "Mcp-Protocol-Version"
+	sessionHeader = "Mcp-Session-Id"
+	nameHeader    = "Mcp-Name"
 	// statelessVersion is the first version without a handshake. Versions are dates, and sort as text.
 	statelessVersion = "2026-07-28"
-	maxBatch         = 16
 
 	adviceOnRequests = "send one JSON-RPC request, with Content-Type: application/json, Accept: application/json, text/event-stream, " +
 		"and an MCP-Protocol-Version from 2024-11-05 to " + statelessVersion
@@ -29,50 +33,110 @@ const (
 type endpoint struct {
 	info Info
 	sdk  http.Handler
+	// ctx ends when the listener closes.
+	ctx      context.Context
+	inFlight inFlight
 }
 
 type callKey struct{}
 
-func newEndpoint(info Info) *endpoint {
+func newEndpoint(ctx context.Context, info Info) *endpoint {
 	server := newServer(info, func(ctx context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
 		return ctx.Value(callKey{}).(callFunc)(ctx, tool, arguments)
 	})
 	// No tool reports progress, so an event stream would carry only the one reply.
 	options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}
-	return &endpoint{info, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)}
+	return &endpoint{info: info, ctx: ctx, sdk: mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)}
 }
 
-func (p *endpoint) serve(w http.ResponseWriter, r *http.Request, body []byte, call callFunc) {
-	e, problem := openEnvelope(body)
-	switch plain := e.plainCall(p.info.Catalog); {
-	case problem == errBatch && isSoundBatch(body):
-		p.viaSDK(w, r, body, call)
-	case problem != nil:
-		writeJSON(w, statusOf(problem, r), response{ID: e.id, Error: problem}.encode())
-	case e.request == nil:
-		w.WriteHeader(http.StatusAccepted)
-	case plain != nil && plain.agreesWith(r.Header):
-		writeJSON(w, http.StatusOK, plain.answer(r.Context(), p.info.Version, call))
-	default:
-		p.viaSDK(w, r, body, call)
-	}
-}
-
-// isSoundBatch checks each message of a batch, which the SDK takes from clients of 2025-03-26 and before.
-func isSoundBatch(body []byte) bool {
-	var messages []jsontext.Value
-	if json.Unmarshal(body, &messages, lenient) != nil || len(messages) == 0 || len(messages) > maxBatch {
-		return false
-	}
-	ids := map[jsonrpc.ID]bool{}
-	for _, message := range messages {
-		e, problem := openEnvelope(message)
-		if problem != nil || e.request == nil || ids[e.request.ID] {
-			return false
+func (p *endpoint) serve(w http.ResponseWriter, r *http.Request, body []byte, who tools.Identity, call callFunc) {
+	decodeName(r.Header)
+	m := openMessage(body)
+	if m.problem == errBatch && r.Header.Get(versionHeader) < noBatchesFrom {
+		if batch := openBatch(body); batch != nil {
+			p.serveBatch(w, r, batch, who, call)
+			return
 		}
-		ids[e.request.ID] = e.id != nil
 	}
-	return true
+	p.serveMessage(w, r, m, who, call)
+}
+
+// decodeName undoes the base64 in which a client may send Mcp-Name. Bad base64 stays, and then matches no tool.
+func decodeName(header http.Header) {
+	encoded, begins := strings.CutPrefix(header.Get(nameHeader), "=?base64?")
+	if encoded, ends := strings.CutSuffix(encoded, "?="); begins && ends {
+		if name, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			header.Set(nameHeader, string(name))
+		}
+	}
+}
+
+func (p *endpoint) serveBatch(w http.ResponseWriter, r *http.Request, batch []message, who tools.Identity, call callFunc) {
+	held := make([]*heldResponse, len(batch))
+	var members sync.WaitGroup
+	for i, m := range batch {
+		held[i] = newHeldResponse()
+		members.Go(func() { p.serveMessage(held[i], r, m, who, call) })
+	}
+	members.Wait()
+	var answers [][]byte
+	for _, h := range held {
+		if h.header.Get("Content-Type") == "application/json" {
+			answers = append(answers, h.Bytes())
+		} else if h.status >= http.StatusBadRequest { // the headers are at fault
+			http.Error(w, adviceOnRequests, h.status)
+			return
+		}
+	}
+	if answers == nil {
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	writeJSON(w, http.StatusOK, joinAnswers(answers))
+}
+
+// serveMessage follows each version's rule for cancelling: a stateless client
+// hangs up, while one with a handshake sends a notification, and may hang up for other reasons.
+func (p *endpoint) serveMessage(w http.ResponseWriter, r *http.Request, m message, who tools.Identity, call callFunc) {
+	key := func(id jsonrpc.ID) requestKey { return requestKey{who.Bearer, r.Header.Get(sessionHeader), id} }
+	switch {
+	case m.problem != nil:
+		writeJSON(w, statusOf(m.problem, r), response{ID: m.id, Error: m.problem}.encode())
+	case m.request == nil:
+		w.WriteHeader(http.StatusAccepted)
+	case m.id == nil:
+		if id, ok := m.cancels(); ok {
+			p.inFlight.cancel(key(id))
+		}
+		w.WriteHeader(http.StatusAccepted)
+	case r.Header.Get(versionHeader) >= statelessVersion:
+		p.answer(r.Context(), w, r, m, call)
+	default:
+		if m.request.Method == methodInitialize {
+			w.Header().Set(sessionHeader, rand.Text())
+		}
+		ctx, end := p.inFlight.add(p.ctx, key(m.request.ID))
+		defer end()
+		p.answer(ctx, w, r, m, call)
+	}
+}
+
+func (p *endpoint) answer(ctx context.Context, w http.ResponseWriter, r *http.Request, m message, call callFunc) {
+	var status int
+	var reply []byte
+	if plain := m.plainCall(p.info.Catalog); plain != nil && plain.agreesWith(r.Header) {
+		status, reply = http.StatusOK, plain.answer(ctx, p.info.Version, call)
+	} else {
+		status, reply = p.viaSDK(ctx, r, m.text, call)
+	}
+	switch {
+	case wasCancelled(ctx): // an event stream may end without a response, and a JSON body may not
+		w.Header().Set("Content-Type", "text/event-stream")
+	case reply == nil:
+		http.Error(w, adviceOnRequests, max(status, http.StatusBadRequest))
+	default:
+		writeJSON(w, status, reply)
+	}
 }
 
 // statusOf keeps 404 from older clients, which take it for a lost session.
@@ -86,39 +150,24 @@ func statusOf(problem *jsonrpc.Error, r *http.Request) int {
 	return http.StatusOK
 }
 
-func (p *endpoint) viaSDK(w http.ResponseWriter, r *http.Request, body []byte, call callFunc) {
-	r = r.WithContext(context.WithValue(r.Context(), callKey{}, call))
+// viaSDK returns no reply if the SDK gave no JSON-RPC response.
+func (p *endpoint) viaSDK(ctx context.Context, r *http.Request, body []byte, call callFunc) (status int, reply []byte) {
+	// The SDK does not always pass a cancellation on to the handler, so the call runs under the request's own context.
+	r = r.Clone(context.WithValue(ctx, callKey{}, callFunc(func(_ context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
+		return call(ctx, tool, arguments)
+	})))
+	r.Header.Del(sessionHeader)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	held := &heldResponse{header: http.Header{}, status: http.StatusOK}
+	held := newHeldResponse()
 	p.sdk.ServeHTTP(held, r)
-	if held.Len() == 0 {
-		w.WriteHeader(held.status)
-	} else if reply, ok := withFixedErrors(held.Bytes()); ok {
-		writeJSON(w, held.status, reply)
-	} else {
-		http.Error(w, adviceOnRequests, max(held.status, http.StatusBadRequest))
+	var given response
+	if json.Unmarshal(held.Bytes(), &given, lenient) != nil {
+		return held.status, nil
 	}
-}
-
-// withFixedErrors rewrites a response, or a batch of them. It is false for anything else.
-func withFixedErrors(body jsontext.Value) ([]byte, bool) {
-	if body.Kind() == '[' {
-		var batch []jsontext.Value
-		ok := json.Unmarshal(body, &batch, lenient) == nil
-		for i := 0; ok && i < len(batch); i++ {
-			batch[i], ok = withFixedErrors(batch[i])
-		}
-		fixed, err := json.Marshal(batch)
-		return fixed, ok && err == nil
+	if given.Error != nil {
+		given.Error = fixedError(given.Error)
 	}
-	var r response
-	if json.Unmarshal(body, &r, lenient) != nil {
-		return nil, false
-	}
-	if r.Error != nil {
-		r.Error = fixedError(r.Error)
-	}
-	return r.encode(), true
+	return held.status, given.encode()
 }
 
 // heldResponse keeps what the SDK writes from the client until it has been checked.
@@ -126,6 +175,10 @@ type heldResponse struct {
 	bytes.Buffer
 	header http.Header
 	status int
+}
+
+func newHeldResponse() *heldResponse {
+	return &heldResponse{header: http.Header{}, status: http.StatusOK}
 }
 
 func (h *heldResponse) Header() http.Header { return h.header }

@@ -9,18 +9,20 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 const (
-	methodCall   = "tools/call"
-	methodCancel = "notifications/cancelled"
+	methodCall       = "tools/call"
+	methodCancel     = "notifications/cancelled"
+	methodInitialize = "initialize"
 	// maxID is the largest integer that the SDK returns unrounded.
 	maxID = 1 << 53
 )
 
 // methods is all that reaches the SDK.
 var methods = []string{
-	methodCall, methodCancel, "tools/list", "initialize", "server/discover", "ping", "notifications/initialized",
+	methodCall, methodCancel, "tools/list", methodInitialize, "server/discover", "ping", "notifications/initialized",
 	"prompts/list", "resources/list", "resources/templates/list", // empty, for clients that ask whatever is declared
 }
 
@@ -56,11 +58,31 @@ func openEnvelope(message []byte) (envelope, *jsonrpc.Error) {
 	case !slices.Contains(methods, method):
 		return e, errNoMethod
 	}
-	if e.params, problem = readParams(top["params"]); problem != nil {
+	if e.params, problem = readParams(top["params"]); problem != nil && e.id == nil {
+		return e, nil // not even a bad notification is answered
+	} else if problem != nil {
 		return e, problem
 	}
 	e.request = &jsonrpc.Request{ID: id, Method: method, Params: []byte(top["params"])}
 	return e, nil
+}
+
+// key is the id in a form that can be compared.
+func (e envelope) key() jsonrpc.ID {
+	id, _ := readID(e.id)
+	return id
+}
+
+// cancels returns the id of the request that this notification cancels, if any.
+func (e envelope) cancels() (jsonrpc.ID, bool) {
+	id, _ := readID(e.params["requestId"])
+	return id, e.request.Method == methodCancel && id.IsValid()
+}
+
+// stateless reports whether the request names a version that has no handshake.
+func (e envelope) stateless() bool {
+	meta, _ := readObject(e.params["_meta"])
+	return text(meta[mcp.MetaKeyProtocolVersion]) >= statelessVersion
 }
 
 func readID(v jsontext.Value) (jsonrpc.ID, bool) {

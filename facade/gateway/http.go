@@ -37,6 +37,7 @@ type HTTP struct {
 	listener net.Listener
 	server   *http.Server
 	endpoint *endpoint
+	stop     context.CancelFunc
 	limiter  *connLimiter
 	conns    sync.Map // net.Conn to *trackedConn
 }
@@ -71,7 +72,8 @@ func ServeHTTP(addr string, info Info, c Caller) (*HTTP, error) {
 	if err != nil {
 		return nil, fmt.Errorf("serving MCP over HTTP: %w", err)
 	}
-	h := &HTTP{caller: c, listener: listener, endpoint: newEndpoint(info), limiter: newConnLimiter()}
+	ctx, stop := context.WithCancel(context.Background())
+	h := &HTTP{caller: c, listener: listener, stop: stop, endpoint: newEndpoint(ctx, info), limiter: newConnLimiter()}
 	h.server = &http.Server{
 		Handler: http.HandlerFunc(h.serve), ConnContext: h.track, ConnState: h.untrack, DisableGeneralOptionsHandler: true,
 		ReadTimeout: peerTimeout, WriteTimeout: callTimeout + 2*peerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
@@ -87,6 +89,7 @@ func (h *HTTP) Addr() string { return h.listener.Addr().String() }
 // Close frees the port, ends every connection and cancels the calls in flight.
 func (h *HTTP) Close() error {
 	err := h.server.Close()
+	h.stop()
 	_ = h.listener.Close() // in case Serve has not begun
 	return err
 }
@@ -126,15 +129,16 @@ func (h *HTTP) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the body did not arrive whole", http.StatusBadRequest)
 		return
 	}
-	// The SDK does not tell a handler when an older client disconnects, so calls run under the request's own context.
-	h.endpoint.serve(w, r, body, func(_ context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
+	h.endpoint.serve(w, r, body, who, func(ctx context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
 		end := h.limiter.begin(s)
 		if end == nil {
 			h.caller.Refuse("", reasonBusy)
 			return nil, errTooMany
 		}
 		defer end()
-		return h.caller.Call(r.Context(), who, tool, arguments)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout) // its client may have gone
+		defer cancel()
+		return h.caller.Call(ctx, who, tool, arguments)
 	})
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"golang.org/x/sync/errgroup"
 
 	"glados-agent/keys"
 )
@@ -28,14 +28,17 @@ func RunStdio(ctx context.Context, in io.Reader, out io.Writer, o Options) error
 	defer broker.close()
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
-	s := &stdio{
-		info: o.Info, call: broker.call, out: out, ctx: reading, stop: stop,
-		requests: make(chan *jsonrpc.Request), slots: make(chan struct{}, maxPending),
-	}
+	s := &stdio{info: o.Info, call: broker.call, out: out, ctx: reading, stop: stop, slots: make(chan struct{}, maxPending)}
+	s.stateless, s.handshake = newSDKSession(s), newSDKSession(s)
 	go s.readLines(in)
-	// The session ends through Read, which also cancels the calls in flight.
+	// A session ends through Read, which also cancels its calls in flight.
+	server := newServer(o.Info, s.callFromSDK)
+	var sessions errgroup.Group
+	for _, session := range []*sdkSession{s.stateless, s.handshake} {
+		sessions.Go(func() error { return server.Run(context.WithoutCancel(ctx), session) })
+	}
 	ended := make(chan error, 1)
-	go func() { ended <- newServer(o.Info, s.callFromSDK).Run(context.WithoutCancel(ctx), s) }()
+	go func() { ended <- sessions.Wait() }()
 	select {
 	case err := <-ended:
 		return err

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"glados-agent/facade/tools"
 )
@@ -25,17 +24,29 @@ const (
 
 // stdio is MCP's line transport. Unlike the SDK's, it answers a bad line and goes on.
 type stdio struct {
-	info     Info
-	call     callFunc
-	ctx      context.Context // ends with the session
-	stop     func()
-	requests chan *jsonrpc.Request
-	slots    chan struct{} // one for each pending request
-	pending  sync.Map      // a request's jsonrpc.ID to its context.CancelFunc
-	greeted  atomic.Bool   // the SDK has let a call through, so the handshake is done
+	info    Info
+	call    callFunc
+	ctx     context.Context // ends with the session
+	stop    func()
+	slots   chan struct{} // one for each pending request
+	pending sync.Map      // a request's jsonrpc.ID to its *pendingRequest
+	greeted atomic.Bool   // the SDK has let a call through, so the handshake is done
+
+	// The SDK refuses initialize in a session that has had a stateless request, such as
+	// the server/discover with which a client probes. So each kind has a session of its own.
+	stateless, handshake *sdkSession
+	// Only the reading goroutine uses these.
+	shookHands, takesBatches bool
 
 	writing sync.Mutex
 	out     io.Writer
+}
+
+// pendingRequest is a request that waits for its answer.
+type pendingRequest struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	done   answerFunc
 }
 
 func (s *stdio) callFromSDK(ctx context.Context, tool string, arguments []byte) ([]byte, *tools.Failure) {
@@ -43,51 +54,25 @@ func (s *stdio) callFromSDK(ctx context.Context, tool string, arguments []byte) 
 	return s.call(ctx, tool, arguments)
 }
 
-func (s *stdio) Connect(context.Context) (mcp.Connection, error) { return s, nil }
-
-func (s *stdio) SessionID() string { return "" }
-
-func (s *stdio) Close() error {
-	s.stop()
-	return nil
-}
-
-func (s *stdio) Read(context.Context) (jsonrpc.Message, error) {
-	select {
-	case request := <-s.requests:
-		return request, nil
-	case <-s.ctx.Done():
-		return nil, io.EOF
-	}
-}
-
-func (s *stdio) Write(_ context.Context, message jsonrpc.Message) error {
-	r, ok := message.(*jsonrpc.Response)
-	if !ok {
-		return nil // this server has nothing to ask or announce
-	}
-	if r.Error != nil {
-		r = &jsonrpc.Response{ID: r.ID, Error: fixedError(r.Error)}
-	}
-	line, err := jsonrpc.EncodeMessage(r)
-	if err != nil {
-		return err
-	}
-	s.answer(r.ID, line)
-	return nil
-}
-
-// answer ends a pending request.
+// answer ends a pending request. One that the client cancelled gets no answer.
 func (s *stdio) answer(id jsonrpc.ID, line []byte) {
-	if cancel, pending := s.pending.LoadAndDelete(id); pending {
-		cancel.(context.CancelFunc)()
-		defer func() { <-s.slots }()
+	value, ok := s.pending.LoadAndDelete(id)
+	if !ok {
+		return
 	}
-	s.writeLine(line)
+	p := value.(*pendingRequest)
+	if p.cancel(nil); wasCancelled(p.ctx) {
+		line = nil
+	}
+	p.done(line)
+	<-s.slots
 }
 
-// writeLine ends the session if the host has gone.
+// writeLine writes nothing for nil. It ends the session if the host has gone.
 func (s *stdio) writeLine(line []byte) {
+	if line == nil {
+		return
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if _, err := s.out.Write(append(line, '\n')); err != nil {
@@ -106,7 +91,7 @@ func (s *stdio) readLines(in io.Reader) {
 				_, err = lines.ReadSlice('\n')
 			}
 		} else if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
-			s.take(bytes.Clone(line))
+			s.takeLine(bytes.Clone(line))
 		}
 		if err != nil {
 			s.awaitAnswers()
@@ -115,33 +100,51 @@ func (s *stdio) readLines(in io.Reader) {
 	}
 }
 
-func (s *stdio) take(line []byte) {
-	e, problem := openEnvelope(line)
+func (s *stdio) takeLine(line []byte) {
+	m := openMessage(line)
+	if m.problem == errBatch && s.takesBatches {
+		if batch := openBatch(line); batch != nil {
+			done := collect(len(batch), s.writeLine)
+			for _, m := range batch {
+				s.take(m, done)
+			}
+			return
+		}
+	}
+	s.take(m, s.writeLine)
+}
+
+// take calls done once, now or later.
+func (s *stdio) take(m message, done answerFunc) {
 	switch {
-	case problem != nil:
-		s.writeLine(response{ID: e.id, Error: problem}.encode())
-	case e.request == nil:
-	case e.id == nil:
-		s.notify(e)
+	case m.problem != nil:
+		done(response{ID: m.id, Error: m.problem}.encode())
+	case m.request == nil:
+		done(nil)
+	case m.id == nil:
+		s.notify(m.envelope)
+		done(nil)
 	default:
-		s.begin(e)
+		s.begin(m.envelope, done)
 	}
 }
 
 func (s *stdio) notify(e envelope) {
-	id, _ := readID(e.params["requestId"])
-	if cancel, pending := s.pending.Load(id); pending && e.request.Method == methodCancel {
-		cancel.(context.CancelFunc)()
+	if id, ok := e.cancels(); ok {
+		if p, pending := s.pending.Load(id); pending {
+			p.(*pendingRequest).cancel(errCancelled)
+		}
+		s.stateless.pass(e.request)
 	}
-	send(s.requests, e.request, s.ctx.Done())
+	s.handshake.pass(e.request)
 }
 
 // begin starts on a request's answer: directly for a plain call, and otherwise in the SDK.
-func (s *stdio) begin(e envelope) {
-	ctx, cancel := context.WithCancel(s.ctx)
-	if _, inUse := s.pending.LoadOrStore(e.request.ID, cancel); inUse {
-		cancel()
-		s.writeLine(response{Error: errIDInUse}.encode()) // with its id, it would pass for the first request's answer
+func (s *stdio) begin(e envelope, done answerFunc) {
+	ctx, cancel := context.WithCancelCause(s.ctx)
+	if _, inUse := s.pending.LoadOrStore(e.request.ID, &pendingRequest{ctx, cancel, done}); inUse {
+		cancel(nil)
+		done(response{Error: errIDInUse}.encode()) // with its id, it would pass for the first request's answer
 		return
 	}
 	if !send(s.slots, struct{}{}, ctx.Done()) {
@@ -149,8 +152,16 @@ func (s *stdio) begin(e envelope) {
 	}
 	if plain := e.plainCall(s.info.Catalog); plain != nil && s.greeted.Load() {
 		go func() { s.answer(e.request.ID, plain.answer(ctx, s.info.Version, s.call)) }()
+		return
+	}
+	if e.request.Method == methodInitialize && !e.stateless() {
+		version := text(e.params["protocolVersion"])
+		s.shookHands, s.takesBatches = true, s.takesBatches || version == "2025-03-26" || version == "2024-11-05"
+	}
+	if s.shookHands && !e.stateless() {
+		s.handshake.pass(e.request)
 	} else {
-		send(s.requests, e.request, ctx.Done())
+		s.stateless.pass(e.request)
 	}
 }
 
