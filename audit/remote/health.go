@@ -8,6 +8,13 @@ import (
 
 const rollOverPeriod = time.Hour
 
+// NoMajority explains the outage that LacksMajority reports.
+const NoMajority = "MongoDB's primary cannot get a majority for its writes: a data member is down, and an arbiter holds no data; " +
+	"bring the member back, and deploy three data members with no arbiter"
+
+// LacksMajority reports whether the last probe failed for want of data members.
+func (l *Log) LacksMajority() bool { return l.noMajority.Load() }
+
 // Fail begins an outage, because a database operation failed with cause. The
 // operation started at began. Fail returns cause wrapped in ErrDegraded.
 func (l *Log) Fail(began time.Time, cause error) error {

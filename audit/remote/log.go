@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -36,6 +37,8 @@ type Log struct {
 	// Only checkHealth uses these.
 	probed, rollOverNoted time.Time
 	liveness              liveness
+
+	noMajority atomic.Bool
 
 	mu            sync.Mutex
 	degradedSince time.Time // when the outage began; zero while healthy
@@ -120,7 +123,10 @@ func (l *Log) run(ctx context.Context) {
 // checkHealth keeps the log's health current while no one writes.
 func (l *Log) checkHealth() {
 	l.probed = time.Now()
-	_ = l.attempt(context.Background(), l.inspect)
+	noMajority := l.attempt(context.Background(), l.inspect) != nil && l.sink.lacksMajority()
+	if !l.noMajority.Swap(noMajority) && noMajority {
+		l.logger.Error(NoMajority)
+	}
 }
 
 // flush writes the backlog. While the sink is down it writes nothing, and checkHealth does the retrying.

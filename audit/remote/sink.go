@@ -82,3 +82,11 @@ func (s sink) probe(ctx context.Context) error {
 	}
 	return err
 }
+
+// lacksMajority recognises a primary that an arbiter keeps in office while no majority has its last write.
+func (s sink) lacksMajority() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), probePeriod)
+	defer cancel()
+	hello, err := s.Database().RunCommand(ctx, bson.D{{Key: "hello", Value: 1}}).Raw()
+	return err == nil && !hello.Lookup("arbiters").IsZero() && !hello.Lookup("lastWrite", "opTime").Equal(hello.Lookup("lastWrite", "majorityOpTime"))
+}

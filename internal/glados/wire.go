@@ -151,6 +151,8 @@ type Health struct {
 	Protocol    int  `json:"glados_agent_protocol"`
 	RemoteAudit bool `json:"remote_audit"`
 	Degraded    bool `json:"degraded"`
+	// Cause says why it is degraded, if the server can tell. These are a server's words, so the client drops them.
+	Cause string `json:"cause,omitzero"`
 }
 
 // Stock reports whether the server is stock GLADOS.

@@ -3,6 +3,8 @@ package server_test
 import (
 	"context"
 	"errors"
+	"io"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -46,6 +48,9 @@ func TestMutationsAreRefusedWhileTheSinkIsDown(t *testing.T) {
 			calls.Wait()
 			if read.problem != outage.read || read.status == 0 || !degraded(a) || !degraded(b) {
 				t.Errorf("during the outage, a read gave %+v, and health %v and %v", read, degraded(a), degraded(b))
+			}
+			if text := healthText(d, replicas[0]); strings.Contains(text, "cause") {
+				t.Errorf("health blames the members: %s", text)
 			}
 			during := time.Now().Truncate(time.Millisecond)
 			end()
@@ -97,4 +102,25 @@ func TestOutageIsRecordedAcrossARestart(t *testing.T) {
 			awaitRecord(t, d, remote.ActionDegraded, func(r remote.Record) bool { return r.Since.Before(refused) && r.Time.After(refused) })
 		})
 	}
+}
+
+func TestHealthNamesAMissingMajority(t *testing.T) {
+	d := servertest.New(t)
+	r := d.StartBinary()
+	c := r.Client(d.Alice.Token)
+	id, _ := submit(t, c)
+	restore := d.Mongo.LoseDataMember()
+	want(t, "start", c.Start(t.Context(), id), glados.ErrDegraded)
+	testkit.Eventually(t, "the cause", func() bool { return strings.Contains(healthText(d, r), "deploy three data members") })
+	restore()
+	testkit.Eventually(t, "health", func() bool { return !degraded(c) })
+	if text := healthText(d, r); strings.Contains(text, "cause") || !strings.Contains(r.Stderr.String(), "an arbiter holds no data") {
+		t.Errorf("health: %s\nstderr: %s", text, r.Stderr)
+	}
+}
+
+func healthText(d *servertest.Deployment, r *servertest.Replica) string {
+	response := must(newWeb(d, r).Get(r.URL + glados.RouteHealth))
+	defer response.Body.Close()
+	return string(must(io.ReadAll(response.Body)))
 }

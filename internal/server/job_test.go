@@ -149,6 +149,56 @@ func TestStartWhenTheBackendFails(t *testing.T) {
 	want(t, "delete of what never started", c.Delete(ctx, id), nil)
 }
 
+func TestACancelOutlastsItsRunner(t *testing.T) {
+	d := servertest.New(t)
+	c, ctx := d.StartBinary().Client(d.Alice.Token), t.Context()
+	id, _ := submit(t, c)
+	d.Backend.OutliveCancels()
+	release := d.Backend.Trials.Hold(stocktest.Working)
+	want(t, "start", c.Start(ctx, id), nil)
+	testkit.Eventually(t, "the run", func() bool { return must(c.Get(ctx, id, 0)).Status == glados.Running })
+	want(t, "cancel", c.Cancel(ctx, id), nil)
+	release()
+	testkit.Eventually(t, "the runner's end", func() bool { return strings.Contains(contents(t, d, "experiments"), "COMPLETED") })
+	if row, rows := must(c.Get(ctx, id, 0)), must(c.List(ctx, "*")); row.Status != glados.Cancelled || rows[0].Status != glados.Cancelled {
+		t.Errorf("got %+v and %+v", row, rows)
+	}
+	want(t, "delete", c.Delete(ctx, id), nil)
+}
+
+func TestADroppedStartIsSentAgain(t *testing.T) {
+	d := servertest.New(t)
+	c, ctx := d.StartBinary().Client(d.Alice.Token), t.Context()
+	d.Start()
+	dropped := func() string {
+		id, _ := submit(t, c)
+		want(t, "start", c.Start(ctx, id), nil)
+		return id
+	}
+	age := func(id string, age time.Duration, resends int32) {
+		edit(t, d, "experiments", id, bson.M{"agentStart.atEpochMillis": time.Now().Add(-age).UnixMilli(), "agentStart.resends": resends})
+	}
+	d.Backend.RefuseJobs(true)
+	unasked, old, hopeless, cancelled := dropped(), dropped(), dropped(), dropped()
+	age(old, 24*time.Hour, 0)
+	age(hopeless, time.Hour, 20)
+	want(t, "a repeat that has never helped", c.Start(ctx, hopeless), glados.ErrUnknown)
+	age(cancelled, time.Minute, 5)
+	want(t, "cancel", c.Cancel(ctx, cancelled), nil)
+	age(cancelled, time.Minute, 0)
+	d.Backend.RefuseJobs(false)
+	age(unasked, time.Minute, 0)
+	if row := must(c.Get(ctx, unasked, 40*time.Second)); row.Status != glados.Completed || d.Backend.Starts(unasked) != 1 {
+		t.Errorf("after %d starts: %+v", d.Backend.Starts(unasked), row)
+	}
+	if n := d.Backend.Starts(old) + d.Backend.Starts(hopeless) + d.Backend.Starts(cancelled); n != 0 {
+		t.Errorf("%d jobs were made that no one waits for", n)
+	}
+	if row := finish(t, c, old); row.Status != glados.Completed {
+		t.Errorf("after a repeat: %+v", row)
+	}
+}
+
 func TestShutdownEndsWaits(t *testing.T) {
 	d := servertest.New(t)
 	r := d.Start()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -47,7 +48,8 @@ func (g guard) identify(ctx context.Context, c *call) (err error) {
 	if c.route.mutates {
 		check = g.Tokens.Fresh
 	}
-	if c.githubID, err = check(ctx, c.token); err != nil {
+	sender, _, _ := net.SplitHostPort(c.r.RemoteAddr)
+	if c.githubID, err = check(introspect.WithSender(ctx, sender), c.token); err != nil {
 		return err
 	}
 	err = g.lookUp(ctx, c, func(ctx context.Context) (err error) {
@@ -181,5 +183,9 @@ func (g guard) exchangeHead(ctx context.Context, c *call) (glados.Head, error) {
 }
 
 func (g guard) health() glados.Health {
-	return glados.Health{Protocol: protocol, RemoteAudit: true, Degraded: g.Log.Degraded()}
+	health := glados.Health{Protocol: protocol, RemoteAudit: true, Degraded: g.Log.Degraded()}
+	if health.Degraded && g.Log.LacksMajority() {
+		health.Cause = remote.NoMajority
+	}
+	return health
 }

@@ -44,7 +44,7 @@ func (c *Checker) Fresh(ctx context.Context, token string) (githubID string, err
 		return "", glados.ErrBadToken
 	}
 	asked := c.now()
-	a, err := c.ask(ctx, token)
+	a, err := c.ask(context.WithoutCancel(ctx), token) // hanging up must not pass for an outage
 	if err == nil && !a.expiry.IsZero() && !a.expiry.After(asked) {
 		err = glados.ErrBadToken
 	}
@@ -76,6 +76,6 @@ func (c *Checker) Recent(ctx context.Context, token string) (githubID string, er
 	if c.now().Before(a.expiry) {
 		return a.githubID, nil
 	}
-	id, err, _ := c.flights.Do(string(key[:]), func() (any, error) { return c.Fresh(context.WithoutCancel(ctx), token) })
+	id, err, _ := c.flights.Do(string(key[:]), func() (any, error) { return c.Fresh(ctx, token) })
 	return id.(string), err
 }

@@ -54,7 +54,7 @@ func TestAnswers(t *testing.T) {
 		{true, 200, "", `{"user":{"id":42},"expires_at":"2020-01-01T00:00:00Z"}`, glados.ErrBadToken},
 		{true, 200, "", `{"user":null}`, glados.ErrBadToken},
 		{true, 404, "", ``, glados.ErrBadToken},
-		{true, 422, "", ``, glados.ErrBadToken},
+		{true, 422, "", ``, glados.ErrRateLimited},
 		{true, 403, "", ``, glados.ErrRateLimited},
 		{true, 500, "", token, glados.ErrUnavailable},
 	} {

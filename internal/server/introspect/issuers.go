@@ -68,7 +68,8 @@ func New(config Config) (*Checker, error) {
 	i := issuer{config, &http.Client{Transport: transport, Timeout: timeout, CheckRedirect: noRedirect}}
 	checker := &Checker{ask: i.askStandard, now: time.Now, cache: map[[sha256.Size]byte]answer{}}
 	if config.GitHub {
-		checker.ask = i.askGitHub
+		now := func() time.Time { return checker.now() }
+		checker.ask = (&budget{ask: i.askGitHub, now: now, paidAt: map[account]time.Time{}, owners: map[[sha256.Size]byte]answer{}}).check
 	}
 	return checker, nil
 }
@@ -118,8 +119,10 @@ func (i issuer) askGitHub(ctx context.Context, token string) (answer, error) {
 	}
 	address := strings.TrimSuffix(i.URL, "/") + "/applications/" + url.PathEscape(i.ClientID) + "/token"
 	switch status, err := i.post(ctx, address, "application/json", body, &reply); {
-	case status == http.StatusNotFound || status == http.StatusUnprocessableEntity:
+	case status == http.StatusNotFound:
 		return answer{}, glados.ErrBadToken
+	case status == http.StatusUnprocessableEntity: // also GitHub's word for too many requests, so the token may be good
+		return answer{}, glados.ErrRateLimited
 	case err != nil:
 		return answer{}, err
 	case reply.User.ID == 0 || reply.App.ClientID != "" && reply.App.ClientID != i.ClientID:

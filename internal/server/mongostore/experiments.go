@@ -17,14 +17,21 @@ const pollPeriod = 200 * time.Millisecond
 
 var (
 	experimentFields = only("name", "tags", "status", "startedAtEpochMillis", "finishedAtEpochMilliseconds",
-		"passes", "fails", "totalExperimentRuns", "creator", "sharedUsers", "file", claimField)
+		"passes", "fails", "totalExperimentRuns", "creator", "sharedUsers", "file", claimField, cancelField)
 	oneExperiment = options.FindOne().SetProjection(experimentFields)
 )
 
 // A record is a document of the experiments collection, with experimentFields.
 type record bson.Raw
 
-func (e record) status() glados.Status { return glados.Status(text(bson.Raw(e), "status")) }
+func (e record) storedStatus() glados.Status { return glados.Status(text(bson.Raw(e), "status")) }
+
+func (e record) status() glados.Status {
+	if stored := e.storedStatus(); stored == glados.Archived || number(bson.Raw(e), cancelField) == 0 {
+		return stored
+	}
+	return glados.Cancelled
+}
 
 func (e record) strings(field string) (all []string) {
 	array, _ := bson.Raw(e).Lookup(field).ArrayOK()

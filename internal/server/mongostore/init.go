@@ -37,7 +37,7 @@ func Init(ctx context.Context, db *mongo.Database, auditSize int64) error {
 	}
 	indexes := map[string][]bson.D{
 		"accounts":    {only("providerAccountId")},
-		"experiments": {only("creator"), only("sharedUsers")},
+		"experiments": {only("creator"), only("sharedUsers"), only(claimField + ".atEpochMillis")},
 		// GridFS's own, which a driver would otherwise make at the first upload.
 		programBucket + ".files": {only("filename", "uploadDate")},
 	}

@@ -16,11 +16,20 @@ import (
 // which GLADOS ignores, and only then tells the backend.
 const claimField = "agentStart"
 
+// A runner that lives through Kubernetes' grace period overwrites the status
+// of a cancelled experiment. So the time of the cancel is kept in this field too.
+const cancelField = "agentCancelledAtEpochMillis"
+
 type claim struct {
 	Version int32  `bson:"v"`
 	ID      string `bson:"id"`
 	At      int64  `bson:"atEpochMillis"`
 	Sent    bool   `bson:"sent"` // the backend has accepted the start
+	Resends int32  `bson:"resends,omitempty"`
+}
+
+func newClaim() claim {
+	return claim{Version: 1, ID: bson.NewObjectID().Hex(), At: time.Now().UnixMilli()}
 }
 
 // claimTTL is when a claim that was never confirmed may be taken over. Its
@@ -45,14 +54,14 @@ func (e record) launched() bool {
 
 // unchanged is the condition that no one has started, claimed or ended the experiment since e was read.
 func (e record) unchanged() bson.M {
-	condition := bson.M{"status": e.status(), claimField + ".id": bson.M{"$exists": false}}
+	condition := bson.M{"status": e.storedStatus(), claimField + ".id": bson.M{"$exists": false}}
 	if id := e.claim().ID; id != "" {
 		condition[claimField+".id"] = id
 	}
 	return condition
 }
 
-// Start hands the experiment to the backend once, however many replicas are asked.
+// Start has the experiment run once, however many replicas are asked.
 // While another's start is under way, it waits to give that one's outcome.
 func (s *Store) Start(ctx context.Context, user glados.User, id string) (err error) {
 	poll(ctx, func() bool {
@@ -70,8 +79,10 @@ func (s *Store) tryStart(ctx context.Context, user glados.User, id string) error
 	switch held := e.claim(); {
 	case e.status() == glados.Cancelled && !e.launched():
 		return glados.ErrConflict
-	case e.status() != glados.Created || held.Sent:
+	case e.status() != glados.Created || held.Sent && held.age() < backendTimeout:
 		return nil
+	case held.Sent:
+		return s.resend(ctx, e)
 	case held.age() < backendTimeout:
 		return errOvertaken
 	case held.age() < claimTTL:
@@ -84,7 +95,7 @@ func (s *Store) tryStart(ctx context.Context, user glados.User, id string) error
 }
 
 func (s *Store) launch(ctx context.Context, user glados.User, id string, e record) error {
-	mine := claim{Version: 1, ID: bson.NewObjectID().Hex(), At: time.Now().UnixMilli()}
+	mine := newClaim()
 	// Made before the claim, so that a replica that is paused past it sends nothing.
 	inTime, cancel := context.WithTimeout(ctx, backendTimeout)
 	defer cancel()
@@ -112,15 +123,17 @@ func (s *Store) Cancel(ctx context.Context, user glados.User, id string) (err er
 }
 
 func (s *Store) tryCancel(ctx context.Context, user glados.User, id string) error {
-	cancelled := bson.M{"$set": bson.M{"status": glados.Cancelled, "finished": true}}
+	cancelled := bson.M{"$set": bson.M{"status": glados.Cancelled, "finished": true, cancelField: time.Now().UnixMilli()}}
 	e, err := s.find(ctx, user, id, true)
 	switch {
 	case err != nil:
 		return err
-	case e.status().Ended():
+	case e.status() != glados.Created && e.status() != glados.Running:
 		return glados.ErrConflict
 	case !e.launched():
 		return s.updateIf(ctx, owned(user, id, e.unchanged()), cancelled, errOvertaken)
+	case e.status() == glados.Created && e.claim().Resends > 0 && e.claim().age() < backendTimeout:
+		return errOvertaken // the repeated start could arrive after the job's removal, and make another
 	}
 	// The backend rejects a job that it does not have. One just started may not
 	// have been made yet. Any other has crashed, and would say RUNNING for good.
@@ -130,6 +143,8 @@ func (s *Store) tryCancel(ctx context.Context, user glados.User, id string) erro
 	case err != nil && !errors.Is(err, errRejected):
 		return err
 	}
-	unfinished := bson.M{"status": bson.M{"$in": []glados.Status{glados.Created, glados.Running}}}
-	return s.updateIf(ctx, owned(user, id, unfinished), cancelled, glados.ErrConflict)
+	// A start that was sent again meanwhile has changed the claim, and its job must go too.
+	unfinished := e.unchanged()
+	unfinished["status"] = bson.M{"$in": []glados.Status{glados.Created, glados.Running}}
+	return s.updateIf(ctx, owned(user, id, unfinished), cancelled, errOvertaken)
 }

@@ -73,13 +73,32 @@ func Run(ctx context.Context, c Config, ready func(net.Addr)) error {
 	if err != nil {
 		return err
 	}
-	handler := server.Remote(ctx, server.Config{Store: mongostore.New(db, backend), Tokens: tokens, Roles: c.Roles, Log: log, Logger: c.Logger})
+	store := mongostore.New(db, backend)
+	go resendStarts(ctx, store, log, c.Logger)
+	handler := server.Remote(ctx, server.Config{Store: store, Tokens: tokens, Roles: c.Roles, Log: log, Logger: c.Logger})
 	ready(listener.Addr())
 	err = serve(ctx, listener, handler, certificate, c.Logger)
 	if err := log.Close(); err != nil {
 		c.Logger.Error("stopping in degraded mode; the next replica to run will record the period", "cause", err)
 	}
 	return err
+}
+
+// resendStarts sees through the starts that are on record, but like any mutation not in degraded mode.
+func resendStarts(ctx context.Context, store *mongostore.Store, log *remote.Log, logger *slog.Logger) {
+	for {
+		select {
+		case <-time.After(mongostore.ResendPeriod):
+		case <-ctx.Done():
+			return
+		}
+		if log.Degraded() {
+			continue
+		}
+		if err := store.ResendStarts(ctx); err != nil && ctx.Err() == nil {
+			logger.Error("an accepted start has not led to a run", "cause", err)
+		}
+	}
 }
 
 // checkLogin refuses a wrong password. A database that is only down does not

@@ -71,15 +71,23 @@ func Take(tb testing.TB) *Server {
 	return s
 }
 
-func (s *Server) create(program string) {
+func (s *Server) prepare(program string) {
 	// Not the test's own folder, which would go before the package's other tests.
 	dir, err := os.MkdirTemp("", "mongotest")
 	s.must(err)
 	s.must(os.WriteFile(filepath.Join(dir, "key"), []byte("replicasetkey"), 0o600))
+	s.process = &process{program: program, dir: dir, addr: s.freeAddr()}
+}
+
+func (s *Server) freeAddr() string {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	s.must(err)
 	s.must(free.Close())
-	s.process = &process{program: program, dir: dir, addr: free.Addr().String()}
+	return free.Addr().String()
+}
+
+func (s *Server) create(program string) {
+	s.prepare(program)
 	first := s.connect("mongodb://" + s.addr + "/?directConnection=true")
 	defer mongostore.Disconnect(first.Database("admin"))
 	s.spawn()
@@ -173,4 +181,27 @@ func (s *Server) Unlock() {
 		s.retry(s.root, "fsyncUnlock", 1)
 		s.locked = false
 	}
+}
+
+// LoseDataMember makes the set a primary, an arbiter and a secondary that is down, until restore is called or the test ends.
+func (s *Server) LoseDataMember() (restore func()) {
+	arbiter := &Server{tb: s.tb}
+	arbiter.prepare(s.program)
+	arbiter.spawn()
+	direct := s.connect("mongodb://" + arbiter.addr + "/?directConnection=true")
+	s.retry(direct, "hello", 1)
+	mongostore.Disconnect(direct.Database("admin"))
+	s.retry(s.root, "setDefaultRWConcern", 1, bson.E{Key: "defaultWriteConcern", Value: bson.M{"w": "majority"}}) // or no arbiter may be added
+	reconfigure := func(others ...bson.M) {
+		config := bson.M{"_id": "rs0", "version": 1, "members": append(others, bson.M{"_id": 0, "host": s.addr})}
+		s.retry(s.root, "replSetReconfig", config, bson.E{Key: "force", Value: true})
+	}
+	reconfigure(bson.M{"_id": 1, "host": arbiter.addr, "arbiterOnly": true}, bson.M{"_id": 2, "host": s.freeAddr(), "priority": 0})
+	restore = sync.OnceFunc(func() {
+		reconfigure()
+		arbiter.Stop()
+		s.must(os.RemoveAll(arbiter.dir))
+	})
+	s.tb.Cleanup(restore)
+	return restore
 }

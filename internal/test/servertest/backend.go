@@ -30,6 +30,8 @@ type Backend struct {
 	starts map[string]int
 	jobs   map[string]context.CancelFunc
 	fault  http.HandlerFunc
+
+	refusing, graceful bool
 }
 
 func newBackend(tb testing.TB, db *mongo.Database) *Backend {
@@ -46,6 +48,20 @@ func (b *Backend) Intercept(h http.HandlerFunc) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.fault = h
+}
+
+// RefuseJobs says whether Kubernetes refuses new jobs, as over a quota. The backend still accepts each start.
+func (b *Backend) RefuseJobs(refusing bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.refusing = refusing
+}
+
+// OutliveCancels lets later runners finish within the grace period that follows their job's removal.
+func (b *Backend) OutliveCancels() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.graceful = true
 }
 
 // Close has the backend refuse connections from now on.
@@ -90,12 +106,18 @@ func (b *Backend) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func (b *Backend) startJob(id string) {
-	ctx, cancel := context.WithCancel(b.tb.Context())
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.jobs[id] != nil || b.refusing { // the backend has answered 200, and drops Kubernetes' refusal
+		return
+	}
+	ctx, cancel := context.WithCancel(b.tb.Context())
 	b.starts[id]++
-	b.jobs[id] = cancel
+	if b.jobs[id] = cancel; b.graceful {
+		b.jobs[id] = func() {}
+	}
 	b.running.Go(func() {
+		defer cancel()
 		defer b.endJob(id)
 		if err := b.run(ctx, id); err != nil && ctx.Err() == nil {
 			b.tb.Logf("the runner of %s crashed: %v", id, err)

@@ -20,7 +20,7 @@ import (
 
 // notManifest are the keys that GLADOS and the server add to a manifest.
 var notManifest = []string{"_id", "file", "status", "creator", "creatorEmail", "creatorRole", "created", "finished",
-	"estimatedTotalTimeMinutes", "totalExperimentRuns", "sharedUsers", "agentStart"}
+	"estimatedTotalTimeMinutes", "totalExperimentRuns", "sharedUsers", "agentStart", "agentCancelledAtEpochMillis"}
 
 // run reads and writes the database in the order, and with the types, that GLADOS's runner does.
 func (b *Backend) run(ctx context.Context, id string) error {
