@@ -41,7 +41,7 @@ func (c *console) loginForm() tea.Cmd {
 					return server, err
 				}
 			}
-			server.URL = strings.TrimSpace(server.URL)
+			server.URL, server.Proxy = strings.TrimSpace(server.URL), strings.TrimSpace(server.Proxy)
 			return server.WithCA(ca)
 		}, func(server sweeps.Server) tea.Cmd {
 			if token == "" {
@@ -57,6 +57,7 @@ func (c *console) loginForm() tea.Cmd {
 		input("GitHub token", "leave empty to log in with a code", &token).EchoMode(huh.EchoModePassword),
 		input("GitHub URL", "only if not github.com", &server.GitHubURL),
 		input("OAuth client id", "only if not the GLADOS CLI's", &server.ClientID),
+		input("Proxy", "only if the network allows nothing else", &server.Proxy),
 	))
 }
 

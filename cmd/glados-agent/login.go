@@ -23,7 +23,7 @@ func newLoginCommand(a *app) *cobra.Command {
 		Use:   "login URL",
 		Short: "Log in to a GLADOS server with your GitHub account",
 		Long: `Logs in through GitHub's device flow, and seals the token in the vault together
-with the server's address and CA. From then on the tools work on that server.`,
+with the server's address, CA and proxy. From then on the tools work on that server.`,
 		Example: `  glados-agent login https://glados.example.edu
   glados-agent login https://glados.example.edu --ca campus-ca.pem --with-token < token.txt`,
 		Args: oneArgument,
@@ -56,6 +56,7 @@ with the server's address and CA. From then on the tools work on that server.`,
 	f := cmd.Flags()
 	f.BoolVar(&withToken, "with-token", false, "read a GitHub token from standard input")
 	f.StringVar(&caFile, "ca", "", "also trust the certificate authority in this PEM `file`")
+	f.StringVar(&server.Proxy, "proxy", "", "reach the server and GitHub through the proxy at this `URL`")
 	f.StringVar(&server.ClientID, "client-id", "", "the GitHub OAuth app's client `id` (default the GLADOS CLI's)")
 	f.StringVar(&server.GitHubURL, "github-url", "", "the `URL` of a GitHub other than github.com")
 	return cmd

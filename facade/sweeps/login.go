@@ -16,14 +16,16 @@ import (
 	"glados-agent/internal/glados"
 	"glados-agent/keys"
 	"glados-agent/keys/github"
+	"glados-agent/keys/trust"
 )
 
-// Server says where to log in. The last two may be empty, for GitHub itself and the GLADOS CLI's app.
+// Server says where to log in. GitHubURL and ClientID may be empty, for GitHub itself and the GLADOS CLI's app.
 type Server struct {
 	URL       string `json:"url"`
 	CA        []byte `json:"ca"` // PEM
 	GitHubURL string `json:"github_url"`
 	ClientID  string `json:"client_id"`
+	Proxy     string `json:"proxy,omitzero"` // for the server and GitHub alike
 }
 
 const maxCAFile = 1 << 20
@@ -45,7 +47,7 @@ func (s Server) WithCA(path string) (Server, error) {
 }
 
 func (s Server) client(token keys.Secret) (*glados.Client, error) {
-	return glados.New(glados.Config{URL: s.URL, CA: s.CA, Token: func(context.Context) (keys.Secret, error) { return token, nil }})
+	return glados.New(glados.Config{URL: s.URL, CA: s.CA, Proxy: s.Proxy, Token: func(context.Context) (keys.Secret, error) { return token, nil }})
 }
 
 func (s Server) app() github.App {
@@ -56,10 +58,10 @@ func (s Server) app() github.App {
 	if s.ClientID == "" {
 		s.ClientID = github.DefaultClientID
 	}
-	return github.App{URL: s.GitHubURL, ClientID: s.ClientID, CA: s.CA}
+	return github.App{URL: s.GitHubURL, ClientID: s.ClientID, CA: s.CA, Proxy: s.Proxy}
 }
 
-// login is one sealed row, so that the token can never be paired with another address or CA.
+// login is one sealed row, so that the token can never be paired with another address, CA or proxy.
 type login struct {
 	Server  Server        `json:"server"`
 	Account glados.User   `json:"account"`
@@ -94,7 +96,7 @@ func (l *Logins) Begin(ctx context.Context, s Server) (*DeviceLogin, error) {
 	}
 	device, err := s.app().Begin(ctx)
 	if err != nil {
-		return nil, err
+		return nil, s.suggestProxy(err)
 	}
 	return &DeviceLogin{device, l, s}, nil
 }
@@ -143,7 +145,14 @@ func dial(ctx context.Context, s Server, token keys.Secret) (*glados.Client, gla
 		return nil, glados.Health{}, err
 	}
 	health, err := client.Health(ctx)
-	return client, health, forOperator(err)
+	return client, health, s.suggestProxy(forOperator(err))
+}
+
+func (s Server) suggestProxy(err error) error {
+	if s.Proxy != "" || !trust.Blocked(err) {
+		return err
+	}
+	return fmt.Errorf("%w; if this network allows only a proxy, log in with --proxy URL, since HTTPS_PROXY is never used", err)
 }
 
 func (l *Logins) login(ctx context.Context, s Server, token github.Token) (Account, error) {

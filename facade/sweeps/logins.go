@@ -105,7 +105,7 @@ func (l *Logins) reconnect() error {
 		stored = stored.with(t)
 		return nil
 	})
-	client, err := glados.New(glados.Config{URL: stored.Server.URL, CA: stored.Server.CA, Health: stored.Health, Token: source.Token})
+	client, err := glados.New(glados.Config{URL: stored.Server.URL, CA: stored.Server.CA, Proxy: stored.Server.Proxy, Health: stored.Health, Token: source.Token})
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ var ErrUnknownCA = trust.ErrUnknownCA
 type Config struct {
 	URL string
 	CA  []byte // PEM, trusted beside the system's roots; optional
+	// Proxy is the URL of the only proxy that may be used; optional.
+	Proxy string
 	// Health is what the server last reported. It gives the Traits until Client.Health is called.
 	Health Health
 	// Token is asked before each request. Its error is wrapped beside ErrUnavailable.
@@ -43,13 +45,13 @@ type Client struct {
 	health   atomic.Pointer[Health]
 }
 
-// New returns a client of an https server. It uses no proxy and follows no redirect.
+// New returns a client of an https server. It follows no redirect.
 func New(c Config) (*Client, error) {
 	base, err := trust.BaseURL(c.URL)
 	if err != nil {
 		return nil, err
 	}
-	pooled, err := trust.Transport(c.CA)
+	pooled, err := trust.TransportVia(c.Proxy, c.CA)
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +84,7 @@ func (c *Client) Health(ctx context.Context) (Health, error) {
 	case health.Stock():
 		return Health{}, because(ErrUnavailable, errUnreadable)
 	}
+	health.Cause = ""
 	c.health.Store(&health)
 	return health, nil
 }

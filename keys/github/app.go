@@ -63,6 +63,7 @@ var refusals = map[string]error{
 type App struct {
 	URL, ClientID string
 	CA            []byte // PEM, trusted beside the system's roots; optional
+	Proxy         string // a URL; optional
 }
 
 // Token is a login. One with no Expiry lasts until it is revoked; Refresh may be empty.
@@ -82,7 +83,7 @@ func (a App) client() (*client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("GitHub's URL: %w", err)
 	}
-	transport, err := trust.Transport(a.CA)
+	transport, err := trust.TransportVia(a.Proxy, a.CA)
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,13 @@
 // Package trust decides whom a token may be sent to: one https address, with
-// its certificate verified, and through no proxy (S-6).
+// its certificate verified, and through no proxy but one that the operator named (S-6).
 package trust
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -22,13 +24,16 @@ const (
 
 // Why a request got no answer.
 var (
-	ErrUnknownCA   = errors.New("the certificate is signed by an unknown authority")
-	ErrTimeout     = errors.New("no answer came in time")
-	ErrBroken      = errors.New("the connection broke")
-	errWrongHost   = errors.New("the certificate is for another host name")
-	errCertificate = errors.New("the certificate has expired or is not valid")
-	errNoHost      = errors.New("the host name cannot be resolved")
-	errNotTLS      = errors.New("the address does not speak TLS")
+	ErrUnknownCA    = errors.New("the certificate is signed by an unknown authority")
+	ErrTimeout      = errors.New("no answer came in time")
+	ErrBroken       = errors.New("the connection broke")
+	errWrongHost    = errors.New("the certificate is for another host name")
+	errCertificate  = errors.New("the certificate has expired or is not valid")
+	errNoHost       = errors.New("the host name cannot be resolved")
+	errNoProxy      = errors.New("the proxy cannot be reached")
+	errProxyLogin   = errors.New("the proxy wants a user name and password; give them as http://USER:PASSWORD@HOST:PORT")
+	errProxyRefused = errors.New("the proxy refused to connect to that address, or could not")
+	errNotTLS       = errors.New("the address does not speak TLS")
 )
 
 // BaseURL checks an address, and returns it ready for a path to be appended.
@@ -67,11 +72,46 @@ func Transport(ca []byte) (*http.Transport, error) {
 	}, nil
 }
 
+// TransportVia is Transport through a tunnel of that proxy, unless it is empty. The proxy sees only host names and TLS.
+func TransportVia(proxy string, ca []byte) (*http.Transport, error) {
+	transport, err := Transport(ca)
+	if err != nil || proxy == "" {
+		return transport, err
+	}
+	u, err := url.Parse(proxy)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" || strings.ContainsAny(proxy, "?#") {
+		return nil, errors.New("the proxy must have the form http://HOST:PORT or https://HOST:PORT")
+	}
+	transport.Proxy = http.ProxyURL(u)
+	transport.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
+		switch response.StatusCode {
+		case http.StatusOK:
+			return nil
+		case http.StatusProxyAuthRequired:
+			return errProxyLogin
+		}
+		return errProxyRefused
+	}
+	return transport, nil
+}
+
+// Blocked reports whether a Cause is what a network that allows only a proxy would give.
+func Blocked(cause error) bool {
+	return Transient(cause) || errors.Is(cause, errNoHost) || errors.Is(cause, ErrTimeout) || errors.Is(cause, errNotTLS)
+}
+
 // Cause restates a transport's error in fixed words. The error itself may
 // quote the peer: a malformed header, or the names in a certificate.
 func Cause(err error) error {
 	timeout, _ := errors.AsType[net.Error](err)
+	operation, _ := errors.AsType[*net.OpError](err)
 	switch {
+	case errors.Is(err, errProxyLogin):
+		return errProxyLogin
+	case errors.Is(err, errProxyRefused):
+		return errProxyRefused
+	case operation != nil && operation.Op == "proxyconnect":
+		return fmt.Errorf("%w: %w", errNoProxy, Cause(operation.Err))
 	case has[x509.UnknownAuthorityError](err):
 		return ErrUnknownCA
 	case has[x509.HostnameError](err):
