@@ -2,10 +2,15 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
+	"slices"
 
 	"glados-agent/internal/engine/metrics"
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/experiment"
 )
 
@@ -44,6 +49,37 @@ func (t trial) keepRows(ctx context.Context, rec *record, folder *os.Root, spool
 	return curves.finish(rec)
 }
 
+// readMetrics keeps the trial's curves, however it ended. A sweep file's trial also
+// gets each metric's last value, and fails if the sweep's metric is not among them.
+func (t trial) readMetrics(ctx context.Context, rec *record, outcome sandbox.Outcome, folder *os.Root, spool store) error {
+	if t.manifest.Kind != experiment.SweepFile {
+		return t.keepRows(ctx, rec, folder, spool)
+	}
+	out := metrics.Output{Folder: trialFiles{folder, t.workspace}, Interrupted: outcome.Ending != sandbox.Exited}
+	for path, stream := range map[string]*io.Reader{t.stdout(): &out.Stdout, t.stderr(): &out.Stderr} {
+		f, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		defer f.Close()
+		if *stream = f; outcome.Ending == sandbox.OverOutput {
+			*stream = io.LimitReader(f, maxFloodKept)
+		}
+	}
+	curves := newCurveWriter(spool, t.masks)
+	report, err := metrics.Collect(ctx, metricsSpec(t.manifest), out, curves.add)
+	if err != nil {
+		return err
+	}
+	rec.Header, rec.Row, rec.Warnings = report.Names, report.Values, append(rec.Warnings, report.Warnings...)
+	if rec.Status == statusPassed && report.Fault != nil {
+		rec.Status, rec.Cause = statusFailed, "failed: "+report.Fault.Error()
+	}
+	return curves.finish(rec)
+}
+
 func metricsSpec(e *experiment.Experiment) metrics.Spec {
-	return metrics.Spec{Parameters: e.Columns()}
+	return metrics.Spec{Metric: e.Search.Metric, Patterns: e.Patterns, Results: e.Results, Parameters: slices.Concat(e.Names(), e.Columns())}
 }

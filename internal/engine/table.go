@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"glados-agent/internal/engine/metrics"
+	"glados-agent/internal/experiment"
 )
 
 const (
@@ -82,6 +83,9 @@ func (l *layout) fill(rec record) ([]string, trialStatus) {
 // table visits the results' header and then each finished trial's row, all equally wide.
 func (o *outputs) table(visit func(cells []string) error) error {
 	l := layout{byPosition: o.manifest.ResultLine == metrics.FirstLine, places: map[column]int{}}
+	if metric := o.manifest.Search.Metric; metric != "" && o.manifest.Kind == experiment.SweepFile {
+		l.place([]string{metric})
+	}
 	marked := false
 	err := o.each(func(rec record) error {
 		if _, status := l.fill(rec); status != statusPassed {

@@ -160,6 +160,9 @@ func (t trial) attempt(ctx context.Context, at place, spool store, alone bool) (
 		sleep(ctx, shutdownGrace)
 	}
 	rec := t.judge(ctx, outcome, folder)
+	if err := t.readMetrics(ctx, &rec, outcome, folder, spool); err != nil {
+		return record{}, err
+	}
 	if rec.Status != statusPassed {
 		if rec = t.withOutput(rec); ctx.Err() != nil {
 			return record{}, ctx.Err()
@@ -174,9 +177,6 @@ func (t trial) attempt(ctx context.Context, at place, spool store, alone bool) (
 				return record{}, err
 			}
 		}
-	}
-	if err := t.keepRows(ctx, &rec, folder, spool); err != nil {
-		return record{}, err
 	}
 	err = t.collect(ctx, &rec, outcome, folder, spool)
 	return rec.masked(t.masks), err
@@ -220,7 +220,7 @@ func killedFromOutside(o sandbox.Outcome) bool {
 	return o.Ending == sandbox.Lost || o == sandbox.Outcome{Ending: sandbox.Signalled, Code: int(syscall.SIGTERM)}
 }
 
-// judge passes a trial that exited with 0 and left a result.
+// judge passes a trial that exited with 0 and left a result. For a sweep file, readMetrics looks for that.
 func (t trial) judge(ctx context.Context, outcome sandbox.Outcome, folder *os.Root) record {
 	rec := record{Trial: t.n, Status: statusFailed}
 	if outcome.Ending == sandbox.TimedOut {
@@ -229,6 +229,10 @@ func (t trial) judge(ctx context.Context, outcome sandbox.Outcome, folder *os.Ro
 	}
 	if outcome != (sandbox.Outcome{Ending: sandbox.Exited}) {
 		rec.Cause = "failed: " + t.explain(outcome)
+		return rec
+	}
+	if t.manifest.Kind == experiment.SweepFile {
+		rec.Status = statusPassed
 		return rec
 	}
 	header, row, err := readResultFile(ctx, folder, t.manifest.TrialResult, t.manifest.ResultLine)

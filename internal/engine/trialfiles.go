@@ -5,13 +5,13 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"path/filepath"
 )
 
 // trialFiles is the metrics.Folder of a trial that has ended.
 type trialFiles struct {
-	folder    *os.Root
-	inherited func(name string, info fs.FileInfo) bool
-	original  func(name string) string // the path of the file that the trial began with
+	folder *os.Root
+	from   *workspace
 }
 
 func (f trialFiles) Written() iter.Seq2[string, fs.FileInfo] {
@@ -20,7 +20,7 @@ func (f trialFiles) Written() iter.Seq2[string, fs.FileInfo] {
 			if err != nil || !e.Type().IsRegular() {
 				return nil //nolint:nilerr // the other folders can still be read
 			}
-			if info, err := e.Info(); err == nil && !f.inherited(name, info) && !yield(name, info) {
+			if info, err := e.Info(); err == nil && !f.from.inherited(name, info) && !yield(name, info) {
 				return fs.SkipAll
 			}
 			return nil
@@ -31,7 +31,7 @@ func (f trialFiles) Written() iter.Seq2[string, fs.FileInfo] {
 func (f trialFiles) Open(name string) (io.ReadCloser, error) { return openOrdinary(f.folder, name) }
 
 func (f trialFiles) Original(name string) (io.ReadCloser, error) {
-	path := f.original(name)
+	path := filepath.Join(f.from.bundle(), name)
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, errMissing
 	}

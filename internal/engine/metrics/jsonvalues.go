@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"math"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -15,7 +18,12 @@ import (
 type jsonReader struct {
 	*jsontext.Decoder
 	report func(Value)
+	nulls  map[string]*nullable
 }
+
+// nullable follows the nulls of a name. As with a blank cell (see lastValues), a
+// null at the end is NaN, as pandas and JavaScript write it, unless one came before a value.
+type nullable struct{ pending, sparse bool }
 
 // row holds an object's numbers until its end, since its step may come last.
 type row struct {
@@ -25,10 +33,15 @@ type row struct {
 
 func readJSON(r *bufio.Reader, report func(Value)) error {
 	text := &pythonJSON{r: r}
-	j := jsonReader{jsontext.NewDecoder(text, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), report}
+	j := jsonReader{jsontext.NewDecoder(text, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), report, map[string]*nullable{}}
 	for {
 		switch err := j.readRow(""); {
 		case errors.Is(err, io.EOF):
+			for _, name := range slices.Sorted(maps.Keys(j.nulls)) {
+				if n := j.nulls[name]; n.pending && !n.sparse {
+					report(Value{Name: name, Text: "nan", Number: math.NaN()})
+				}
+			}
 			return nil
 		case errors.Is(err, errLongRow):
 			return errLongRow
@@ -68,7 +81,16 @@ func (j jsonReader) readValue(name string, r *row) error {
 	case token.Kind() == '[':
 		return j.readList(name)
 	}
-	if v, ok := newValue(name, token.String(), ""); ok {
+	v, ok := newValue(name, token.String(), "")
+	switch n := j.nulls[name]; {
+	case n != nil && ok:
+		n.sparse, n.pending = n.sparse || n.pending, false
+	case n != nil:
+		n.pending = true
+	case (ok || token.Kind() == 'n') && len(j.nulls) < 2*MaxNames:
+		j.nulls[name] = &nullable{sparse: !ok}
+	}
+	if ok {
 		if r.values = append(r.values, v); len(r.values) > 2*MaxNames {
 			j.flush(r)
 		}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,17 +62,20 @@ func ReadCurves(r io.Reader, spec Spec, curve func(Value)) error {
 	return readValues(r, 0, t.add)
 }
 
+var leadingComments = regexp.MustCompile(`^(?:\s*(?:#|//).*\n)+`)
+
 // readValues reports the numbers in JSON, JSON Lines or delimited text, but for those on its first old lines.
 func readValues(r io.Reader, old int, report func(Value)) error {
 	text := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	start, _ := text.Peek(text.Size())
-	if start = bytes.TrimSpace(start); len(start) == 0 {
+	comments := leadingComments.Find(start)
+	if start = bytes.TrimSpace(start[len(comments):]); len(start) == 0 && len(comments) == 0 {
 		return nil
 	}
-	if start[0] != '{' && start[0] != '[' {
+	if len(start) == 0 || start[0] != '{' && start[0] != '[' {
 		return readRows(newLineReader(text), old, report)
 	}
-	for ; old > 0; old-- {
+	for old = max(old, bytes.Count(comments, []byte("\n"))); old > 0; old-- {
 		for _, err := text.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull); {
 			_, err = text.ReadSlice('\n')
 		}
