@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -130,7 +131,17 @@ func (a *app) runConsole(o consoleOptions) (err error) {
 	if err != nil {
 		return err
 	}
-	return a.attendAndLeave(tui.Options{Notices: notices})
+	return a.attendAndLeave(tui.Options{Notices: append(notices, otherGPUs(a.session.Env)...)})
+}
+
+// otherGPUs warns of each choice of GPUs in a console's environment that the broker was not started with.
+func otherGPUs(env []string) (notices []string) {
+	for _, setting := range env {
+		if name, value, _ := strings.Cut(setting, "="); strings.HasSuffix(name, "_VISIBLE_DEVICES") && os.Getenv(name) != value {
+			notices = append(notices, fmt.Sprintf(`trials keep the broker's %s=%s; to change it, run "glados-agent stop" and start again`, name, os.Getenv(name)))
+		}
+	}
+	return notices
 }
 
 func (a *app) runHeadless(o consoleOptions) error {
@@ -178,7 +189,7 @@ func (a *app) setUp(s *service, o consoleOptions) (notices []string, err error) 
 	case joining && !o.listenGiven:
 		o.listen = http.asked
 	}
-	if err := a.protectFromAgents(o.policyFile, joining); err != nil {
+	if err := a.protectFromAgents(o, joining); err != nil {
 		return nil, err
 	}
 	if notices, err = a.apply(s.broker, o); err != nil {

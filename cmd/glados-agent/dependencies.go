@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,9 +15,14 @@ import (
 
 // protectFromAgents records what this console will run or read, so that confine
 // keeps it from agents. It fails if an agent that is already running can change any of it.
-func (a *app) protectFromAgents(policyFile string, joining bool) error {
-	policy, secrets := filePath(a.path(policyFile)), filePath(a.path(a.passphraseFile))
+func (a *app) protectFromAgents(o consoleOptions, joining bool) error {
+	policy, secrets := filePath(a.path(o.policyFile)), filePath(a.path(a.passphraseFile))
 	if joining {
+		if o.stage != nil {
+			if err := a.adoptPATH(); err != nil {
+				return err
+			}
+		}
 		return a.protectAlso(policy, secrets)
 	}
 	binary, err := os.Executable()
@@ -32,6 +38,28 @@ func (a *app) protectFromAgents(policyFile string, joining bool) error {
 		return err
 	}
 	return a.home.ProtectConsole(code, secrets)
+}
+
+// adoptPATH gives the broker the PATH of a console that joins it, so that what that stages runs in its virtual environment.
+func (a *app) adoptPATH() error {
+	old, path := os.Getenv("PATH"), a.session.Getenv("PATH")
+	if path == old {
+		return nil
+	}
+	if err := a.home.ProtectCode(searchPathsOf(path)); err != nil {
+		return err
+	}
+	if err := os.Setenv("PATH", path); err != nil {
+		return err
+	}
+	code, err := a.runtimePaths(nil)
+	if err == nil {
+		err = a.home.ProtectCode(code)
+	}
+	if err != nil {
+		return errors.Join(err, os.Setenv("PATH", old))
+	}
+	return nil
 }
 
 // protectAlso adds a joining console's files to what the broker has recorded.
@@ -64,9 +92,11 @@ func (a *app) runtimePaths(paths []string) ([]string, error) {
 
 // searchPaths lists the folders on PATH, and the links in them, which may lead anywhere.
 // A relative entry is left out, since no program is ever run from one.
-func searchPaths() (paths []string) {
+func searchPaths() []string { return searchPathsOf(os.Getenv("PATH")) }
+
+func searchPathsOf(path string) (paths []string) {
 	listed := map[string]bool{}
-	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+	for _, folder := range filepath.SplitList(path) {
 		if !filepath.IsAbs(folder) {
 			continue
 		}
