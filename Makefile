@@ -30,7 +30,7 @@ test:
 	go test ./...
 
 race:
-	CGO_ENABLED=1 go test -race ./audit ./facade/... ./handoff/... ./tui ./internal/state ./internal/engine
+	CGO_ENABLED=1 go test -race ./audit ./facade/... ./handoff/... ./tui ./cmd/glados-agent/relay ./internal/state ./internal/engine
 
 # The linter's cache keeps absolute paths, so one shared between checkouts reports another's files.
 lint:
