@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -10,6 +11,10 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if err := installPythons(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
 	os.Exit(scratch.Main(m,
 		"conformance-handshake@npm:@modelcontextprotocol/conformance@0.1.16",
 		"conformance-stateless@npm:@modelcontextprotocol/conformance@0.2.0-alpha.12",

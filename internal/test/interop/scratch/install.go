@@ -17,6 +17,12 @@ const nodeMajor = 24
 
 var pinned = regexp.MustCompile(`.@\d+\.\d+\.\d+(-[\w.]+)?$`)
 
+// Cache is the folder that keeps what is installed.
+func Cache() (string, error) {
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "glados-agent-interop"), err
+}
+
 // install keeps each set of packages in the user's cache folder, so only the first run needs a network.
 func install(packages []string) (node, prefix string, err error) {
 	for _, p := range packages {
@@ -24,18 +30,17 @@ func install(packages []string) (node, prefix string, err error) {
 			return "", "", fmt.Errorf("the package %s is not pinned to one version", p)
 		}
 	}
-	cache, err := os.UserCacheDir()
+	cache, err := Cache()
 	if err != nil {
 		return "", "", err
 	}
-	cache = filepath.Join(cache, "glados-agent-interop")
 	if node, err = findNode(cache); err != nil {
 		return "", "", err
 	}
 	prefix = filepath.Join(cache, fmt.Sprintf("npm-%.8x", sha256.Sum256([]byte(strings.Join(packages, " ")))))
 	npm := exec.Command("npm", append([]string{"install", "--prefix", prefix, "--ignore-scripts", "--no-audit", "--no-fund"}, packages...)...)
 	npm.Env = append(os.Environ(), "PATH="+filepath.Dir(node)+":"+os.Getenv("PATH"))
-	return node, prefix, once(prefix, npm)
+	return node, prefix, Once(prefix, npm)
 }
 
 // findNode takes the Node on PATH if it is new enough, and conda-forge's otherwise.
@@ -45,15 +50,15 @@ func findNode(cache string) (string, error) {
 		return exec.LookPath("node")
 	}
 	dir := filepath.Join(cache, fmt.Sprint("node-", nodeMajor))
-	err := once(dir, exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--channel", "conda-forge", fmt.Sprint("nodejs=", nodeMajor)))
+	err := Once(dir, exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--channel", "conda-forge", fmt.Sprint("nodejs=", nodeMajor)))
 	if errors.Is(err, exec.ErrNotFound) {
 		err = fmt.Errorf("these tests need Node %d or later on PATH, or micromamba to fetch it", nodeMajor)
 	}
 	return filepath.Join(dir, "bin", "node"), err
 }
 
-// once runs cmd to fill dir, unless this or another process has done so.
-func once(dir string, cmd *exec.Cmd) error {
+// Once runs the commands to fill dir, unless this or another process has done so.
+func Once(dir string, commands ...*exec.Cmd) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
@@ -72,8 +77,10 @@ func once(dir string, cmd *exec.Cmd) error {
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	for _, cmd := range commands {
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+		}
 	}
 	return os.WriteFile(done, nil, 0o600)
 }
