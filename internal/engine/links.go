@@ -152,3 +152,12 @@ func makeLinks(dir, prefix string, wanted []sandbox.Link) (made []sandbox.Link, 
 func (l links) covers(name string) bool {
 	return slices.ContainsFunc(l.inside, func(link sandbox.Link) bool { return tree.Within(name, link.Path) })
 }
+
+// isOurs reports whether a link in a trial's folder stands for what is read in place: see sandbox.Link.
+// It goes by the length of the link's target, and by whether that target would exist.
+func (l links) isOurs(name string, info fs.FileInfo) bool {
+	return slices.ContainsFunc(l.inside, func(link sandbox.Link) bool {
+		target := link.Target + strings.TrimPrefix(name, link.Path)
+		return tree.Within(name, link.Path) && info.Size() == int64(len(target)) && exists(target)
+	})
+}

@@ -168,7 +168,7 @@ func (r *run) runTrials(spool *spoolWriter, have []bool) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, wipe(work.dir)) }()
+	defer func() { err = errors.Join(err, work.closeSoon(&r.engine.active)) }()
 	group, ctx := errgroup.WithContext(r.ctx)
 	for n := range r.row.Total {
 		if have[n] {

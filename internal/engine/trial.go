@@ -130,7 +130,7 @@ func (t trial) attemptAlone(ctx context.Context, at place, spool store) (record,
 }
 
 // attempt runs the trial once. With errDiskFilled, the record holds the end of what it printed.
-func (t trial) attempt(ctx context.Context, at place, spool store, alone bool) (record, error) {
+func (t trial) attempt(ctx context.Context, at place, spool store, alone bool) (_ record, err error) {
 	if err := requireSpace(t.dir); err != nil && alone {
 		return record{}, err
 	} else if err != nil {
@@ -140,7 +140,13 @@ func (t trial) attempt(ctx context.Context, at place, spool store, alone bool) (
 	if err != nil {
 		return record{}, err
 	}
-	defer t.clear()
+	defer func() {
+		if err == nil {
+			t.clearSoon()
+		} else {
+			t.clear()
+		}
+	}()
 	wasFull := at.disk.watch(t.dir)
 	folder, err := t.setUp()
 	var outcome sandbox.Outcome
@@ -207,13 +213,6 @@ func (t trial) setUp() (*os.Root, error) {
 func (t trial) withOutput(rec record) record {
 	rec.Stdout, rec.Stderr = tailOfFile(t.stdout(), maxStdoutTail), tailOfFile(t.stderr(), maxStderrTail)
 	return rec.masked(t.masks)
-}
-
-// clear removes the trial's files. The wipe of the whole workspace reports any that remain.
-func (t trial) clear() {
-	for _, path := range []string{t.parent(), t.overlayWork(), t.stdout(), t.stderr()} {
-		_ = wipe(path)
-	}
 }
 
 func killedFromOutside(o sandbox.Outcome) bool {

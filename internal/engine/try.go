@@ -36,7 +36,7 @@ func Try(ctx context.Context, dir home.Dir, job Job, values experiment.Trial, ou
 	if err != nil {
 		return Tried{}, err
 	}
-	defer func() { err = errors.Join(err, wipe(w.dir)) }()
+	defer func() { err = errors.Join(err, w.close()) }()
 	at := place{&worker{home: string(dir)}, m.allot(d, m.cores, nil), newSharedDisk()}
 	defer at.worker.close()
 	t := trial{workspace: w, values: values, observer: sandbox.Observer{Output: output}}

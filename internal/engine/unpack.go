@@ -29,23 +29,23 @@ func unpackError(err error) error {
 	return fault{fmt.Errorf("unpacking the program: %w", err)}
 }
 
-func unzip(src *io.SectionReader, dir string, remaining int64) error {
+func unzip(src *io.SectionReader, dir string, remaining int64) (files int, err error) {
 	archive, err := openZip(src)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if len(archive.File) > maxMembers {
-		return fmt.Errorf("it has more than %d files", maxMembers)
+		return 0, fmt.Errorf("it has more than %d files", maxMembers)
 	}
 	for _, member := range archive.File {
 		// The reader holds each member to the size that it declares.
 		if member.UncompressedSize64 > uint64(remaining) {
-			return errors.New("it is larger than a trial's limit on disk")
+			return 0, errors.New("it is larger than a trial's limit on disk")
 		}
 		remaining -= int64(member.UncompressedSize64)
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
-		return err
+		return 0, err
 	}
 	// Making the files is most of the cost, so the cores share it.
 	var group errgroup.Group
@@ -54,7 +54,7 @@ func unzip(src *io.SectionReader, dir string, remaining int64) error {
 	for i := range shares {
 		group.Go(func() error { return extractRange(src, dir, i*total/shares, (i+1)*total/shares) })
 	}
-	return group.Wait()
+	return total, group.Wait()
 }
 
 func openZip(src *io.SectionReader) (*zip.Reader, error) {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/home"
@@ -53,6 +55,8 @@ type workspace struct {
 	readable    []string
 	links       links
 	source      liveSource
+	files       int // in the bundle
+	clearing    errgroup.Group
 }
 
 func (w *workspace) isSweep() bool   { return w.manifest.Kind == experiment.SweepFile }
@@ -92,7 +96,7 @@ func (e *Engine) access(id string) (Access, error) {
 	return e.config.Access(id)
 }
 
-// openWorkspace unpacks a job under the home. The caller wipes its dir.
+// openWorkspace unpacks a job under the home. The caller closes it.
 func openWorkspace(dir home.Dir, job Job, i interpreter, limits sandbox.Limits) (_ *workspace, err error) {
 	homeDir := string(dir)
 	defer func() { err = explainDiskFull(err, homeDir) }()
@@ -112,11 +116,13 @@ func openWorkspace(dir home.Dir, job Job, i interpreter, limits sandbox.Limits) 
 		return nil, err
 	}
 	w.readable = append(w.readable, w.hookDir())
-	if err = unpackError(unzip(job.Zip, w.bundle(), limits.Disk)); err == nil {
+	w.clearing.SetLimit(maxClearing)
+	w.files, err = unzip(job.Zip, w.bundle(), limits.Disk)
+	if err = unpackError(err); err == nil {
 		err = w.prepare()
 	}
 	if err != nil {
-		return nil, errors.Join(err, wipe(w.dir))
+		return nil, errors.Join(err, w.close())
 	}
 	return w, nil
 }
@@ -185,26 +191,9 @@ func (w *workspace) retireOutput(name string) error {
 
 // inherited reports whether a trial's file came with the bundle or a folder in place, and is unchanged.
 func (w *workspace) inherited(name string, info fs.FileInfo) bool {
-	if info.Mode()&fs.ModeSymlink != 0 && w.links.covers(name) {
+	if info.Mode()&fs.ModeSymlink != 0 && w.links.isOurs(name, info) {
 		return true
 	}
 	original, err := os.Lstat(filepath.Join(w.bundle(), name))
 	return err == nil && !info.IsDir() && info.ModTime().Equal(original.ModTime())
-}
-
-// wipe removes a folder, whatever permissions a trial has left in it.
-func wipe(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, e fs.DirEntry, _ error) error {
-		if e != nil && e.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	if err, failed := errors.AsType[*fs.PathError](os.RemoveAll(dir)); failed {
-		return fmt.Errorf("wiping %s: %w", dir, err.Err) // a trial chose the rest of the path
-	}
-	return nil
 }

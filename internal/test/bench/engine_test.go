@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"glados-agent/internal/test/testkit"
 )
 
 // sweepTime runs a new experiment of the bundle, and times it from the start until its results are sealed.
@@ -30,31 +32,40 @@ func (f fixture) sweepTime(agent *client, bundleID string, trials int) time.Dura
 	return elapsed
 }
 
-// BenchmarkEngineAddNums gives xargs the interpreter itself, not a shim, and configs that are already written.
-func BenchmarkEngineAddNums(b *testing.B) {
-	compareWithXargs(b, "100 AddNums trials on the engine", 10)
+const trainScript = `import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--x", type=int)
+x = parser.parse_args().x
+for epoch in range(1, 11):
+    print(f"epoch: {epoch} loss: {x / epoch:.4f}")
+`
+
+const trainSweep = `program: train.py
+method: grid
+metric: {name: loss, goal: minimize}
+parameters: {x: {min: 0, max: 99}}
+`
+
+func BenchmarkEngineSmallBundle(b *testing.B) {
+	compareWithXargs(b, "100 trials of an argparse script, with 10 files in the bundle", 8)
 }
 
 func BenchmarkEngineLargeBundle(b *testing.B) {
-	compareWithXargs(b, "100 AddNums trials, with 10,000 files in the bundle", 10_000)
+	compareWithXargs(b, "100 trials of an argparse script, with 10,000 files in the bundle", 9_998)
 }
 
+// compareWithXargs gives xargs the interpreter itself, not a shim, and the engine's limits on threads.
 func compareWithXargs(b *testing.B, title string, dataFiles int) {
 	if !onPath("python3") {
 		skip(b, "no python3")
 	}
 	python := run(b, exec.Command("python3", "-c", "import sys; print(sys.executable)"))
-	program, err := filepath.Abs(filepath.Join(addNums, "add_nums.py"))
-	must(b, err)
-	dir, m, configs := b.TempDir(), addNumsManifest(b), ""
-	for n := range m.Count() {
-		name := fmt.Sprint(n, ".ini")
-		must(b, os.WriteFile(filepath.Join(dir, name), m.Trial(n).Config(), 0o600))
-		configs += name + "\n"
+	var arguments strings.Builder
+	for x := range 100 {
+		fmt.Fprintf(&arguments, "--x=%d\n", x)
 	}
 	s := newFixture(b)
-	bundle := b.TempDir()
-	must(b, os.CopyFS(bundle, os.DirFS(addNums)))
+	bundle := testkit.Project(b, map[string]string{"train.py": trainScript, "sweep.yaml": trainSweep})
 	for n := range dataFiles {
 		name := filepath.Join(bundle, "data", fmt.Sprint(n/100), fmt.Sprint(n))
 		must(b, os.MkdirAll(filepath.Dir(name), 0o700))
@@ -64,8 +75,9 @@ func compareWithXargs(b *testing.B, title string, dataFiles int) {
 	agent := s.agent()
 	bundleID := agent.upload()
 	compare(title, 11, func() time.Duration { return s.sweepTime(agent, bundleID, 100) }, timed(func() {
-		xargs := exec.Command("xargs", "-n1", "-P", fmt.Sprint(runtime.NumCPU()), python, program)
-		xargs.Dir, xargs.Stdin = dir, strings.NewReader(configs)
+		xargs := exec.Command("xargs", "-n1", "-P", fmt.Sprint(runtime.NumCPU()), python, "train.py")
+		xargs.Dir, xargs.Stdin = bundle, strings.NewReader(arguments.String())
+		xargs.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "MKL_NUM_THREADS=1")
 		run(b, xargs)
 	}), "xargs -P", atMost(1.15))
 }
