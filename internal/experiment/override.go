@@ -126,6 +126,7 @@ func (m *Experiment) Apply(overrides []Override) (out *Experiment, beyond bool, 
 		}
 		beyond = beyond || outside
 	}
+	settleDefaults(out.params, overrides)
 	r := &report{}
 	if out.compile(r); r.failures > 0 {
 		return nil, false, &OverrideError{Problem: "these parameters leave no trial to run, since only one may differ from its default; " +
@@ -164,6 +165,9 @@ func (p *param) apply(o Override, format Format) (beyond bool, err error) {
 // pick chooses among the declared values of a string list or a bool.
 func (p *param) pick(o Override) error {
 	choices := p.choices()
+	if p.typ == typeBool {
+		o = o.withBoolsSpelled()
+	}
 	if o.Default != nil {
 		chosen := slices.Contains(choices, *o.Default)
 		switch {

@@ -74,7 +74,7 @@ func TestApplyRefusesWithoutEchoing(t *testing.T) {
 	cases := []string{
 		`{"name":"lr","min":"0.2"}`, `{"name":"lr","step":"0"}`, `{"name":"lr","step":"1e-30"}`, `{"name":"n","min":"1.0"}`,
 		`{"name":"n"},{"name":"n"}`, `{"name":"n","values":[]}`, `{"name":"n","min":"1","values":["1"]}`, `{"name":"opt","min":"1"}`,
-		`{"name":"fast","default":"-1"}`, `{"name":"n","values":["3"]},{"name":"fast","values":["False"]}`,
+		`{"name":"fast","default":"-1"}`, `{"name":"n","default":"9"},{"name":"lr","default":"0.07"}`,
 		`{"name":"n","values":["1"` + strings.Repeat(`,"1"`, MaxValues) + `]}`,
 	}
 	for _, text := range []string{`EVIL`, `1\nEVIL = 1`, `1\n`, ` 1`, `1%`, `{SECRETs}`, `../1`, `1_0`, `nan`, `0x1`, `1e-999`, ``, strings.Repeat("1", 65)} {

@@ -29,7 +29,7 @@ var paramKeys = []string{"name", "type", "default", "useDefault", "min", "max", 
 type param struct {
 	name, typ  string
 	line       int
-	useDefault bool // GLADOS requires it and ignores it
+	useDefault bool // GLADOS's runner requires it and ignores it
 
 	span     span    // integer and float
 	fallback value   // the default of every other type
