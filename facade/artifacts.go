@@ -83,14 +83,14 @@ func (s *Artifacts) ExportName(id string) string {
 	return string(a.Kind) + "-" + a.Origin.ID + map[view.Kind]string{view.Results: ".csv", view.Curves: ".csv", view.Logs: ".txt", view.Archive: ".zip"}[a.Kind]
 }
 
-// Export writes the operator's own copy, whole and unmasked. In a table, unless the path ends in .txt,
+// Export writes the operator's own copy as it came, whole and unmasked. In a table, unless the path ends in .txt,
 // what a spreadsheet would run as a formula is marked as text. Unless overwrite is set, an existing file is fs.ErrExist.
 func (s *Artifacts) Export(id, path string, overwrite bool) error {
 	a, ok := s.store.Get(id)
 	if !ok {
 		return handoff.ErrGone
 	}
-	content, err := s.store.Open(a, nil)
+	content, err := s.store.OpenOriginal(a)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"glados-agent/facade/policy"
@@ -164,7 +165,11 @@ func (h *holder) download(ctx context.Context, a handoff.Artifact, limit func(id
 	defer context.AfterFunc(ctx, func() { _ = body.Close() })()
 	meter := h.transfers.Begin(work.Transfer{ID: a.ID, Label: "downloading " + string(a.Kind), Total: size}, h.changes)
 	defer meter.End()
-	if err = h.store.Fill(a.ID, meter.Reader(body, limit)); err != nil && !errors.Is(err, errOverLimit) {
+	var complete handoff.Completion
+	if completer, ok := producer.(Completer); ok {
+		complete = func(data *io.SectionReader) (string, func(io.Writer) error) { return completer.Complete(a, data) }
+	}
+	if err = h.store.FillCompleted(a.ID, meter.Reader(body, limit), complete); err != nil && !errors.Is(err, errOverLimit) {
 		return fmt.Errorf("the download did not finish (%s)", cmp.Or(Cause(err), "the connection broke"))
 	}
 	return err

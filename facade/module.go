@@ -41,6 +41,12 @@ type Producer interface {
 	Describe(handoff.Artifact) Description
 }
 
+// Completer is a Producer that can fill in what an output's source left out.
+type Completer interface {
+	// Complete is a handoff.Completion for that artifact.
+	Complete(a handoff.Artifact, data *io.SectionReader) (note string, write func(io.Writer) error)
+}
+
 // FailureReporter is a Producer whose work can fail in part and still have an output.
 type FailureReporter interface {
 	// Failure says in one line what went wrong, if anything. It only reads memory.

@@ -96,7 +96,11 @@ func (s *Artifacts) Review(ctx context.Context, id string) (*Review, error) {
 
 func warnings(a, previous handoff.Artifact) []view.Warning {
 	release, _ := previous.Latest()
-	return view.Warnings(a.Facts, a.Trials, release.Bytes)
+	list := view.Warnings(a.Facts, a.Trials, release.Bytes)
+	if a.Filled != "" {
+		list = append(list, view.Warning{Short: "filled in", Long: a.Filled + "; they are filled in from the sweep, but not in an export"})
+	}
+	return list
 }
 
 // Given lists up to limit of an agent's releases, newest artifact first.

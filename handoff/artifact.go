@@ -59,6 +59,9 @@ type Artifact struct {
 	Facts     view.Facts `json:"facts"`
 	Inspected bool       `json:"inspected"`        // until then Facts holds only the size
 	Missing   string     `json:"missing,omitzero"` // why it did not arrive, for the operator
+	// If its module filled in what was left out, Filled says what, and Original is the sealed file of the bytes that came.
+	Filled   string `json:"filled,omitzero"`
+	Original string `json:"original,omitzero"`
 
 	State    State     `json:"state"`
 	Note     string    `json:"note"`
@@ -79,6 +82,7 @@ func (a Artifact) Reviewable() bool { return a.Inspected || a.Missing != "" }
 func (a *Artifact) deny(note string) {
 	a.State, a.Note = Denied, note
 	a.Content, a.Facts, a.Inspected, a.Missing = "", view.Facts{}, false, ""
+	a.Filled, a.Original = "", ""
 }
 
 // Release is one view of an artifact, sealed apart as the exact bytes that the operator confirmed.
@@ -123,6 +127,9 @@ func (a Artifact) files() []string {
 	var ids []string
 	if a.Content != "" {
 		ids = append(ids, a.Content)
+	}
+	if a.Original != "" {
+		ids = append(ids, a.Original)
 	}
 	for r := range a.Live() {
 		ids = append(ids, r.ID)

@@ -1,6 +1,7 @@
 package handoff
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,24 +10,50 @@ import (
 	"glados-agent/internal/state"
 )
 
+// Completion says what is missing from data and can be filled in, and how to write the whole. If nothing, write is nil.
+type Completion func(data *io.SectionReader) (note string, write func(io.Writer) error)
+
 // Fill seals body as the artifact's content. If body fails before its end, nothing of it is kept.
-func (s *Store) Fill(id string, body io.Reader) error {
-	file := state.NewID("content")
-	var size int64
-	err := s.blobs.Write(file, func(w io.Writer) (err error) {
-		size, err = io.Copy(w, body)
+func (s *Store) Fill(id string, body io.Reader) error { return s.FillCompleted(id, body, nil) }
+
+// FillCompleted is Fill, except that what complete writes becomes the content, and body is kept as its original.
+func (s *Store) FillCompleted(id string, body io.Reader, complete Completion) error {
+	filled, err := s.seal(func(w io.Writer) error {
+		_, err := io.Copy(w, body)
 		return err
-	})
-	if err != nil {
-		return err
+	}, complete)
+	if err == nil {
+		err = s.update(id, func(a *Artifact) error { return a.fill(filled) })
 	}
-	err = s.update(id, func(a *Artifact) error {
-		return a.fill(Artifact{Content: file, Facts: view.Facts{Bytes: size}})
-	})
 	if err != nil {
-		s.removeFile(file)
+		for _, file := range filled.files() {
+			s.removeFile(file)
+		}
 	}
 	return err
+}
+
+// seal returns the files that it made, even with an error.
+func (s *Store) seal(write func(io.Writer) error, complete Completion) (Artifact, error) {
+	a := Artifact{Content: state.NewID("content")}
+	if err := s.blobs.Write(a.Content, write); err != nil {
+		return a, err
+	}
+	blob, err := s.blobs.Open(a.Content)
+	if err != nil {
+		return a, err
+	}
+	defer blob.Close()
+	if a.Facts.Bytes = blob.Size(); complete == nil {
+		return a, nil
+	}
+	note, writeWhole := complete(blob.SectionReader)
+	if writeWhole == nil {
+		return a, nil
+	}
+	whole, err := s.seal(writeWhole, nil)
+	whole.Filled, whole.Original = note, a.Content
+	return whole, err
 }
 
 func (a *Artifact) fill(from Artifact) error {
@@ -34,6 +61,7 @@ func (a *Artifact) fill(from Artifact) error {
 		return ErrDecided
 	}
 	a.Content, a.Facts, a.Inspected, a.Missing = from.Content, from.Facts, from.Inspected, ""
+	a.Filled, a.Original = from.Filled, from.Original
 	return nil
 }
 
@@ -83,6 +111,12 @@ func (s *Store) Open(a Artifact, secrets []string) (Opened, error) {
 		return Opened{}, err
 	}
 	return Opened{view.Source{Kind: a.Kind, Data: blob.SectionReader, Parameters: a.Columns, Trials: a.Trials, Secrets: secrets}, blob}, nil
+}
+
+// OpenOriginal unseals an artifact as it came, with nothing filled in or masked.
+func (s *Store) OpenOriginal(a Artifact) (Opened, error) {
+	a.Content = cmp.Or(a.Original, a.Content)
+	return s.Open(a, nil)
 }
 
 // Inspect stores the facts that the artifact's warnings come from, unless it has them.

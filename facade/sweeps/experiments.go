@@ -63,12 +63,17 @@ func (x *Experiments) Running() (all []Experiment) {
 // Get returns one experiment as it was last seen. Its Status is empty if it has not been.
 func (x *Experiments) Get(id string) Experiment { return x.inScope(x.logins.session().scope, id) }
 
+// lostRace explains a server's run that has ended with none of its trials counted, not even as failed.
+const lostRace = "no trial ran: GLADOS has a race on its first config, mostly with YAML; submitting again, under a new name, usually helps"
+
 func (x *Experiments) inScope(scope, id string) (e Experiment) {
 	e.Submission, _ = x.ledger.get(scope, id)
 	if scope == localScope {
 		e.Progress = x.engine.Progress(id)
 	} else if s := x.logins.sessionFor(scope); s != nil {
-		e.Experiment = s.seen.row(id)
+		if e.Experiment = s.seen.row(id); e.Status == glados.Completed && e.Total > 0 && e.Current == 0 && len(e.Dropped) == 0 {
+			e.CommonError = lostRace
+		}
 	}
 	if e.ID == "" {
 		e.ID, e.Name, e.Total = id, e.Submission.Name, e.Submission.Trials

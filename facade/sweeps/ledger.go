@@ -32,6 +32,8 @@ type Submission struct {
 	Columns    []string              `json:"columns"`
 	Private    []string              `json:"private,omitzero"` // the Columns that the agent was never told; nil if not known
 	Trials     int64                 `json:"trials"`
+	// Sent is the manifest that a server was sent. It outlasts a restaging, and tells each run's parameters.
+	Sent []byte `json:"sent,omitzero"`
 	// Charged is when its trials were last counted against trials_per_day.
 	Charged   time.Time `json:"charged"`
 	StartedAt time.Time `json:"started_at"`

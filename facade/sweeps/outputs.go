@@ -35,6 +35,7 @@ func (x *Experiments) artifactOf(scope, id string, kind view.Kind) handoff.Artif
 
 var (
 	errNotStarted = tools.Fail(tools.NotAvailable, "the experiment has not been started, so it has no outputs; call start_experiment")
+	errNeverRan   = tools.Fail(tools.NotAvailable, "the experiment was cancelled before it started, so it will never have outputs")
 	errNoCurves   = tools.Fail(tools.Unsupported, "a GLADOS server keeps no curves; request the results or the archive")
 )
 
@@ -53,8 +54,11 @@ func (o *outputs) request(ctx context.Context, c *facade.Call, args *requestArgs
 				return p, err
 			}
 		}
-		if row.Status == glados.Created || row.Status == glados.Cancelled && row.StartedOn == 0 {
+		switch {
+		case row.Status == glados.Created:
 			return p, errNotStarted
+		case row.Status == glados.Cancelled && row.StartedOn == 0:
+			return p, errNeverRan
 		}
 	}
 	a := x.artifactOf(s.scope, id, view.Kind(args.Kind))
@@ -89,22 +93,27 @@ func (o *outputs) Download(ctx context.Context, a handoff.Artifact) (io.ReadClos
 		}
 		late := a.Kind == view.Logs && a.Agent != "" && try < logRetries
 		if !late || s.charge(facade.BrokerName) != nil || !work.Sleep(ctx, time.Second<<try) {
-			return nil, 0, o.explainMissing(a)
+			return nil, 0, o.explainMissing(a, s.Traits())
 		}
 	}
 }
 
-func (o *outputs) explainMissing(a handoff.Artifact) error {
-	why := "the run failed before it made any"
-	switch status := o.experiments.inScope(a.Scope, a.Origin.ID).Status; {
-	case status == glados.Cancelled:
-		why = "the run was cancelled"
-	case !status.Ended():
-		why = "the run has not ended"
-	case a.Kind == view.Results:
-		why = "GLADOS withholds them if any trial failed, and the log says why"
+func (o *outputs) explainMissing(a handoff.Artifact, t glados.Traits) error {
+	where, why := "the server", "the run failed before it made any"
+	if !t.Remote {
+		where = "the engine"
 	}
-	return problems[glados.ErrNotAvailable].Wrap(fmt.Errorf("the server has no %s: %s", a.Kind, why))
+	switch e := o.experiments.inScope(a.Scope, a.Origin.ID); {
+	case e.Status == glados.Cancelled:
+		why = "the run was cancelled"
+	case !e.Status.Ended():
+		why = "the run has not ended"
+	case e.CommonError == lostRace:
+		why = "no trial ran"
+	case a.Kind == view.Results && kindOf(t) == Stock:
+		why = "stock GLADOS withholds them if any trial failed, and the log says why"
+	}
+	return problems[glados.ErrNotAvailable].Wrap(fmt.Errorf("%s has no %s: %s", where, a.Kind, why))
 }
 
 // Identify implements facade.Producer.

@@ -134,10 +134,14 @@ func (t *settler) entries() (entries []facade.Entry) {
 		if e.isStart() { // only the listing can tell which experiment a submit made
 			choices = append(choices, choice("s", "it started", func(_ context.Context, e entry) error { return t.settle("", e, e.Submission.ID) }))
 		}
+		risk := ""
+		if s := t.logins.sessionFor(e.Submission.Scope); e.isStart() && (s == nil || kindOf(s.Traits()) == Stock) {
+			risk = "; on stock GLADOS a second start runs the experiment twice"
+		}
 		entries = append(entries, facade.Entry{Item: facade.Item{
 			ID: e.Key, Kind: UnsettledItem, Agent: e.Submission.Agent, At: e.Sent, Title: "no answer to " + e.Tool + " of " + e.Submission.Name,
 			Question: "It was sent, but no answer came, so it is not sent again. If you say that it never happened, " +
-				"the agent may repeat it; on stock GLADOS a second start runs the experiment twice.",
+				"the agent may repeat it" + risk + ".",
 			Choices: choices,
 		}})
 	}

@@ -58,6 +58,9 @@ func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs)
 	}
 	e.Submission.Tags, e.Submission.Trials = m.Tags, m.Count()
 	e.Submission.Columns, e.Submission.Private = m.Columns(), append([]string{}, m.PrivateColumns()...)
+	if s.Traits().Remote {
+		e.Submission.Sent = m.Marshal()
+	}
 	p.Terms = bundleTerms(s, bu, fmt.Sprintf("%s, %d trials: %s", SubmitExperiment, m.Count(), m.Name), needs...)
 	if len(args.Parameters) > 0 {
 		p.Facts = append(p.Facts, facade.Fact{Label: "Declared", Value: DescribeOffers(bu.Offers)})

@@ -33,7 +33,8 @@ func (s *Source) resolveProgram() error {
 	if line, _, _ := strings.Cut(head, "\n"); !needsRuntime(program.Path) && strings.HasPrefix(line, shebang) && strings.HasSuffix(line, "\r") {
 		return fmt.Errorf("%s has Windows line ends (CRLF), so its #! line names no interpreter; save it with LF", program.Path)
 	}
-	s.Notes = stockNotes(program.Path, head)
+	s.Notes = s.stockNotes(program.Path, head)
+	s.avoidOtherFormat()
 	return err
 }
 
@@ -106,15 +107,4 @@ func (m member) isProgram() bool {
 	}
 	head, _ := m.head() // an unreadable file fails when it is packed
 	return slices.ContainsFunc(programMagics, func(magic string) bool { return strings.HasPrefix(head, magic) })
-}
-
-func stockNotes(program, head string) []string {
-	notes := []string{"GLADOS fails a trial that writes anything to stderr, warnings and progress bars included."}
-	switch {
-	case path.Ext(program) == ".py" && !strings.HasPrefix(head, shebang):
-		return append(notes, "GLADOS tells a program's type from its content; start "+program+" with the line #!/usr/bin/env python3.")
-	case !needsRuntime(program) && !strings.HasPrefix(head, elfMagic):
-		return append(notes, "GLADOS runs only Python, jars and Linux binaries, and may refuse "+program+".")
-	}
-	return notes
 }

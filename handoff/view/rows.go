@@ -68,6 +68,23 @@ func (r *records) next() ([]string, error) {
 	}
 }
 
+// EachRecord visits a CSV's records with their cells as written. A record is good until visit returns.
+func EachRecord(data *io.SectionReader, visit func(cells []string) error) error {
+	r := newRecords(stream(context.Background(), data), 0)
+	r.csv.TrimLeadingSpace = false
+	for {
+		cells, err := r.next()
+		if err == nil {
+			err = visit(cells)
+		} else if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 // rowReader reads the rows of a CSV, under its header.
 type rowReader struct {
 	*records

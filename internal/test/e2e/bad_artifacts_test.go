@@ -9,7 +9,6 @@ import (
 	"glados-agent/internal/glados"
 	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/stocktest"
-	"glados-agent/internal/test/testkit"
 )
 
 func zipOf(t *testing.T, name string, content []byte) string {
@@ -24,12 +23,7 @@ func zipOf(t *testing.T, name string, content []byte) string {
 }
 
 func TestBadArtifactsAreReviewedOrRefusedWithTheCause(t *testing.T) {
-	t.Parallel()
-	stock, h := stocktest.Start(t), testkit.NewHome(t)
-	login := h.Command("login", stock.URL, "--with-token", "--ca", stock.CAFile)
-	login.Stdin = strings.NewReader(stocktest.Token)
-	run(t, login, true)
-	s := session{Home: h, Terminal: h.Console("--stage", rig.Source(t, rig.Manifest, rig.Program)), agent: h.Agent("claude")}
+	s, stock := onStock(t, rig.Source(t, rig.Manifest, rig.Program))
 
 	for _, c := range []struct {
 		name       string

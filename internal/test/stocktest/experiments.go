@@ -155,7 +155,9 @@ func (s *Server) runJob(e *Experiment) {
 		s.mu.Unlock()
 		outcome = runner(s.ctx, Job{m, program.name, program.content})
 		s.mu.Lock()
-		e.Current += cmp.Or(outcome.Done, e.Total)
+		if !outcome.NoTrial {
+			e.Current += cmp.Or(outcome.Done, e.Total)
+		}
 	}
 	if e.Status == glados.Cancelled {
 		return

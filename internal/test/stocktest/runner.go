@@ -35,6 +35,7 @@ type Outcome struct {
 	Outputs Outputs
 	Failed  bool  // a trial did, so the results are not served
 	Done    int64 // the trials counted; 0 means all
+	NoTrial bool  // none is counted, as when the runner loses its race on the first config
 }
 
 // Runner runs a job's trials.
@@ -83,7 +84,7 @@ var python = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(path))
 })
 
-// sweep is a job's trials, run one by one in one folder.
+// sweep is a job's trials, run one by one, each in an empty folder beside the program's files.
 type sweep struct {
 	*experiment.Experiment
 	dir, program string
@@ -123,6 +124,12 @@ func (s *sweep) unpack(job Job) (err error) {
 		return err
 	}
 	if archive, err := zip.NewReader(bytes.NewReader(job.Program), int64(len(job.Program))); err == nil {
+		if len(archive.File) > 0 && archive.File[0].Name == "META-INF/MANIFEST.MF" {
+			return errors.New("the zip was taken for a jar, and not unpacked")
+		}
+		for _, f := range archive.File {
+			f.SetMode(f.Mode() &^ 0o111) // GLADOS unpacks with no run bits
+		}
 		s.program = s.Executable
 		return os.CopyFS(s.dir, archive)
 	}
@@ -130,18 +137,20 @@ func (s *sweep) unpack(job Job) (err error) {
 	return os.WriteFile(filepath.Join(s.dir, s.program), job.Program, 0o600)
 }
 
+func trialFolder(i int64) string { return fmt.Sprint("trial", i) }
+
 // trial fails, as on GLADOS, if the program writes anything to stderr.
 func (s *sweep) trial(ctx context.Context, i int64) error {
 	config, trial := fmt.Sprintf("configFiles/%d.%s", i, s.Format), s.Trial(i)
 	s.members[config] = &fstest.MapFile{Data: trial.Config()}
-	if err := os.CopyFS(s.dir, fstest.MapFS{config: s.members[config]}); err != nil {
+	if err := os.CopyFS(s.dir, fstest.MapFS{config: s.members[config], trialFolder(i): {Mode: os.ModeDir}}); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, python(), s.program, config)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s.dir, &stdout, &stderr, time.Second
+	cmd := exec.CommandContext(ctx, python(), "../"+s.program, "../"+config)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = filepath.Join(s.dir, trialFolder(i)), &stdout, &stderr, time.Second
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return err
 	}
@@ -157,12 +166,10 @@ func (s *sweep) trial(ctx context.Context, i int64) error {
 }
 
 func (s *sweep) collect(i int64, cells []string) error {
-	name := filepath.Join(s.dir, s.TrialResult)
-	data, err := os.ReadFile(name)
+	data, err := os.ReadFile(filepath.Join(s.dir, trialFolder(i), s.TrialResult))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(name)
 	rows, err := csv.NewReader(bytes.NewReader(data)).ReadAll()
 	line := s.ResultLine
 	if line < 0 {
@@ -171,8 +178,12 @@ func (s *sweep) collect(i int64, cells []string) error {
 	if err != nil || line < 0 || line >= len(rows) {
 		return errors.New("the result file lacks the line asked for")
 	}
+	columns := s.Columns()
+	if s.Format == experiment.YAML { // GLADOS looks for parameters only in nested mappings
+		columns, cells = nil, nil
+	}
 	if s.table == nil {
-		s.table = [][]string{slices.Concat([]string{"Experiment Run"}, rows[0], s.Columns())}
+		s.table = [][]string{slices.Concat([]string{"Experiment Run"}, rows[0], columns)}
 	}
 	s.table = append(s.table, slices.Concat([]string{strconv.FormatInt(i, 10)}, rows[line], cells))
 	return nil
