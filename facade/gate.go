@@ -139,13 +139,20 @@ func (g *Gate) openModules() error {
 	return nil
 }
 
+// WatchInbox adds the inbox's proposals to the queue, for a gate that will not be started.
+func (g *Gate) WatchInbox() error {
+	watch, err := inbox.Watch(g.Home, g.Queue.proposals.add)
+	if err == nil {
+		g.closers = append(g.closers, watch)
+	}
+	return err
+}
+
 // Start takes up what the last run left, and begins to watch the inbox.
 func (g *Gate) Start() error {
-	watch, err := inbox.Watch(g.Home, g.Queue.proposals.add)
-	if err != nil {
+	if err := g.WatchInbox(); err != nil {
 		return err
 	}
-	g.closers = append(g.closers, watch)
 	if g.integrity.damaged() {
 		return nil
 	}

@@ -54,7 +54,12 @@ func newStatusCommand(a *app) *cobra.Command {
 		Example: "  glados-agent status\n  glados-agent status --json | jq .runs",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.inBroker(a.unlock, func(broker) error {
+			return a.inBroker(a.unlock, func(b broker) error {
+				if a.service.lifetime == forOneCommand {
+					if err := b.gate.WatchInbox(); err != nil {
+						return err
+					}
+				}
 				report := a.service.status(a.session.Zone())
 				if asJSON {
 					return printVisibleJSON(cmd.OutOrStdout(), report)

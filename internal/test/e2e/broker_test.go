@@ -95,7 +95,8 @@ func TestQuittingWithWorkOffersToLeaveItRunning(t *testing.T) {
 	s.Press("q", "s")
 	s.WaitFor("The broker has stopped")
 	s.Wait()
-	contains(t, run(t, s.Command("status"), true), "not running", "slow: 0 of 3 trials; paused")
+	run(t, s.Command("pair"), true)
+	contains(t, run(t, s.Command("status"), true), "not running", "slow: 0 of 3 trials; paused", "pairing: ")
 	contains(t, run(t, s.Command("stop"), true), "No broker runs")
 
 	s.Terminal = s.Console()
