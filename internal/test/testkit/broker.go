@@ -1,15 +1,20 @@
 package testkit
 
 import (
+	"crypto/rand"
+	"net"
 	"os"
+	"path/filepath"
 	"syscall"
-
-	"glados-agent/facade/gateway"
 )
 
 // BrokerPID returns the process that listens on the operator's socket, or 0 if none does.
 func (h Home) BrokerPID() (pid int) {
-	conn, err := gateway.DialUnix(h.Dir.OperatorSocket())
+	// A link gives a short path to any socket. The gateway's own dialer is out of reach, since its tests import this package.
+	link := filepath.Join(filepath.Dir(h.PassphraseFile), rand.Text()[:8])
+	must(h.tb, os.Symlink(h.Dir.OperatorSocket(), link))
+	defer os.Remove(link)
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: link})
 	if err != nil {
 		return 0
 	}
