@@ -60,7 +60,7 @@ func (b *bundlesTab) keys() ui.Keys {
 
 func (b *bundlesTab) stage() tea.Cmd {
 	c := b.c
-	return c.prompt("Stage", "a folder with a manifest.yml, or a program or zip beside one", "", "look", func(typed string) tea.Cmd {
+	return c.prompt("Stage", "a sweep.yaml or manifest.yml, its folder, or a program or zip beside it", "", "look", func(typed string) tea.Cmd {
 		return c.confirm(confirmOptions{}, func(context.Context) (*facade.Confirmation, error) {
 			path, err := c.expandPath(typed)
 			if err != nil {
@@ -94,7 +94,11 @@ func (b *bundlesTab) render(w, h int) []string {
 }
 
 func (c *console) sourceLines(row sweeps.StagedBundle, w int) []string {
-	lines := c.facts(w, ui.Fact{Label: "Source", Value: row.Source}, ui.Fact{Label: "Trials may use", Value: sweeps.DescribeAccess(row.Access)})
+	var facts []ui.Fact
+	for _, fact := range sweeps.DescribeSource(row.Bundle) {
+		facts = append(facts, ui.Fact{Label: fact.Label, Value: fact.Value})
+	}
+	lines := c.facts(w, facts...)
 	if row.SourceChanged {
 		lines = append(lines, indent(c.marked(warning, "Agents still run the staged revision. r shows the changes, and restages.", w-ui.Gutter))...)
 	}
@@ -105,6 +109,12 @@ func (c *console) sourceLines(row sweeps.StagedBundle, w int) []string {
 func (c *console) bundleLines(b bundle.Bundle, w, maxFiles int) []string {
 	lines := []string{c.rule("What the agent is told", view.Count(b.Trials, "trial")+" as declared", w)}
 	told := []ui.Fact{{Label: "name", Value: b.Name}}
+	if b.Description != "" {
+		told = append(told, ui.Fact{Label: "description", Value: b.Description})
+	}
+	if b.Search != nil && b.Kind == experiment.SweepFile {
+		told = append(told, ui.Fact{Label: "method", Value: sweeps.DescribeSearch(*b.Search)})
+	}
 	for _, offer := range b.Offers {
 		told = append(told, ui.Fact{Label: offer.Type, Value: sweeps.DescribeOffers([]experiment.Offer{offer})})
 	}
@@ -128,8 +138,10 @@ func (c *console) stagingLines(s *sweeps.Staging, diff []view.DiffLine, w int) (
 		lines = append(lines, "  Nothing differs from the staged revision.")
 	} else if s.Previous != nil {
 		lines = append(lines, c.rule(fmt.Sprintf("Changes since revision %d", s.Previous.Revision), "", w))
-		// A folder's diff has its manifest; a lone program's zip holds none.
-		if !slices.ContainsFunc(s.Files, func(f bundle.File) bool { return slices.Contains(bundle.ManifestNames, f.Path) }) {
+		// A folder's diff has its description; a lone program's zip holds none.
+		if !slices.ContainsFunc(s.Files, func(f bundle.File) bool {
+			return slices.Contains(bundle.ManifestNames, f.Path) || slices.Contains(bundle.SweepNames, f.Path)
+		}) {
 			diff = append(view.TextDiff("manifest", string(s.Previous.Manifest), string(s.Manifest)), diff...)
 		}
 		if before := sweeps.DescribeAccess(s.Previous.Access); before != sweeps.DescribeAccess(s.Access) {

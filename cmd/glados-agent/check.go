@@ -11,7 +11,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -19,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"glados-agent/facade/sweeps"
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/engine/metrics"
 	"glados-agent/internal/experiment"
@@ -31,9 +31,9 @@ func newCheckCommand(*app) *cobra.Command {
 	var o checkOptions
 	cmd := &cobra.Command{
 		Use:   "check PATH",
-		Short: "Validate an experiment or a manifest, offline",
-		Long: "Check reads an experiment as staging would: a folder with a manifest.yml, or a program or zip\n" +
-			"with one beside it. Given a .yml or .yaml file, it checks that manifest alone. It runs nothing.",
+		Short: "Validate an experiment, a sweep file or a manifest, offline",
+		Long: "Check reads an experiment as staging would: a folder with a sweep.yaml or manifest.yml, or a program\n" +
+			"or zip with one beside it. Given such a file, under any name, it checks that file alone. It runs nothing.",
 		Example: "  glados-agent check ./experiment\n  glados-agent check --glados --json manifest.yml",
 		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -57,7 +57,9 @@ func (o checkOptions) run(ctx context.Context, path string, stdout, stderr io.Wr
 			"narrow the ranges, widen the steps, or give parameters a default")
 	}
 	if o.glados {
-		if err := m.CheckGLADOS(); err != nil {
+		if err := m.CheckGLADOS(); m.Kind == experiment.SweepFile {
+			return hint(err, `"glados-agent init --glados PROGRAM" writes one`)
+		} else if err != nil {
 			return fmt.Errorf("a GLADOS server would get %s wrong, though the embedded engine runs it:\n%w", source.ManifestPath, err)
 		}
 		for _, note := range source.Notes {
@@ -71,19 +73,33 @@ func (o checkOptions) run(ctx context.Context, path string, stdout, stderr io.Wr
 	return nil
 }
 
-// inspectOrReadManifest returns a source without files for a manifest alone.
+// inspectOrReadManifest returns a source without files for a manifest or sweep file alone.
 func inspectOrReadManifest(path string) (*bundle.Source, error) {
-	isManifest := slices.Contains([]string{".yml", ".yaml", ".json"}, strings.ToLower(filepath.Ext(path)))
-	if info, err := os.Stat(path); err != nil || info.IsDir() || !isManifest {
+	info, err := os.Stat(path)
+	if err != nil || info.IsDir() {
 		return inspectSource(path)
 	}
+	source, err := readAlone(path)
+	if err != nil && !bundle.IsDescription(path) && info.Mode().IsRegular() {
+		return inspectSource(path) // a program or a zip
+	}
+	return source, err
+}
+
+func readAlone(path string) (*bundle.Source, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
 	m, err := experiment.Read(path, f)
-	return &bundle.Source{ManifestPath: path, Manifest: m}, err
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(filepath.Dir(path), m.Executable)); err != nil && m.Kind == experiment.SweepFile && m.NeedsProgram() {
+		m.Warnings = append(m.Warnings, experiment.Fault{Message: "the program " + m.Executable + " is not beside this file, where staging looks for it"})
+	}
+	return &bundle.Source{ManifestPath: path, Manifest: m}, nil
 }
 
 func inspectSource(path string) (*bundle.Source, error) {
@@ -124,19 +140,34 @@ func describeRow(line int) string {
 func printSource(w io.Writer, s *bundle.Source) {
 	line := func(label, text string) { fmt.Fprintf(w, "  %-10s %s\n", label, visible.Text(text)) }
 	m := s.Manifest
-	fmt.Fprintf(w, "%s: %s\n", visible.Text(m.Name), describeTrials(m))
-	if len(s.Files) > 0 {
+	fmt.Fprintf(w, "%s: %s\n", visible.Text(s.Name()), describeTrials(m))
+	if m.Executable != "" && (len(s.Files) > 0 || m.Kind == experiment.SweepFile) {
 		line("program", m.Executable)
+	}
+	if len(s.Files) > 0 {
 		line("files", english.Plural(len(s.Files), "file", "")+", "+humanize.IBytes(uint64(s.Size)))
 	}
 	for _, entry := range s.LeftOut {
 		line("left out", entry)
 	}
-	line("result", m.TrialResult+", "+describeRow(m.ResultLine))
+	for _, place := range s.InPlace {
+		line("in place", place.Path+"/ ("+place.Folder+")")
+	}
+	if m.Kind == experiment.SweepFile {
+		line("method", sweeps.DescribeSearch(m.Search))
+	} else {
+		line("result", m.TrialResult+", "+describeRow(m.ResultLine))
+	}
+	for _, g := range s.Asks() {
+		line("asks for", g.String())
+	}
 	for _, o := range m.Offers() {
 		values := strings.Join(o.Values, ", ")
 		if o.Values == nil {
-			values = fmt.Sprintf("%s to %s by %s", o.Min, o.Max, o.Step)
+			values = o.Min + " to " + o.Max
+		}
+		if o.Step != "" {
+			values += " by " + o.Step
 		}
 		if o.Default != "" {
 			values += "; default " + o.Default
@@ -151,7 +182,11 @@ func printTrialsJSON(ctx context.Context, stdout io.Writer, m *experiment.Experi
 	fmt.Fprintf(w, `{"trial_count": %d, "trials": [`, m.Count())
 	names, separator := m.Names(), ""
 	var line bytes.Buffer
-	for i := range m.Count() {
+	listed := m.Count()
+	if m.Search.Method != experiment.Grid {
+		listed = 0 // a search chooses them as it runs
+	}
+	for i := range listed {
 		line.Reset()
 		if err := cmp.Or(ctx.Err(), printVisibleJSON(&line, trialObject(names, m.Trial(i).Values()))); err != nil {
 			return err

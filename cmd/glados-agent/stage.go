@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -16,8 +18,8 @@ func newStageCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stage PATH",
 		Short: "Propose an experiment for agents to run",
-		Long: "Stage checks an experiment and proposes it: a folder with a manifest.yml, or a program or zip with\n" +
-			"one beside it. Agents see it only after you confirm it in the console, now or when that next runs.",
+		Long: "Stage checks an experiment and proposes it: a sweep.yaml or manifest.yml, its folder, or a program or\n" +
+			"zip beside it. Agents see it only after you confirm it in the console, now or when that next runs.",
 		Example: "  glados-agent stage ./experiment\n  glados-agent stage --data ~/datasets/mnist train.py",
 		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -37,11 +39,10 @@ func (a *app) proposeSource(path string, access bundle.Access, stdout, stderr io
 	if err != nil {
 		return err
 	}
-	if access, err = access.Resolve(); err != nil {
+	if access, err = source.Access(access); err != nil {
 		return err
 	}
-	proposal := &inbox.Stage{Path: source.Path, Network: access.Network, Data: access.Data}
-	if err := inbox.Put(a.home, inbox.Proposal{Stage: proposal}); err != nil {
+	if err := a.propose(source.Path, access); err != nil {
 		return err
 	}
 	printManifestWarnings(stderr, source.Manifest)
@@ -51,4 +52,17 @@ func (a *app) proposeSource(path string, access bundle.Access, stdout, stderr io
 	printSource(stdout, source)
 	fmt.Fprintln(stderr, `Proposed. Confirm it in the console, which "glados-agent" opens.`)
 	return nil
+}
+
+// propose puts a source in the console's queue. What the source asks for is read anew there.
+func (a *app) propose(source string, access bundle.Access) error {
+	given, err := access.Resolve()
+	if err != nil {
+		return err
+	}
+	stage := &inbox.Stage{Path: source, Network: given.Network, Data: given.Data}
+	if filepath.Base(access.Python) == "python3" && access.Imports == nil && !slices.Contains(access.Asked, bundle.Grant{Kind: bundle.GrantPython, Name: access.Python}) {
+		stage.Python = access.Python
+	}
+	return inbox.Put(a.home, inbox.Proposal{Stage: stage})
 }

@@ -4,6 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
 
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
@@ -20,22 +25,29 @@ import (
 
 // Bundles keeps the programs that the operator has staged. Its exported methods are the operator's.
 type Bundles struct {
+	Grants *Grants
+
 	host      *facade.Host
 	logins    *Logins
 	store     *bundle.Store
 	uploads   state.Table[upload]
-	uploading work.KeyedMutex // by uploadKey
+	uploading work.KeyedMutex          // by uploadKey
+	environ   atomic.Pointer[[]string] // see UseEnvironment
 }
 
 func openBundles(host *facade.Host) (*Bundles, error) {
-	b := &Bundles{host: host}
+	b := &Bundles{host: host, Grants: &Grants{host: host}}
+	b.UseEnvironment(nil)
 	blobs, err := state.OpenBlobs(host.Home.Sealed(), "bundles", host.Vault)
-	if err = errors.Join(err, b.uploads.Open(host.DB, "uploads")); err != nil {
+	if err = errors.Join(err, b.uploads.Open(host.DB, "uploads"), b.Grants.table.Open(host.DB, "source_grants")); err != nil {
 		return nil, err
 	}
 	b.store, err = bundle.Open(host.DB, blobs, host.Changed)
 	return b, err
 }
+
+// UseEnvironment gives the operator's environment to the stagings that bring none, such as a console's.
+func (b *Bundles) UseEnvironment(environ []string) { b.environ.Store(&environ) }
 
 // StagedBundle is a bundle as the console lists it.
 type StagedBundle struct {
@@ -92,12 +104,16 @@ func (s *Staging) open(bu bundle.Bundle) (*io.SectionReader, error) {
 }
 
 // Stage stages a source at once, for the operator's own command line.
+// Its error is ErrUnconfirmed if the source needs a token: see Open and Grants.Ask.
 func (b *Bundles) Stage(path string, access bundle.Access) (bundle.Bundle, []view.Warning, error) {
 	draft, warnings, err := b.prepare(path, access)
 	if err != nil {
 		return bundle.Bundle{}, nil, err
 	}
 	defer b.store.Discard(draft)
+	if asked := b.Grants.unconfirmed(draft.Source, draft.Access); len(asked) > 0 {
+		return draft.Bundle, nil, fmt.Errorf("%w: %s", ErrUnconfirmed, describeGrants(asked))
+	}
 	if draft.Unchanged {
 		return draft.Bundle, warnings, nil
 	}
@@ -116,7 +132,8 @@ func (b *Bundles) Open(path string, access bundle.Access) (*facade.Confirmation,
 // Unstage withdraws a bundle from the agents. Its experiments and artifacts stay.
 func (b *Bundles) Unstage(id string) error {
 	return b.host.Change(facade.Action{Name: "unstage", IDs: facade.IDs{Bundle: id}, Restricts: true}, func() error {
-		return errors.Join(b.store.Remove(id), b.host.DropApprovals(id), b.publish())
+		bu, _ := b.store.Get(id)
+		return errors.Join(b.store.Remove(id), b.Grants.record(bu.Source, bundle.Access{}), b.host.DropApprovals(id), b.publish())
 	})
 }
 
@@ -124,16 +141,41 @@ func (b *Bundles) proposed(p inbox.Stage) facade.Entry {
 	return facade.Entry{
 		Item: facade.Item{Kind: BundleItem, Title: "stage " + p.Path},
 		Prepare: func() (*facade.Request, error) {
-			return b.request(p.Path, bundle.Access{Network: p.Network, Data: p.Data})
+			return b.request(p.Path, bundle.Access{Network: p.Network, Data: p.Data, Environ: b.environWith(p.Python)})
 		},
 	}
 }
 
+// environWith is the console's environment, with the python3 that a proposal names first on PATH.
+// Anyone may write a proposal, so the confirmation shows the interpreter.
+func (b *Bundles) environWith(python string) []string {
+	environ := *b.environ.Load()
+	if python == "" {
+		return environ
+	} else if environ == nil {
+		environ = os.Environ()
+	}
+	environ = slices.Clone(environ)
+	for i, variable := range environ {
+		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
+			environ[i] = "PATH=" + filepath.Dir(python) + ":" + path
+		}
+	}
+	return environ
+}
+
 func stageAction(d *bundle.Draft) facade.Action {
-	return facade.Action{Name: "stage", Detail: fmt.Sprintf("revision %d", d.Revision), IDs: facade.IDs{Bundle: d.ID}}
+	detail := fmt.Sprintf("revision %d", d.Revision)
+	if len(d.Access.Asked) > 0 {
+		detail += ", with " + describeGrants(d.Access.Asked)
+	}
+	return facade.Action{Name: "stage", Detail: detail, IDs: facade.IDs{Bundle: d.ID}}
 }
 
 func (b *Bundles) commit(d *bundle.Draft) error {
+	if err := b.Grants.record(d.Source, d.Access); err != nil {
+		return err
+	}
 	if err := b.store.Commit(d); err != nil || d.Unchanged {
 		return err
 	}
@@ -144,13 +186,16 @@ func (b *Bundles) commit(d *bundle.Draft) error {
 func (b *Bundles) publish() error {
 	var sources, data []string
 	for _, bu := range b.store.List() {
-		sources, data = append(sources, bu.Source), append(data, bu.Access.Data...)
+		sources, data = append(sources, bundle.Root(bu.Source)), append(data, bu.Access.Folders()...)
 	}
 	return b.host.Home.WriteStaged(sources, data...)
 }
 
 // prepare freezes a source, and checks it against the back end in use.
 func (b *Bundles) prepare(path string, access bundle.Access) (*bundle.Draft, []view.Warning, error) {
+	if access.Environ == nil {
+		access.Environ = *b.environ.Load()
+	}
 	draft, err := b.store.Prepare(path, access)
 	if err != nil {
 		return nil, nil, err
@@ -169,19 +214,19 @@ func (b *Bundles) check(bu bundle.Bundle) (warnings []view.Warning, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := b.host.Home.CheckSandboxes(home.Protected{Data: bu.Access.Data}); err != nil {
+	if err := errors.Join(b.Grants.checkSecrets(bu.Access), b.host.Home.CheckSandboxes(home.Protected{Data: bu.Access.Folders()})); err != nil {
 		return nil, err
 	}
 	for _, text := range bu.Warnings {
-		warn("manifest", text)
+		warn(string(m.Kind), text)
 	}
 	for _, folder := range b.host.Home.ConfinedFolders() {
-		if tree.Within(folder, bu.Source) || tree.Within(bu.Source, folder) {
+		if root := bundle.Root(bu.Source); tree.Within(folder, root) || tree.Within(root, folder) {
 			warn("open to an agent", "A confined agent can read and write "+folder+", which overlaps this source.")
 		}
 	}
 	if !b.logins.session().Traits().Remote {
-		return warnings, engine.CheckRuntime(m.Executable)
+		return warnings, CheckRuntime(m, bu.Access)
 	}
 	for _, note := range bu.Notes {
 		warn("GLADOS", note)
@@ -192,11 +237,20 @@ func (b *Bundles) check(bu bundle.Bundle) (warnings []view.Warning, err error) {
 	return warnings, nil
 }
 
+// CheckRuntime says what this machine lacks to run an experiment with that access.
+func CheckRuntime(m *experiment.Experiment, a bundle.Access) error {
+	if a.Python != "" && strings.EqualFold(filepath.Ext(m.Executable), ".py") {
+		return nil
+	}
+	return engine.CheckRuntime(m.Executable)
+}
+
 func (b *Bundles) request(path string, access bundle.Access) (*facade.Request, error) {
 	draft, warnings, err := b.prepare(path, access)
 	if err != nil {
 		return nil, err
 	}
+	warnings = append(b.Grants.warnings(draft.Source, draft.Access), warnings...)
 	staging := &Staging{Draft: draft, store: b.store}
 	if staging.After, err = staging.open(draft.Bundle); err != nil {
 		return nil, errors.Join(err, staging.Close())
@@ -210,7 +264,7 @@ func (b *Bundles) request(path string, access bundle.Access) (*facade.Request, e
 	return &facade.Request{
 		Prompt: facade.Prompt{
 			Verb: "stage", Done: "staged " + draft.Name, Title: fmt.Sprintf("Stage %s, revision %d", draft.Name, draft.Revision), Warnings: warnings, Detail: staging,
-			Facts: []facade.Fact{{Label: "Source", Value: draft.Source}, {Label: "Trials may use", Value: DescribeAccess(draft.Access)}},
+			Facts: DescribeSource(draft.Bundle),
 		},
 		Action: stageAction(draft), Commit: func() error { return b.commit(draft) },
 	}, nil

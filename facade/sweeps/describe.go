@@ -1,19 +1,51 @@
 package sweeps
 
 import (
+	"fmt"
 	"strings"
 
+	"glados-agent/facade"
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/experiment"
 )
 
 // DescribeAccess says what a bundle's trials may reach on this machine.
 func DescribeAccess(a bundle.Access) string {
-	parts := append([]string{"their own folder"}, a.Data...)
+	parts := append([]string{"their own folder"}, a.Folders()...)
 	if a.Network {
 		parts = append(parts, "the network")
 	}
+	for _, g := range a.Asked {
+		if g.Kind != bundle.GrantNetwork && g.Kind != bundle.GrantData && g.Kind != bundle.GrantLink {
+			parts = append(parts, g.String())
+		}
+	}
 	return strings.Join(parts, ", ")
+}
+
+// DescribeSource says where a bundle comes from, and what its trials run with.
+func DescribeSource(bu bundle.Bundle) []facade.Fact {
+	facts := []facade.Fact{{Label: "Source", Value: bu.Source}, {Label: "Trials may use", Value: DescribeAccess(bu.Access)}}
+	if bu.Access.Python != "" {
+		facts = append(facts, facade.Fact{Label: "Python", Value: bu.Access.Python})
+	}
+	return facts
+}
+
+func describeGrants(grants []bundle.Grant) string {
+	parts := make([]string, len(grants))
+	for i, g := range grants {
+		parts[i] = g.String()
+	}
+	return strings.Join(parts, ", ")
+}
+
+// DescribeSearch gives a sweep's method and metric on one line.
+func DescribeSearch(s experiment.Search) string {
+	if s.Metric == "" {
+		return string(s.Method)
+	}
+	return fmt.Sprintf("%s, to %s %s", s.Method, s.Goal, s.Metric)
 }
 
 // DescribeOffers gives a bundle's declared parameters on one line.

@@ -80,7 +80,7 @@ func (m *Module) trialAccess(experimentID string) (engine.Access, error) {
 		staged, _ := m.Bundles.store.Get(s.BundleID)
 		s.Source = staged.Source
 	}
-	return engine.Access{Network: s.Access.Network, Data: s.Access.Data, Source: s.Source}, nil
+	return m.Bundles.Grants.TrialAccess(s.Source, s.Access)
 }
 
 // Resume implements facade.Resumer.
@@ -111,10 +111,12 @@ func (*Module) Revoke(func(agent string) bool) []state.Change { return nil }
 func (m *Module) Close() error { return errors.Join(m.engine.Close(), m.Bundles.store.Close()) }
 
 // Secrets implements facade.SecretKeeper.
-func (m *Module) Secrets() []string { return m.Logins.secrets() }
+func (m *Module) Secrets() []string { return append(m.Logins.secrets(), m.Bundles.Grants.masks()...) }
 
 // ForgetSecrets implements facade.SecretKeeper.
-func (m *Module) ForgetSecrets() []state.Change { return m.Logins.reset() }
+func (m *Module) ForgetSecrets() []state.Change {
+	return append(m.Logins.reset(), m.Bundles.Grants.forget()...)
+}
 
 // The kinds of item that sweeps add to the queue.
 const (

@@ -48,6 +48,9 @@ func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs)
 	if !staged {
 		return p, errNoBundle
 	}
+	if err := checkKind(s, bu); err != nil {
+		return p, err
+	}
 	m, needs, err := l.apply(s, bu, args)
 	if err != nil {
 		return p, err

@@ -11,6 +11,7 @@ import (
 	"glados-agent/facade/tools"
 	"glados-agent/facade/work"
 	"glados-agent/handoff/bundle"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/state"
 )
@@ -55,6 +56,14 @@ func lockForCall(ctx context.Context, c *facade.Call, locks *work.KeyedMutex, ke
 var errNameTaken = tools.Fail(tools.NotAvailable,
 	"the server holds these bytes under another file name, and could run someone else's program for them; ask the operator to change any file and stage it again")
 
+// checkKind refuses a bundle that the back end cannot run at all.
+func checkKind(s *session, bu bundle.Bundle) error {
+	if bu.Kind == experiment.SweepFile && s.Traits().Remote {
+		return tools.Fail(tools.Unsupported, "a GLADOS server cannot run a sweep.yaml bundle; ask the operator to use the embedded engine")
+	}
+	return nil
+}
+
 // upload serves upload_bundle.
 func (b *Bundles) upload(ctx context.Context, c *facade.Call, args *bundleArgs) (p facade.Plan[BundleRef], err error) {
 	s := b.logins.session()
@@ -63,6 +72,9 @@ func (b *Bundles) upload(ctx context.Context, c *facade.Call, args *bundleArgs) 
 		return p, errNoBundle
 	}
 	c.IDs.Bundle = bu.ID
+	if err := checkKind(s, bu); err != nil {
+		return p, err
+	}
 	// A repeat waits here for a transfer that outlived its call.
 	if err := lockForCall(ctx, c, &b.uploading, uploadKey(s, bu)); err != nil {
 		return p, err

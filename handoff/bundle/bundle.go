@@ -1,37 +1,12 @@
 package bundle
 
 import (
-	"fmt"
-	"os"
+	"maps"
 	"slices"
 	"time"
 
 	"glados-agent/internal/experiment"
 )
-
-// Access is what the operator lets a bundle's trials reach on this machine.
-type Access struct {
-	Network bool     `json:"network,omitzero"`
-	Data    []string `json:"data,omitempty"` // folders
-}
-
-// Resolve checks that each data folder exists, and names it by its real path, which is what the operator confirms.
-func (a Access) Resolve() (Access, error) {
-	resolved := Access{Network: a.Network}
-	for _, name := range a.Data {
-		folder, err := resolve(name)
-		if err != nil {
-			return Access{}, fmt.Errorf("the data folder %s: %w", name, err)
-		}
-		if info, err := os.Stat(folder); err != nil || !info.IsDir() {
-			return Access{}, fmt.Errorf("the data folder %s is not a folder", name)
-		}
-		resolved.Data = append(resolved.Data, folder)
-	}
-	slices.Sort(resolved.Data)
-	resolved.Data = slices.Compact(resolved.Data)
-	return resolved, nil
-}
 
 // Bundle is one revision of a staged experiment. Its slices are shared: treat them as read-only.
 type Bundle struct {
@@ -41,6 +16,11 @@ type Bundle struct {
 	Source   string `json:"source"` // absolute
 	Digest   string `json:"digest"` // hex SHA-256 of the zip
 	Size     int64  `json:"size"`   // of the zip
+
+	Kind experiment.Kind `json:"kind,omitzero"` // empty, for a manifest, in the first release
+	// Description and Search were shown to the operator at staging. Search is nil if they were not.
+	Description string             `json:"description,omitzero"`
+	Search      *experiment.Search `json:"search,omitzero"`
 
 	Files    []File             `json:"files"`
 	LeftOut  []string           `json:"left_out,omitempty"` // each "path (reason)"
@@ -62,6 +42,8 @@ func (b Bundle) FileName() string { return b.Digest + ".zip" }
 
 // sameAs reports whether an agent, or a trial, could not tell the two apart.
 func (b Bundle) sameAs(other Bundle) bool {
-	return b.Digest == other.Digest && b.Fingerprint == other.Fingerprint &&
-		b.Access.Network == other.Access.Network && slices.Equal(b.Access.Data, other.Access.Data)
+	x, y := b.Access, other.Access
+	return b.Digest == other.Digest && b.Fingerprint == other.Fingerprint && b.Description == other.Description &&
+		x.Network == y.Network && slices.Equal(x.Data, y.Data) && slices.Equal(x.Asked, y.Asked) &&
+		x.Python == y.Python && slices.Equal(x.Imports, y.Imports) && maps.Equal(x.EnvVars, y.EnvVars)
 }

@@ -27,55 +27,65 @@ type Draft struct {
 
 // Prepare freezes a source. What happens to its files afterwards does not alter the draft.
 func (s *Store) Prepare(path string, a Access) (*Draft, error) {
-	access, err := a.Resolve()
+	b, err := freeze(path, a, s.blobs.Write)
 	if err != nil {
 		return nil, err
 	}
-	source := &Source{}
-	defer source.close()
-	if err := source.open(path); err != nil {
-		return nil, err
-	}
-	d := &Draft{Bundle: source.describe(access), ownsBlob: true}
-	if _, err := experiment.Parse(d.Manifest); err != nil {
-		return nil, fmt.Errorf("%s, once written out in full: %w", source.ManifestPath, err)
-	}
-	if err := s.seal(source, &d.Bundle); err != nil {
-		return nil, err
-	}
+	d := &Draft{Bundle: b, ownsBlob: true}
 	if previous, staged := s.bySource(d.Source); staged {
 		s.succeed(d, previous)
 	}
 	return d, nil
 }
 
+// Freeze writes a source's zip to w, and describes it as staging would. It stores nothing.
+func Freeze(path string, a Access, w io.Writer) (Bundle, error) {
+	return freeze(path, a, func(_ string, write func(io.Writer) error) error { return write(w) })
+}
+
+func freeze(path string, a Access, store func(blob string, write func(io.Writer) error) error) (Bundle, error) {
+	source := &Source{}
+	defer source.close()
+	if err := source.open(path); err != nil {
+		return Bundle{}, err
+	}
+	access, err := source.Access(a)
+	if err != nil {
+		return Bundle{}, err
+	}
+	b := source.describe(access)
+	if _, err := experiment.Parse(b.Manifest); err != nil {
+		return Bundle{}, fmt.Errorf("%s, once written out in full: %w", source.ManifestPath, err)
+	}
+	err = store(b.Blob, func(w io.Writer) error { return source.writeZip(&b, w) })
+	return b, err
+}
+
 func (s *Source) describe(access Access) Bundle {
 	m := s.Manifest
 	b := Bundle{
-		ID: state.NewID("bundle"), Name: m.Name, Revision: 1, Source: s.Path, Files: s.Files, LeftOut: s.LeftOut,
+		ID: state.NewID("bundle"), Name: s.Name(), Revision: 1, Source: s.Path, Files: s.Files, LeftOut: s.LeftOut,
 		Manifest: m.Marshal(), Offers: m.Offers(), Trials: m.Count(), Access: access, Notes: s.Notes,
-		Staged: time.Now(), Blob: state.NewID("zip"),
+		Kind: m.Kind, Description: m.Description, Search: &m.Search, Staged: time.Now(), Blob: state.NewID("zip"),
 	}
 	for _, w := range m.Warnings {
 		b.Warnings = append(b.Warnings, w.String())
 	}
-	if len(access.Data) > 0 {
+	if len(access.Folders()) > 0 {
 		b.Notes = append(b.Notes, "Data folders stay on this machine, so trials on a server cannot read them.")
 	}
 	return b
 }
 
-func (s *Store) seal(source *Source, b *Bundle) error {
-	return s.blobs.Write(b.Blob, func(w io.Writer) (err error) {
-		hash, size := sha256.New(), measure(0)
-		if b.Fingerprint, err = source.pack(io.MultiWriter(w, hash, &size)); err != nil {
-			return err
-		}
-		if b.Digest, b.Size = hex.EncodeToString(hash.Sum(nil)), int64(size); b.Size > MaxSize {
-			return source.tooLarge(b.Size)
-		}
-		return nil
-	})
+func (s *Source) writeZip(b *Bundle, w io.Writer) (err error) {
+	hash, size := sha256.New(), measure(0)
+	if b.Fingerprint, err = s.pack(io.MultiWriter(w, hash, &size)); err != nil {
+		return err
+	}
+	if b.Digest, b.Size = hex.EncodeToString(hash.Sum(nil)), int64(size); b.Size > MaxSize {
+		return s.tooLarge(b.Size)
+	}
+	return nil
 }
 
 // succeed makes d the successor of previous. A damaged zip is replaced under the same revision.

@@ -24,6 +24,7 @@ const (
 	reasonSecret  = "may hold a secret"
 	reasonSpecial = "not a regular file"
 	reasonVirtual = "a virtual environment"
+	reasonIgnored = "named in " + ignoreName
 	reasonHome    = "a glados-agent home"
 )
 
@@ -62,7 +63,7 @@ func (l *listing) exclusion(name string, isDir bool, has func(string) bool) stri
 		}
 	}
 	if l.ignores.MatchPath(name, isDir) {
-		return "named in " + ignoreName
+		return reasonIgnored
 	}
 	for _, marker := range markers {
 		if isDir && has(path.Join(name, marker.name)) {

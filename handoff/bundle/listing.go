@@ -41,6 +41,12 @@ type listing struct {
 	empty    []string // the folders with nothing in them, which the zip must name
 	leftOut  []string
 	unlisted int
+	inPlace  []InPlace
+
+	// These decide which folders stay in place.
+	bulk    bulk
+	data    []string // those that the sweep file names
+	program string
 }
 
 func (l *listing) close() {
@@ -133,6 +139,9 @@ func (l *listing) listFolder() error {
 		switch entries++; {
 		case entries > maxEntries:
 			return errTooMany
+		case d.IsDir() && l.staysInPlace(name):
+			l.inPlace = append(l.inPlace, InPlace{name, filepath.Join(l.root.Name(), name)})
+			return fs.SkipDir
 		case d.IsDir():
 			l.folders = append(l.folders, filepath.Join(l.root.Name(), name))
 			folders = append(folders, name)
@@ -149,7 +158,9 @@ func (l *listing) listFolder() error {
 		}
 		return nil
 	})
-	l.addLinks(links)
+	if l.addLinks(links); err == nil && len(l.members) > maxEntries {
+		err = errTooMany
+	}
 	l.keepEmpty(folders)
 	return err
 }
@@ -174,7 +185,7 @@ func (l *listing) keepEmpty(folders []string) {
 	l.empty = slices.Compact(l.empty)
 }
 
-// addLinks takes a link as a copy of its target, if that is itself a member.
+// addLinks takes a link as a copy of its target, if that is itself a member, or else as a folder.
 func (l *listing) addLinks(links []string) {
 	if len(links) == 0 {
 		return
@@ -183,12 +194,13 @@ func (l *listing) addLinks(links []string) {
 	for _, m := range l.members {
 		targets[filepath.Join(l.root.Name(), m.Path)] = m
 	}
+	files := l.members
 	for _, name := range links {
 		target, _ := filepath.EvalSymlinks(filepath.Join(l.root.Name(), name))
 		if m, ok := targets[target]; ok {
 			m.Path = name
 			l.members = append(l.members, m)
-		} else {
+		} else if !isFolder(target) || !l.addFolderLink(name, target, files) {
 			l.leaveOut(name, "a link, and not to a file of this bundle")
 		}
 	}

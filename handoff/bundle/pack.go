@@ -64,6 +64,9 @@ func (s *Source) read(sink func(member) (io.Writer, error)) (string, error) {
 	for _, name := range s.empty {
 		fmt.Fprintf(hash, "%q\n", name+"/")
 	}
+	for _, place := range s.inPlace {
+		fmt.Fprintf(hash, "%q -> %q\n", place.Path, place.Folder)
+	}
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 

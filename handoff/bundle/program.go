@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"glados-agent/internal/experiment"
 )
 
 const (
@@ -17,25 +19,38 @@ var programMagics = []string{shebang, elfMagic, "\xcf\xfa\xed\xfe", "\xca\xfe\xb
 
 // resolveProgram settles the manifest's Executable on a member.
 func (s *Source) resolveProgram() error {
-	find := s.obviousProgram
-	if s.Manifest.Executable != "" {
+	m, find := s.Manifest, s.obviousProgram
+	if !m.NeedsProgram() {
+		return nil
+	}
+	if m.Executable != "" {
 		find = s.namedProgram
 	}
 	program, err := find()
 	if err != nil {
 		return err
 	}
-	s.Manifest.Executable = program.Path
-	if !needsRuntime(program.Path) {
+	m.SetProgram(program.Path)
+	runsItself := m.RunsProgram() || m.Kind == experiment.Manifest && !needsRuntime(program.Path)
+	if runsItself {
 		program.executable = true // a download or a zip often drops the bit
 	}
 	head, err := program.head()
-	if line, _, _ := strings.Cut(head, "\n"); !needsRuntime(program.Path) && strings.HasPrefix(line, shebang) && strings.HasSuffix(line, "\r") {
+	if line, _, _ := strings.Cut(head, "\n"); (runsItself || !needsRuntime(program.Path)) && strings.HasPrefix(line, shebang) && strings.HasSuffix(line, "\r") {
 		return fmt.Errorf("%s has Windows line ends (CRLF), so its #! line names no interpreter; save it with LF", program.Path)
 	}
-	s.Notes = s.stockNotes(program.Path, head)
-	s.avoidOtherFormat()
+	if m.Kind == experiment.Manifest {
+		s.Notes = s.stockNotes(program.Path, head)
+		s.avoidOtherFormat()
+	}
 	return err
+}
+
+func (s *Source) programKey() string {
+	if s.Manifest.Kind == experiment.SweepFile {
+		return "the key program"
+	}
+	return "experimentExecutable"
 }
 
 func needsRuntime(name string) bool { return path.Ext(name) == ".py" || path.Ext(name) == ".jar" }
@@ -51,7 +66,7 @@ func (s *Source) namedProgram() (*member, error) {
 	if i := slices.IndexFunc(s.LeftOut, func(entry string) bool { return strings.HasPrefix(entry, name+" (") }); i >= 0 {
 		return nil, fmt.Errorf("the program is left out of the bundle: %s", s.LeftOut[i])
 	}
-	return nil, fmt.Errorf("experimentExecutable names %s, which is not among the files of %s; correct it in %s", name, s.Path, s.ManifestPath)
+	return nil, fmt.Errorf("%s names %s, which is not among the files of %s; correct it in %s", s.programKey(), name, Root(s.Path), s.ManifestPath)
 }
 
 // wrapper is the folder that holds every member, or empty.
@@ -87,10 +102,10 @@ func (s *Source) obviousProgram() (*member, error) {
 	case 1:
 		return found[0], nil
 	case 0:
-		return nil, fmt.Errorf("%s holds no program: a .py file, a .jar file or an executable; add one, or name it in experimentExecutable", s.Path)
+		return nil, fmt.Errorf("%s holds no program: a .py file, a .jar file or an executable; add one, or name it in %s", Root(s.Path), s.programKey())
 	}
-	return nil, fmt.Errorf("%s holds several programs (%s); name one in experimentExecutable in %s",
-		s.Path, strings.Join(names[:min(len(names), 5)], ", "), s.ManifestPath)
+	return nil, fmt.Errorf("%s holds several programs (%s); name one in %s in %s",
+		Root(s.Path), strings.Join(names[:min(len(names), 5)], ", "), s.programKey(), s.ManifestPath)
 }
 
 func preferMain(programs []*member) []*member {

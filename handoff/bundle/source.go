@@ -22,12 +22,6 @@ import (
 // MaxSize bounds a bundle, packed and unpacked. It is GLADOS's limit for an upload.
 const MaxSize = 200 << 20
 
-// ManifestNames are the names that a manifest may have beside its program.
-var ManifestNames = []string{"manifest.yml", "manifest.yaml"}
-
-// ErrNoManifest means that a source's folder has no file with one of ManifestNames.
-var ErrNoManifest = errors.New("there is no manifest.yml")
-
 // File is one file of a bundle.
 type File struct {
 	Path string `json:"path"` // slash-separated
@@ -36,10 +30,11 @@ type File struct {
 
 // Source is an experiment as it lies on disk.
 type Source struct {
-	Path         string                 // absolute: a folder, a program or a zip
+	Path         string                 // absolute: a folder, a program, a zip, or a description that is not its folder's usual one
 	ManifestPath string                 // absolute
 	Manifest     *experiment.Experiment // with Executable resolved
 	Files        []File
+	InPlace      []InPlace
 	Size         int64    // of Files together
 	LeftOut      []string // each "path (reason)"
 	Notes        []string // what to know before running it on stock GLADOS
@@ -47,8 +42,8 @@ type Source struct {
 	listing
 }
 
-// Inspect reads the manifest and lists the files that staging would take. The
-// path is a folder with a manifest, or a program or zip with one beside it.
+// Inspect reads the manifest or sweep file, and lists the files that staging would take.
+// The path is that file, its folder, or a program or zip beside it.
 func Inspect(path string) (*Source, error) {
 	s := &Source{}
 	defer s.close()
@@ -68,19 +63,21 @@ func (s *Source) open(path string) error {
 	if s.root, err = os.OpenRoot(folder); err != nil {
 		return err
 	}
-	if name == "" && s.has(vaultName) {
+	whole := name == "" || IsDescription(name)
+	if whole && s.has(vaultName) {
 		return fmt.Errorf("%s is a glados-agent home; keep the experiment in a folder of its own", folder)
 	}
-	if err := errors.Join(s.readManifest(), s.loadIgnores()); err != nil {
+	if err := errors.Join(s.readDescription(name), s.loadIgnores()); err != nil {
 		return err
 	}
 	switch {
-	case name == "":
-		err = s.listFolder()
+	case whole:
+		err = s.listProject()
 	case strings.EqualFold(filepath.Ext(name), ".zip"):
 		err = s.listZip(name)
 	default:
-		s.Manifest.Executable, err = name, s.listProgram(name)
+		s.Manifest.SetProgram(name)
+		err = s.listProgram(name)
 	}
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", s.Path, err)
@@ -89,51 +86,6 @@ func (s *Source) open(path string) error {
 		return err
 	}
 	return s.resolveProgram()
-}
-
-// locate splits a path into a folder without links and a file's name, which is empty for a whole folder.
-func locate(path string) (folder, name string, err error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", "", fmt.Errorf("%s: %w", path, fs.ErrNotExist)
-	} else if err != nil {
-		return "", "", err
-	}
-	if folder = path; !info.IsDir() {
-		folder, name = filepath.Dir(path), filepath.Base(path)
-	}
-	if slices.Contains(ManifestNames, name) {
-		name = ""
-	}
-	folder, err = resolve(folder)
-	return folder, name, err
-}
-
-// resolve makes a path absolute and free of links.
-func resolve(path string) (string, error) {
-	abs, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(abs)
-}
-
-func (s *Source) readManifest() error {
-	names := slices.DeleteFunc(slices.Clone(ManifestNames), func(name string) bool { return !s.has(name) })
-	if len(names) == 0 {
-		return fmt.Errorf("%w in %s", ErrNoManifest, s.root.Name())
-	}
-	if len(names) > 1 {
-		return fmt.Errorf("%s has both manifest.yml and manifest.yaml; remove one", s.root.Name())
-	}
-	s.ManifestPath = filepath.Join(s.root.Name(), names[0])
-	f, _, err := s.openRegular(names[0])
-	if err != nil {
-		return fmt.Errorf("reading %s: %w", s.ManifestPath, err)
-	}
-	defer f.Close()
-	s.Manifest, err = experiment.Read(s.ManifestPath, f)
-	return err
 }
 
 // openRegular opens a file inside the root, without waiting on a pipe.
@@ -159,6 +111,7 @@ func (s *Source) total() error {
 	for _, m := range s.members {
 		s.Files, s.Size = append(s.Files, m.File), s.Size+m.Size
 	}
+	s.InPlace = s.inPlace
 	if s.LeftOut = s.leftOut; s.unlisted > 0 {
 		s.LeftOut = append(s.LeftOut, fmt.Sprintf("and %d more", s.unlisted))
 	}
@@ -175,7 +128,7 @@ func (s *Source) tooLarge(size int64) error {
 		fmt.Fprintf(&list, "\n  %9s  %s", humanize.IBytes(uint64(f.Size)), f.Path)
 	}
 	return fmt.Errorf("%s holds %s, and the limit is %s. Its largest files:%s\nname what the trials do not need in %s, "+
-		"or keep data elsewhere and stage with --data", s.Path, humanize.IBytes(uint64(size)), humanize.IBytes(MaxSize), list.String(), ignoreName)
+		"or move data into a folder of its own, which is then read in place", s.Path, humanize.IBytes(uint64(size)), humanize.IBytes(MaxSize), list.String(), ignoreName)
 }
 
 // headSize is how much of a file is read to tell what it is.

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"glados-agent/internal/tree"
 	"glados-agent/keys"
 	"glados-agent/keys/mask"
 )
@@ -14,6 +15,8 @@ type Access struct {
 	Data    []string // folders that they may read
 	Source  string   // the path that the bundle was staged from; trials get the frozen files in its place
 	Python  string   // the interpreter that was chosen at staging; empty means the python3 on PATH
+	// Imports, if set, are the only folders from which Python may load. It came with the source, so it could name any.
+	Imports []string
 	InPlace []InPlace
 	// Secrets are the stored secrets that the program names. Each is a variable of its environment.
 	Secrets map[string]keys.Secret
@@ -53,4 +56,14 @@ func (a Access) masks() (parts mask.Secrets) {
 		parts = append(parts, mask.Lines(value.Reveal())...)
 	}
 	return parts
+}
+
+// bound takes from an interpreter's paths those outside Imports.
+func (a Access) bound(i interpreter) interpreter {
+	if a.Imports != nil {
+		i.Read = slices.DeleteFunc(slices.Clone(i.Read), func(path string) bool {
+			return !slices.ContainsFunc(a.Imports, func(dir string) bool { return tree.Within(realPath(path), dir) })
+		})
+	}
+	return i
 }

@@ -98,7 +98,8 @@ func (c *interpreters) forJob(ctx context.Context, dir home.Dir, job Job) (inter
 		}
 	}
 	if name == python {
-		return c.resolve(ctx, dir, cmp.Or(job.Access.Python, python), probePython)
+		found, err := c.resolve(ctx, dir, cmp.Or(job.Access.Python, python), probePython)
+		return job.Access.bound(found), err
 	}
 	return c.resolve(ctx, dir, name, probeJava)
 }

@@ -123,7 +123,7 @@ func commandStart(words []string) int {
 
 // NeedsProgram reports whether Executable must be a file of the bundle. A command need not use it, or may take it for a module.
 func (m *Experiment) NeedsProgram() bool {
-	words := commandOrDefault(m.command, m.Executable)
+	words := commandOrDefault(m.command, m.Executable) // a manifest has none
 	i := slices.IndexFunc(words, func(word string) bool { return strings.Contains(word, macroProgram) })
 	return i == 0 || i > 0 && words[i-1] != "-m"
 }

@@ -75,20 +75,21 @@ func (m mapping) param() param {
 	if !validName(p.name) {
 		m.wrong("name", "must be one line of text, and not empty")
 	}
-	m.require("useDefault", "false")
 	p.useDefault = m.flag("useDefault")
 	switch p.typ = m.text("type"); p.typ {
 	case typeInteger, typeFloat:
 		p.span = m.span(p.typ == typeInteger)
 	case typeBool:
-		m.require("default", "true")
-		p.fallback = boolValue(m.flag("default"))
+		if p.fallback = boolValue(m.flag("default")); m.get("default") == nil {
+			p.becomeList(p.choices(), "-1") // GLADOS has no bool without a default
+		}
 	case typeString:
-		p.fallback = m.fallback("some text")
+		m.require("default", "some text")
+		p.fallback = m.fallback()
 	case typeStringList:
-		p.fallback, p.values = m.fallback("-1"), m.stringList()
+		p.fallback, p.values = m.fallback(), m.stringList()
 	case typeGroup:
-		p.fallback, p.group = m.fallback("-1"), m.group()
+		p.fallback, p.group = m.fallback(), m.group()
 	default:
 		m.wrong("type", "must be integer, float, bool, string, stringlist or paramgroup")
 	}
@@ -108,7 +109,9 @@ func (m mapping) span(integer bool) span {
 		}
 		return ok
 	}
-	read("default", "-1", &s.fallback)
+	if s.fallback, _ = newNumber(intValue(-1), integer); m.get("default") != nil {
+		s.fallback, _ = m.number("default", integer)
+	}
 	hasMin, hasMax, hasStep := read("min", "1", &s.min), read("max", "10", &s.max), read("step", "1", &s.step)
 	if hasMin && hasMax && s.min.compare(s.max) > 0 {
 		m.wrong("min", "is greater than max")
@@ -119,10 +122,10 @@ func (m mapping) span(integer bool) span {
 	return s
 }
 
-// fallback reads a default that GLADOS takes as text.
-func (m mapping) fallback(example string) value {
-	if !m.require("default", example) {
-		return value{}
+// fallback reads a default that GLADOS takes as text. -1 stands for none.
+func (m mapping) fallback() value {
+	if m.get("default") == nil {
+		return intValue(-1)
 	}
 	m.text("default")
 	return m.value(m.get("default"))

@@ -47,6 +47,7 @@ type Stage struct {
 	Path    string   `json:"path"`
 	Network bool     `json:"network,omitzero"`
 	Data    []string `json:"data,omitempty"`
+	Python  string   `json:"python,omitzero"` // the python3 on the proposer's PATH
 }
 
 // Pair proposes an agent's ed25519 public key.
