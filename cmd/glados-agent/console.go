@@ -12,8 +12,8 @@ import (
 
 	"glados-agent/facade/gateway"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/sweeps"
 	"glados-agent/handoff/bundle"
-	"glados-agent/internal/engine"
 	"glados-agent/internal/home"
 	"glados-agent/internal/visible"
 	"glados-agent/tui"
@@ -71,8 +71,12 @@ func (o consoleOptions) check(newHome bool) error {
 	}
 	for _, path := range o.stage {
 		source, err := inspectSource(path)
+		var access bundle.Access
+		if err == nil {
+			access, err = source.Access(o.access)
+		}
 		if err == nil && (newHome || o.local) {
-			err = engine.CheckRuntime(source.Manifest.Executable)
+			err = sweeps.CheckRuntime(source.Manifest, access)
 		}
 		if err != nil {
 			return fmt.Errorf("staging %s: %w", path, err)
@@ -220,14 +224,13 @@ func (a *app) apply(b broker, o consoleOptions) (notices []string, err error) {
 	for i, folder := range o.access.Data {
 		o.access.Data[i] = a.path(folder)
 	}
+	b.sweeps.Bundles.UseEnvironment(a.environ())
 	for _, path := range o.stage {
-		staged, warnings, err := b.sweeps.Bundles.Stage(a.path(path), o.access)
+		more, err := a.stageAtOnce(b, a.path(path), o.access, o.headless)
 		if err != nil {
 			return nil, fmt.Errorf("staging %s: %w", path, err)
 		}
-		for _, w := range warnings {
-			notices = append(notices, staged.Name+": "+w.Long)
-		}
+		notices = append(notices, more...)
 	}
 	return notices, nil
 }

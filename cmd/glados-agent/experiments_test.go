@@ -70,6 +70,7 @@ func TestCheck(t *testing.T) {
 }
 
 func TestStageOnlyProposes(t *testing.T) {
+	python, _ := exec.LookPath("python3")
 	h, dir := testkit.NewHome(t), experimentFolder(t, experimentOvershoot)
 	if err := os.Symlink(string(h.Dir), filepath.Join(dir, "home")); err != nil {
 		t.Fatal(err)
@@ -82,7 +83,7 @@ func TestStageOnlyProposes(t *testing.T) {
 	if err != nil || w.Close() != nil {
 		t.Fatal(err)
 	}
-	if want := []inbox.Stage{{Path: filepath.Join(dir, "train.py"), Network: true, Data: []string{dir}}}; !reflect.DeepEqual(got, want) {
+	if want := []inbox.Stage{{Path: filepath.Join(dir, "train.py"), Network: true, Data: []string{dir}, Python: python}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("proposed %+v", got)
 	}
 	if _, err := os.Stat(h.Dir.State()); err == nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"glados-agent/facade/sweeps"
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/home/inbox"
@@ -65,4 +67,22 @@ func (a *app) propose(source string, access bundle.Access) error {
 		stage.Python = access.Python
 	}
 	return inbox.Put(a.home, inbox.Proposal{Stage: stage})
+}
+
+// stageAtOnce serves --stage, and returns what the operator should be told.
+// A source that needs a token waits in the console's queue or, with no console, asks on the terminal.
+func (a *app) stageAtOnce(b broker, path string, access bundle.Access, headless bool) (notices []string, err error) {
+	staged, warnings, err := b.sweeps.Bundles.Stage(path, access)
+	if errors.Is(err, sweeps.ErrUnconfirmed) {
+		if !headless {
+			return []string{staged.Name + " widens the sandbox, so it waits in the queue for your token"}, a.propose(staged.Source, staged.Access)
+		}
+		if err = a.allowAccess(b, staged.Source, staged.Access); err == nil {
+			staged, warnings, err = b.sweeps.Bundles.Stage(path, access)
+		}
+	}
+	for _, w := range warnings {
+		notices = append(notices, staged.Name+": "+w.Long)
+	}
+	return notices, err
 }

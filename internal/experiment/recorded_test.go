@@ -99,10 +99,25 @@ var rightTrials = map[string]string{
 	"template_one_param_in_second_section": "x=1, x=2",
 }
 
+// completed holds the trials of the manifests that GLADOS refuses for lack of a key that Marshal supplies.
+var completed = map[string]string{"int_default_missing": "x=1, x=2", "int_useDefault_missing": "x=1, x=2", "stringlist_default_missing": "s=a"}
+
+func TestDefaultsMayBeLeftOut(t *testing.T) {
+	m := mustParse(t, "trialResult: r.csv\nhyperparameters: [{name: a, type: bool}, {name: b, type: bool}, {name: g, type: paramgroup, values: {c: [1]}}]")
+	equal(t, showAll(mustParse(t, string(m.Marshal()))), "a=True b=True c=1, a=True b=False c=1, a=False b=True c=1, a=False b=False c=1")
+	if _, err := Parse([]byte("trialResult: r.csv\nhyperparameters: [{name: s, type: string}]")); err == nil {
+		t.Error("a constant without its value was accepted")
+	}
+}
+
 func TestRecordings(t *testing.T) {
 	for _, c := range recordings(t) {
 		t.Run(c.Name, func(t *testing.T) {
 			m, err := Parse(c.manifest())
+			if want, ok := completed[c.Name]; ok {
+				equal(t, showAll(mustParse(t, string(m.Marshal()))), want)
+				return
+			}
 			right, hasRight := rightTrials[c.Name]
 			if !hasRight && (c.Error != nil || c.Bug != "") {
 				if err == nil {
