@@ -35,8 +35,8 @@ require (
 	golang.org/x/term v0.45.0
 	golang.org/x/text v0.45.0
 	golang.org/x/time v0.15.0
-	google.golang.org/protobuf v1.36.12
 	gonum.org/v1/gonum v0.18.0
+	google.golang.org/protobuf v1.36.12
 	modernc.org/sqlite v1.63.0
 	pgregory.net/rapid v1.3.0
 )

@@ -15,7 +15,7 @@ import (
 // Run and Inside talk over a socket that the command does not inherit:
 //
 //	Run:    job
-//	Inside: one byte once the isolation is verified, with the agents' listener and the pty's master, if any
+//	Inside: one byte once the isolation is verified, with the listeners and the pty's master, if any
 //	Run:    orders, of which the first starts the command
 //	Inside: one byte each time the command is suspended
 //
@@ -23,14 +23,19 @@ import (
 
 const channelFD = 3
 
+var errNotInside = errors.New(`this command is started by "glados-agent confine" only`)
+
 type job struct {
 	Gateway    hosts.Gateway
 	Program    string // absolute
 	Args       []string
 	Env        map[string]string
 	Terminals  [3]bool // which of the standard streams are to be the pty
+	Ports      []uint16
 	Outside    outside
 	Restricted []string // see mountTree.restricted
+	// NoUserNamespaces keeps mount points in place: one can be renamed from a mount namespace that lacks the mount.
+	NoUserNamespaces bool
 }
 
 // order is a signal for the command or, with none, the agent's key file as it now is.
@@ -51,7 +56,7 @@ func openChannel(f *os.File) (*channel, error) {
 	conn, err := net.FileConn(f)
 	unixConn, ok := conn.(*net.UnixConn)
 	if err != nil || !ok {
-		return nil, errors.New(`this command is started by "glados-agent confine" only`)
+		return nil, errNotInside
 	}
 	return &channel{UnixConn: unixConn, encoder: gob.NewEncoder(conn)}, nil
 }
@@ -73,40 +78,60 @@ func send[T job | order](c *channel, message T) {
 	_ = c.encoder.Encode(message)
 }
 
-// sendReady passes the listener and the master out, and closes them here. The master is nil if there is no pty.
-func (c *channel) sendReady(listener *net.UnixListener, master *os.File) error {
-	defer listener.Close()
-	socket, err := listener.File()
-	if err != nil {
-		return err
+// ends are what Inside opens in the sandbox, and Run serves.
+type ends struct {
+	master    *os.File       // nil if there is no pty
+	listeners []net.Listener // the agents' socket, and then those of listenOnLoopback
+}
+
+func (e ends) closeListeners() {
+	for _, l := range e.listeners {
+		_ = l.Close()
 	}
-	defer socket.Close()
-	fds := []int{int(socket.Fd())}
-	if master != nil {
-		defer master.Close()
-		fds = append(fds, int(master.Fd()))
+}
+
+// sendReady passes the ends out, and closes them here.
+func (c *channel) sendReady(e ends) error {
+	defer e.closeListeners()
+	var fds []int
+	for _, l := range e.listeners {
+		socket, err := l.(interface{ File() (*os.File, error) }).File()
+		if err != nil {
+			return err
+		}
+		defer socket.Close()
+		fds = append(fds, int(socket.Fd()))
 	}
-	_, _, err = c.WriteMsgUnix([]byte{0}, syscall.UnixRights(fds...), nil)
+	if e.master != nil {
+		defer e.master.Close()
+		fds = append(fds, int(e.master.Fd()))
+	}
+	_, _, err := c.WriteMsgUnix([]byte{0}, syscall.UnixRights(fds...), nil)
 	return err
 }
 
-func (c *channel) awaitReady() (listener *net.UnixListener, master *os.File, err error) {
-	rights := make([]byte, syscall.CmsgSpace(2*4))
+func (c *channel) awaitReady(hasPty bool) (e ends, err error) {
+	const maxFiles, fdSize = 3 + 2*maxPorts, 4
+	rights := make([]byte, syscall.CmsgSpace(maxFiles*fdSize))
 	_, size, _, _, err := c.ReadMsgUnix(make([]byte, 1), rights)
 	messages, _ := syscall.ParseSocketControlMessage(rights[:max(size, 0)])
 	if len(messages) == 0 {
-		return nil, nil, errors.Join(err, io.ErrUnexpectedEOF)
+		return e, errors.Join(err, io.ErrUnexpectedEOF)
 	}
 	fds, err := syscall.ParseUnixRights(&messages[0])
 	if err != nil {
-		return nil, nil, err
+		return e, err
 	}
-	if len(fds) > 1 {
-		master = os.NewFile(uintptr(fds[1]), "pty")
+	if last := len(fds) - 1; hasPty {
+		e.master, fds = os.NewFile(uintptr(fds[last]), "pty"), fds[:last]
 	}
-	socket := os.NewFile(uintptr(fds[0]), "listener")
-	defer socket.Close()
-	l, err := net.FileListener(socket)
-	listener, _ = l.(*net.UnixListener)
-	return listener, master, err
+	for _, fd := range fds {
+		socket := os.NewFile(uintptr(fd), "listener")
+		l, err := net.FileListener(socket)
+		if err = errors.Join(err, socket.Close()); err != nil {
+			return e, err
+		}
+		e.listeners = append(e.listeners, l)
+	}
+	return e, nil
 }

@@ -2,7 +2,7 @@
 // what is listed for it.
 //
 // Run stays outside. It lays out the mounts, and relays the terminal, signals, the
-// agent's key and its calls. Inside is the sandbox's first process. It verifies the
+// agent's key, calls and network. Inside is the sandbox's first process. It verifies the
 // isolation, then starts the command. Only Inside touches what the agent has written.
 package confine
 
@@ -16,6 +16,15 @@ import (
 // InsideCommand is the hidden command of Gateway.Binary that must call Inside.
 const InsideCommand = "confined"
 
+// The commands under InsideCommand that must call InsideProbe and Tunnel.
+const (
+	ProbeCommand  = "probe"
+	TunnelCommand = "tunnel"
+)
+
+// BubblewrapEnvVar names a bubblewrap to use in place of the system's.
+const BubblewrapEnvVar = "GLADOS_AGENT_BWRAP"
+
 // TokenFile is where GLADOS's own command line leaves a GitHub token, in whatever folder it ran.
 const TokenFile = ".token.glados"
 
@@ -25,6 +34,7 @@ type Options struct {
 	Command []string
 	Allow   []string // further paths to read and write
 	Env     []string // names of further variables to pass in
+	Ports   []uint16 // of this machine, which the sandbox has on its own loopback
 	// Code is what a console would run if it were started here. The agent can
 	// change none of it, nor what the last console recorded.
 	Code []string

@@ -2,8 +2,14 @@
 
 package confine
 
+import (
+	"context"
+
+	"glados-agent/internal/hosts"
+)
+
 // Check reports why the sandbox cannot be built here.
-func Check() error {
+func Check(hosts.Gateway) error {
 	return &Unavailable{
 		Cause:  "confine needs Linux or WSL 2",
 		Remedy: `run the agent and the console in a Linux virtual machine; or use "glados-agent connect" and switch on the host's own sandbox`,
@@ -11,7 +17,13 @@ func Check() error {
 }
 
 // Run refuses.
-func Run(Options) (int, error) { return 0, Check() }
+func Run(o Options) (int, error) { return 0, Check(o.Gateway) }
 
 // Inside refuses.
-func Inside(ListenFunc) (int, error) { return 0, Check() }
+func Inside(ListenFunc) (int, error) { return 0, InsideProbe() }
+
+// InsideProbe refuses.
+func InsideProbe() error { return Check(hosts.Gateway{}) }
+
+// Tunnel refuses.
+func Tunnel(context.Context, string, string) error { return InsideProbe() }

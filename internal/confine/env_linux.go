@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"glados-agent/internal/engine/sandbox/loader"
 	"glados-agent/internal/home"
 )
 
@@ -21,10 +22,15 @@ func (o Options) environment() (map[string]string, error) {
 	// The user's PATH is kept for its order: only what is mounted can be found on it.
 	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
 	env := map[string]string{
-		"HOME":      o.Gateway.Home.Confined(o.Gateway.Agent),
-		"PATH":      strings.Join(append(path, "/usr/bin", "/bin", filepath.Dir(o.Gateway.Binary)), ":"),
-		AgentEnvVar: o.Gateway.Agent,
-		home.EnvVar: string(o.Gateway.Home),
+		"HOME":              o.Gateway.Home.Confined(o.Gateway.Agent),
+		"PATH":              strings.Join(append(path, "/usr/bin", "/bin", filepath.Dir(o.Gateway.Binary)), ":"),
+		AgentEnvVar:         o.Gateway.Agent,
+		home.EnvVar:         string(o.Gateway.Home),
+		"GIT_CONFIG_SYSTEM": gitConfig,
+		"NO_BROWSER":        "true", // Gemini CLI then signs in with a code
+	}
+	if folders := loader.SearchPath(); len(folders) > 0 {
+		env[loader.PathVar] = strings.Join(folders, ":")
 	}
 	for _, name := range slices.Concat(passedOn, o.Env) {
 		if name, _, assigns := strings.Cut(name, "="); assigns {

@@ -7,8 +7,15 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"glados-agent/internal/test/testkit"
 )
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
 
 func TestPrivateHomeLastsAndIsConnected(t *testing.T) {
 	f := newFixture(t)
@@ -91,8 +98,20 @@ func TestProgramsThatRunOutsideCannotBeReplaced(t *testing.T) {
 	f := newFixture(t)
 	binary := f.copy(testkit.Binary(t), "user/work/build/bin/glados-agent")
 	f.expect(f.command(binary, "confine", "sh", "-c", "! rm -f build/bin/glados-agent && ! mv build moved && touch build/bin/other"), 0)
-	f.write("user/work/.venv/bin/bwrap", "#!/bin/sh\necho ran0")
+	script := "#!/bin/sh\necho ran0 | tee " + f.work + "/ran"
+	f.write("user/work/.venv/bin/bwrap", script)
 	f.env = append(f.env, "PATH="+f.work+"/.venv/bin:/usr/bin:/bin")
+	f.expect(f.confine("sh", "-c", "exit 7"), 7)
+	if out, _ := f.command(testkit.Binary(t), "doctor").CombinedOutput(); !strings.Contains(string(out), "isolated sandbox") || exists(f.work+"/ran") {
+		t.Errorf("the bwrap on PATH was run, or the system's was not:\n%s", out)
+	}
+	f.startAgent()
+	f.env = append(f.env, "GLADOS_AGENT_BWRAP="+f.write("user/work/own/bwrap", script))
+	if out, _ := f.command(testkit.Binary(t), "doctor").CombinedOutput(); !strings.Contains(string(out), "agent can change") || exists(f.work+"/ran") {
+		t.Errorf("doctor ran a bwrap that a running agent can write:\n%s", out)
+	}
+	f.work = f.user + "/other"
+	f.env = append(f.env, "GLADOS_AGENT_BWRAP="+f.write("user/other/bwrap", script))
 	f.refused(f.confine(), "could replace")
 }
 
@@ -153,8 +172,8 @@ func TestOpenFoldersAreOnRecordWhileRunning(t *testing.T) {
 
 func TestRefusesWithoutIsolation(t *testing.T) {
 	f := newFixture(t)
-	f.env = append(f.env, "PATH="+f.root+"/bin")
-	f.refused(f.confine(), "not on PATH", "apt install bubblewrap", "An unconfined agent can")
+	f.env = append(f.env, "GLADOS_AGENT_BWRAP="+f.root+"/bin/bwrap")
+	f.refused(f.confine(), "not the whole path of a program", "apt install bubblewrap", "An unconfined agent can")
 	f.write("bin/bwrap", "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
 	f.refused(f.confine(), "uid map", "apparmor_parser", "An unconfined agent can")
 
@@ -162,12 +181,28 @@ func TestRefusesWithoutIsolation(t *testing.T) {
 	vault := f.Dir.Vault()
 	for edit, failure := range map[string]string{
 		"--unshare-ipc) continue": "ns/ipc is the same as outside",
+		"--unshare-net) continue": "ns/net is the same as outside",
 		"--chdir) set -- \"$@\" --ro-bind " + filepath.Dir(vault) + " " + filepath.Dir(vault): string(f.Dir) + " is the same as outside",
 		"--chdir) set -- \"$@\" --dev-bind /dev/pts /dev/pts":                                 "/dev/pts is the same as outside",
 		"--chdir) set -- \"$@\" --cap-add CAP_SYS_ADMIN":                                      "has capabilities",
 		"--remount-ro) a=--dir": "root folder is writable",
 	} {
 		f.write("bin/bwrap", "#!/bin/sh\nfor a; do shift; case $a in "+edit+";; esac; set -- \"$@\" \"$a\"; done\nPATH=/usr/bin:/bin exec bwrap \"$@\"")
-		f.refused(f.confine(), failure, "was not started")
+		f.refused(f.confine(), failure)
 	}
+}
+
+func TestDoctorAndConfineAgree(t *testing.T) {
+	f := newFixture(t)
+	doctor := func(want string) {
+		if out, _ := f.command(testkit.Binary(t), "doctor").CombinedOutput(); !strings.Contains(string(out), want) {
+			t.Errorf("doctor did not say %q:\n%s", want, out)
+		}
+	}
+	testkit.FailCalls(t, unix.ENOSYS, testkit.OldKernelLacks...)
+	f.expect(f.confine("true"), 0)
+	doctor("makes an isolated sandbox")
+	testkit.FailCalls(t, unix.EINVAL, unix.SYS_SECCOMP)
+	f.refused(f.confine(), "forbidding user namespaces")
+	doctor("forbidding user namespaces")
 }

@@ -3,8 +3,11 @@ package confine_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
+	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +17,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glados-agent/internal/confine"
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/test/testkit"
 )
@@ -27,14 +29,33 @@ var probes = map[string]func(arg string) error{
 		_, err := net.Dial("unix", address)
 		return err
 	},
-	"tcp": func(address string) error {
-		_, err := net.Dial("tcp", address)
-		return err
+	"get": func(address string) error { return get(nil, address) },
+	"proxied": func(address string) error {
+		proxy, err := url.Parse(os.Getenv("HTTP_PROXY"))
+		return errors.Join(err, get(proxy, address))
+	},
+	"userns": func(how string) error {
+		cmd := exec.Command("/bin/true")
+		cmd.SysProcAttr = map[string]*syscall.SysProcAttr{
+			"clone": {Cloneflags: unix.CLONE_NEWUSER}, "clone3": {Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWTIME}, "unshare": {Unshareflags: unix.CLONE_NEWUSER},
+		}[how]
+		return cmd.Run()
 	},
 	"findkey": func(name string) error {
 		_, err := unix.KeyctlSearch(unix.KEY_SPEC_SESSION_KEYRING, "user", name, 0)
 		return err
 	},
+}
+
+func get(proxy *url.URL, address string) error {
+	client := http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy)}}
+	answer, err := client.Get("http://" + address)
+	if err != nil {
+		return err
+	}
+	defer answer.Body.Close()
+	_, err = io.Copy(os.Stdout, answer.Body)
+	return err
 }
 
 func TestMain(m *testing.M) {
@@ -61,16 +82,18 @@ type fixture struct {
 	t                *testing.T
 	root, user, work string
 	env              []string
+	uid              uint32 // if the test runs as root
 }
 
 func newFixture(t *testing.T) *fixture {
-	if err := confine.Check(); err != nil {
-		t.Skip(err)
+	// Not confine.Check, with which a fault in the sandbox would skip every test.
+	if out, err := exec.Command("/usr/bin/bwrap", "--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc", "/bin/true").CombinedOutput(); err != nil {
+		t.Skipf("bubblewrap does not work here: %v %s", err, out)
 	}
 	t.Parallel()
 	h := testkit.NewHome(t)
 	root := filepath.Dir(string(h.Dir))
-	f := &fixture{Home: h, t: t, root: root, user: root + "/user", work: root + "/user/work"}
+	f := &fixture{Home: h, t: t, root: root, user: root + "/user", work: root + "/user/work", uid: nobody}
 	f.env = []string{"HOME=" + f.user, "PATH=/usr/bin:/bin", "TERM=xterm", "TMUX_TMPDIR=" + root, "GLADOS_AGENT_HOME=" + string(h.Dir)}
 	check(t, os.MkdirAll(f.work, 0o700))
 	return f
@@ -112,9 +135,9 @@ func (f *fixture) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Env = f.work, f.env
 	if os.Getuid() == 0 {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: f.uid, Gid: f.uid}}
 		_ = filepath.WalkDir(f.root, func(path string, _ fs.DirEntry, _ error) error {
-			_ = os.Lchown(path, nobody, nobody) // a running process may have removed it
+			_ = os.Lchown(path, int(f.uid), int(f.uid)) // a running process may have removed it
 			return nil
 		})
 	}

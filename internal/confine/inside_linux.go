@@ -4,6 +4,8 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"maps"
+	"net"
 	"os"
 	"os/signal"
 	"runtime"
@@ -11,7 +13,6 @@ import (
 	"syscall"
 
 	"github.com/creack/pty"
-	"github.com/landlock-lsm/go-landlock/landlock"
 	"golang.org/x/sys/unix"
 
 	"glados-agent/internal/durable"
@@ -22,7 +23,7 @@ import (
 // Inside is the sandbox's first process. It returns the command's exit code;
 // when it exits, the kernel ends whatever the command left running.
 func Inside(listen ListenFunc) (int, error) {
-	runtime.LockOSThread() // a keyring belongs to a thread, and the command inherits this one's
+	runtime.LockOSThread() // a keyring and a filter belong to a thread, and the command inherits this one's
 	c, err := openChannel(os.NewFile(channelFD, "channel"))
 	if err != nil {
 		return 0, err
@@ -32,11 +33,8 @@ func Inside(listen ListenFunc) (int, error) {
 	if err := orders.Decode(&j); err != nil {
 		return 0, err
 	}
-	if err := restrict(); err != nil {
+	if err := j.isolate(); err != nil {
 		return 0, err
-	}
-	if err := j.Outside.verify(); err != nil {
-		return 0, fmt.Errorf("the sandbox is not isolated:\n%w", err)
 	}
 	replaced, err := watchReplaced(j.Restricted)
 	if err != nil {
@@ -46,6 +44,11 @@ func Inside(listen ListenFunc) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("making the sandbox's socket: %w", err)
 	}
+	network, err := listenOnLoopback(j.Ports)
+	if err != nil {
+		return 0, fmt.Errorf("making the sandbox's network: %w", err)
+	}
+	maps.Copy(j.Env, proxyVariables(network[0].Addr()))
 	if err := j.setUpHome(); err != nil {
 		return 0, err
 	}
@@ -54,7 +57,7 @@ func Inside(listen ListenFunc) (int, error) {
 		return 0, fmt.Errorf("making the sandbox's terminal: %w", err)
 	}
 	var first order
-	if err := errors.Join(c.sendReady(listener, master), orders.Decode(&first)); err != nil {
+	if err := errors.Join(c.sendReady(ends{master, append([]net.Listener{listener}, network...)}), orders.Decode(&first)); err != nil {
 		return 0, err
 	}
 	j.putKey(first.Key)
@@ -78,11 +81,15 @@ func Inside(listen ListenFunc) (int, error) {
 	return code, err
 }
 
-// restrict adds what mounts and namespaces leave open.
-func restrict() error {
-	// Only Landlock's scopes: with rules on files, no inner bubblewrap could mount anything.
-	if err := landlock.V6.RestrictScoped(); err != nil {
-		return fmt.Errorf("shutting off abstract sockets: %w", err)
+// isolate verifies the mounts and namespaces, and closes what they leave open.
+func (j job) isolate() error {
+	if err := j.Outside.verify(); err != nil {
+		return fmt.Errorf("the sandbox is not isolated:\n%w", err)
+	}
+	if j.NoUserNamespaces {
+		if err := forbidUserNamespaces(); err != nil {
+			return fmt.Errorf("forbidding user namespaces with seccomp: %w", err)
+		}
 	}
 	// A new session keyring, in place of the operator's. Where the call is absent or filtered, so are keyrings.
 	_, err := unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0)

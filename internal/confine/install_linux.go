@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"glados-agent/internal/engine/sandbox/loader"
 	"glados-agent/internal/tree"
 )
 
@@ -16,8 +17,11 @@ import (
 // patterns. Of /etc it has only parts that hold no credential, and the policy
 // that an administrator sets for agent hosts.
 var system = []string{
-	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu",
-	"/etc/alternatives", "/etc/ld.so.*", "/etc/os-release", "/etc/passwd", "/etc/group", "/etc/localtime",
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys/devices/system/cpu",
+	"/nix/store", "/run/current-system/sw", "/etc/static/ssl/certs", "/etc/static/pki/tls/certs", "/snap", "/var/lib/snapd/snap",
+	homebrew + "/bin", homebrew + "/Cellar", homebrew + "/lib", homebrew + "/opt", homebrew + "/share",
+	homebrew + "/etc/ca-certificates", homebrew + "/etc/openssl*/cert.pem",
+	"/etc/alternatives", "/etc/ld.so.*", "/etc/os-release", "/etc/localtime",
 	"/etc/resolv.conf", "/etc/hosts", "/etc/host.conf", "/etc/gai.conf", "/etc/nsswitch.conf", "/etc/services", "/etc/protocols",
 	"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates", "/etc/crypto-policies",
 	"/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf", "/var/lib/ca-certificates",
@@ -26,12 +30,13 @@ var system = []string{
 }
 
 const (
+	homebrew        = "/home/linuxbrew/.linuxbrew"
 	maxInterpreters = 4 // as in the kernel
 	maxShebang      = 256
 )
 
 // install lists what a program needs besides the system: its file, its
-// package, and the same for its interpreter. It stops at whatever the agent can
+// package, its libraries, and the same for its interpreter. It stops at whatever the agent can
 // write, since a link or a first line there could name any file of the user's.
 func install(program, userHome string, writable []string) []string {
 	var paths []string
@@ -43,9 +48,19 @@ func install(program, userHome string, writable []string) []string {
 		paths = append(paths, program)
 		paths = append(paths, packageOf(r.Real, userHome)...)
 		paths = append(paths, runtimeOf(program, userHome)...) // a virtual environment's python is a link out of it
+		paths = append(paths, loader.Libraries(loader.Folders(append(pythonModules(r.Real), r.Real), writable))...)
 		program = interpreter(r.Real)
 	}
 	return paths
+}
+
+// pythonModules lists the compiled part of a Python's standard library, which needs libraries of its own.
+func pythonModules(file string) []string {
+	if !strings.HasPrefix(filepath.Base(file), "python") {
+		return nil
+	}
+	modules, _ := filepath.Glob(filepath.Dir(filepath.Dir(file)) + "/lib*/python3*/lib-dynload/*.so") // a prefix that is no pattern has none
+	return modules
 }
 
 // packageOf lists the folders that were installed with file. A file's own

@@ -3,17 +3,14 @@ package confine
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 // outside is what Run sees, and Inside must not.
 type outside struct {
-	Hidden   map[string]fileID
-	Abstract string // a socket on which Run listens
+	Hidden map[string]fileID
 }
 
 // fileID tells a file from another at the same path.
@@ -26,9 +23,9 @@ func identify(path string) (fileID, bool) {
 }
 
 // snapshotOutside notes what is at the hidden paths, and this process's namespaces and terminals.
-func snapshotOutside(hidden []string, abstract string) outside {
-	o := outside{map[string]fileID{}, abstract}
-	for _, path := range append([]string{"/proc", "/proc/self/ns/pid", "/proc/self/ns/ipc", "/proc/self/ns/user", "/dev/pts"}, hidden...) {
+func snapshotOutside(hidden []string) outside {
+	o := outside{map[string]fileID{}}
+	for _, path := range append([]string{"/proc", "/proc/self/ns/pid", "/proc/self/ns/ipc", "/proc/self/ns/user", "/proc/self/ns/net", "/dev/pts"}, hidden...) {
 		if id, ok := identify(path); ok {
 			o.Hidden[path] = id
 		}
@@ -55,13 +52,6 @@ func (o outside) verify() error {
 	if tty, err := os.Open("/dev/tty"); err == nil {
 		_ = tty.Close()
 		failures = append(failures, errors.New("the operator's terminal can be opened"))
-	}
-	conn, err := net.Dial("unix", o.Abstract)
-	if err == nil {
-		_ = conn.Close()
-	}
-	if !errors.Is(err, syscall.EPERM) {
-		failures = append(failures, errors.New("abstract sockets are not shut off"))
 	}
 	return errors.Join(failures...)
 }

@@ -3,8 +3,10 @@ package confine
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"glados-agent/internal/home"
 	"glados-agent/internal/hosts"
@@ -48,8 +50,16 @@ func (t *mountTree) layOut(a access, g hosts.Gateway, program string) error {
 	}
 	private := tree.Trace(g.Home.Confined(g.Agent))
 	agents := append(a.writable(), filepath.Dir(private.Real))
-	for _, path := range append(shared, install(program, a.userHome, agents)...) {
+	// Without the user's Node, as from nvm, npm and npx would silently be the system's.
+	node, _ := exec.LookPath("node")
+	for _, path := range slices.Concat(shared, install(program, a.userHome, agents), install(node, a.userHome, agents)) {
 		if r := tree.Trace(path); exists(path) && !r.Touches(agents) {
+			t.add(r, readOnly)
+		}
+	}
+	// A folder on PATH may be a link into one of these, as a Nix profile is.
+	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+		if r := tree.Trace(folder); filepath.IsAbs(folder) && t.over(r.Real).kind == readOnly && !r.Touches(agents) {
 			t.add(r, readOnly)
 		}
 	}
@@ -125,8 +135,8 @@ func (t *mountTree) pin() {
 	}
 }
 
-// args are bubblewrap's options for the tree.
-func (t *mountTree) args() []string {
+// args are bubblewrap's options for the tree. It reads the files from the descriptors after channelFD.
+func (t *mountTree) args(files []madeFile) []string {
 	args := []string{"--proc", "/proc", "--dev", "/dev"}
 	seal := []string{"--remount-ro", "/"}
 	slices.SortFunc(t.mounts, byPathAndKind)
@@ -144,6 +154,9 @@ func (t *mountTree) args() []string {
 		default:
 			args = append(args, "--ro-bind", os.DevNull, m.path)
 		}
+	}
+	for i, f := range files {
+		args = append(args, "--ro-bind-data", strconv.Itoa(channelFD+1+i), f.path)
 	}
 	made := map[string]bool{}
 	for _, l := range t.links {

@@ -2,7 +2,6 @@ package confine_test
 
 import (
 	"errors"
-	"net"
 	"os"
 	"runtime"
 	"strings"
@@ -47,21 +46,6 @@ func TestOpenFilesStayOutside(t *testing.T) {
 	f.expect(f.command("/bin/cat", diary), 0, "secret")
 	f.expect(f.command("/bin/sh", "-c", script, "-"), 0, "secret")
 	f.expect(f.command("/bin/cat", diary), 0, "changed")
-}
-
-func TestNetworkStaysButAbstractSocketsDoNot(t *testing.T) {
-	f := newFixture(t)
-	f.installProbe()
-	abstract, err := net.Listen("unix", "@"+f.root)
-	check(t, err)
-	defer abstract.Close()
-	api, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer api.Close()
-	f.cannot("./probe dial @" + f.root)
-	f.expect(f.shell("./probe tcp "+api.Addr().String()), 0)
-	const trust = "cat /etc/resolv.conf /etc/hosts /etc/ssl/certs/*.crt 2>&1 | cksum"
-	f.expect(f.shell(trust), 0, f.expect(f.command("/bin/sh", "-c", trust), 0))
 }
 
 func TestSessionKeyringStaysOutside(t *testing.T) {

@@ -102,6 +102,15 @@ func TestAnInnerSandboxCannotMoveAProtectedFolder(t *testing.T) {
 	})
 }
 
+func TestProtectedPathsRuleOutUserNamespaces(t *testing.T) {
+	f := newFixture(t)
+	f.installProbe()
+	const anyWay = "./probe userns clone || ./probe userns clone3 || ./probe userns unshare"
+	f.expect(f.shell(strings.ReplaceAll(anyWay, "||", "&&")), 0)
+	f.write("user/work/tools/tool", "")
+	f.withPath(f.work+"/tools", func() { f.cannot(anyWay) })
+}
+
 func TestARunWaitsWhileAnAgentCanChangeItsPackages(t *testing.T) {
 	f := newFixture(t)
 	bin, packages := f.makeVenv("venv")

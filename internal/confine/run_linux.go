@@ -2,22 +2,14 @@ package confine
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
-	"math"
-	"net"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"glados-agent/internal/home"
 	"glados-agent/internal/tree"
@@ -27,8 +19,9 @@ import (
 func Run(o Options) (int, error) {
 	signals := make(chan os.Signal, len(relayed)) // one that comes early waits here for the command
 	signal.Notify(signals, relayed...)
+	o.Ports = slices.Compact(slices.Sorted(slices.Values(o.Ports)))
 	env, err := o.environment()
-	if err != nil {
+	if err = errors.Join(err, checkPorts(o.Ports)); err != nil {
 		return 0, err
 	}
 	program, err := exec.LookPath(o.Command[0])
@@ -45,12 +38,14 @@ func Run(o Options) (int, error) {
 	if err := a.checkOpenable(o.Gateway.Home); err != nil {
 		return 0, err
 	}
+	firstStart := !exists(o.Gateway.Home.Confined(o.Gateway.Agent))
 	bwrap, err := o.prepare(a)
 	if err != nil {
 		return 0, err
 	}
 	dir := o.Gateway.Home
 	var t mountTree
+	var gitRemark string
 	defer func() {
 		if len(dir.ConfinedFolders()) == 0 { // another sandbox may have them mounted
 			t.removePlaceholders()
@@ -62,6 +57,7 @@ func Run(o Options) (int, error) {
 			err = a.checkOverlap()
 		}
 		if err == nil {
+			gitRemark = a.openRepository()
 			err = t.layOut(a, o.Gateway, program)
 		}
 		return t.describe(), err
@@ -70,25 +66,25 @@ func Run(o Options) (int, error) {
 		return 0, err
 	}
 	defer record.Close()
-	canary, err := net.Listen("unix", "@glados-agent-"+rand.Text())
-	if err != nil {
-		return 0, err
-	}
-	defer canary.Close()
 
 	hidden, open := a.partition()
 	o.announce(a, open, t.describe().ReadOnly)
 	t.pin()
-	restricted, args := t.restricted(), t.args()
+	restricted := t.restricted()
 	if len(restricted) > 0 {
-		// A mount point can be renamed from a mount namespace that lacks the mount, so the agent must not make one.
-		args = append(args, "--disable-userns")
 		o.Remark("Its folders hold protected paths, so it cannot start a sandbox of its own inside this one.")
 	}
-	args = slices.Concat(isolation, args, []string{"--chdir", a.work, "--", o.Gateway.Binary, InsideCommand, "--home", string(dir)})
-	return launch(exec.Command(bwrap, args...), signals, o.Proxy, job{
-		Gateway: o.Gateway, Program: program, Args: o.Command, Env: env, Terminals: terminals(), Restricted: restricted,
-		Outside: snapshotOutside(append(hidden, filepath.Dir(dir.Socket())), canary.Addr().String()),
+	if gitRemark != "" {
+		o.Remark(gitRemark)
+	}
+	if firstStart {
+		o.Remark(`Your browser cannot call back into the sandbox. Sign in with a code, as in "codex login --device-auth", or pass an API key with --env.`)
+	}
+	files := slices.DeleteFunc(etcFiles(o.Gateway, a.work), func(f madeFile) bool { return t.over(f.path).kind != scratch })
+	args := slices.Concat(isolation, t.args(files), []string{"--chdir", a.work, "--", o.Gateway.Binary, InsideCommand, "--home", string(dir)})
+	return launch(exec.Command(bwrap, args...), files, signals, o.Proxy, job{
+		Gateway: o.Gateway, Program: program, Args: o.Command, Env: env, Terminals: terminals(), Ports: o.Ports,
+		Restricted: restricted, NoUserNamespaces: len(restricted) > 0, Outside: snapshotOutside(append(hidden, filepath.Dir(dir.Socket()))),
 	})
 }
 
@@ -109,12 +105,15 @@ func (o Options) announce(a access, open []guarded, readOnly []string) {
 // prepare checks the machine, makes the home's folders that are mounted, and returns bubblewrap's path.
 func (o Options) prepare(a access) (string, error) {
 	dir, agent := o.Gateway.Home, o.Gateway.Agent
-	bwrap, err := findBubblewrap()
+	bwrap, err := findBubblewrap(dir)
 	if err != nil {
 		return "", err
 	}
 	if tree.Trace(bwrap).Touches(a.writable()) {
-		return "", fmt.Errorf("the agent could replace %s, which runs outside the sandbox; put the system's bubblewrap first on PATH", bwrap)
+		return "", fmt.Errorf("the agent could replace %s, which runs outside the sandbox; start in another folder", bwrap)
+	}
+	if err := probe(bwrap, o.Gateway); err != nil {
+		return "", err
 	}
 	for _, folder := range []string{dir.Confined(agent), filepath.Dir(dir.Socket()), filepath.Dir(dir.AgentKey(agent))} {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
@@ -124,62 +123,5 @@ func (o Options) prepare(a access) (string, error) {
 			return "", fmt.Errorf("%s is a link, and must be a folder; remove it", l.Path)
 		}
 	}
-	return bwrap, checkKernel(bwrap)
-}
-
-// launch starts bubblewrap, hands Inside its job, and relays until the command ends.
-func launch(bwrap *exec.Cmd, signals <-chan os.Signal, proxy func(*net.UnixListener), j job) (int, error) {
-	runtime.LockOSThread() // bubblewrap dies with the thread that started it
-	defer runtime.UnlockOSThread()
-	c, input, err := start(bwrap)
-	if err != nil {
-		return 0, fmt.Errorf("starting bubblewrap: %w", err)
-	}
-	defer c.Close()
-	send(c, j)
-	listener, master, err := c.awaitReady()
-	if err != nil {
-		_ = bwrap.Wait() // it has said why on stderr
-		return 0, errors.New("the sandbox could not be built, so the command was not started")
-	}
-	defer listener.Close()
-	go proxy(listener)
-	finish, err := relay(c, j, signals, master, input)
-	if err != nil {
-		_ = bwrap.Process.Kill()
-		_ = bwrap.Wait()
-		return 0, err
-	}
-	defer finish()
-	if err := bwrap.Wait(); bwrap.ProcessState == nil {
-		return 0, err
-	}
-	return exitCode(bwrap.ProcessState.Sys().(syscall.WaitStatus)), nil
-}
-
-// start gives bubblewrap only pipes and the channel. An open file or terminal
-// of the operator's could be opened anew, with other rights, through /proc.
-func start(bwrap *exec.Cmd) (*channel, io.WriteCloser, error) {
-	if err := unix.CloseRange(channelFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return nil, nil, err
-	}
-	c, theirs, err := newChannel()
-	if err != nil {
-		return nil, nil, err
-	}
-	defer theirs.Close()
-	input, err := bwrap.StdinPipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	type piped struct{ io.Writer } // exec passes an *os.File as it is
-	bwrap.Stdout, bwrap.Stderr = piped{os.Stdout}, piped{os.Stderr}
-	out, _ := os.Stdout.Stat()
-	if errOut, _ := os.Stderr.Stat(); os.SameFile(out, errOut) {
-		bwrap.Stderr = bwrap.Stdout // one pipe keeps the order of 2>&1
-	}
-	bwrap.Env, bwrap.Dir = []string{}, "/"
-	bwrap.ExtraFiles = []*os.File{theirs}
-	bwrap.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return c, input, bwrap.Start()
+	return bwrap, nil
 }

@@ -50,7 +50,7 @@ func Examine(ctx context.Context, s Setup) []Finding {
 	for _, client := range hosts.Clients {
 		findings = append(findings, checkClient(client, s.Gateway))
 	}
-	findings = append(findings, checkConfine(), checkTrials(s.Gateway.Binary), checkPython(ctx, s.Gateway.Home))
+	findings = append(findings, checkConfine(s.Gateway), checkTrials(s.Gateway.Binary), checkPython(ctx, s.Gateway.Home))
 	findings = append(findings, checkLogout(ctx)...)
 	return append(findings, checkTokens(ctx, dir)...)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"glados-agent/internal/confine"
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/home"
 	"glados-agent/internal/hosts"
@@ -41,6 +42,7 @@ func bareMachine(t *testing.T) Setup {
 	}
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("PATH", t.TempDir())
+	t.Setenv(confine.BubblewrapEnvVar, "/missing")
 	t.Chdir(t.TempDir())
 	return Setup{
 		Gateway: hosts.Gateway{Binary: "/bin/sh", Home: testkit.NewHome(t).Dir, Agent: "agent"},

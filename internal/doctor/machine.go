@@ -76,11 +76,11 @@ func faultOf(subject string, err error) Finding {
 	return Finding{Fault, subject, cause, remedy}
 }
 
-func checkConfine() Finding {
-	if unavailable, ok := errors.AsType[*confine.Unavailable](confine.Check()); ok {
+func checkConfine(g hosts.Gateway) Finding {
+	if unavailable, ok := errors.AsType[*confine.Unavailable](confine.Check(g)); ok {
 		return Finding{Warning, "confine", unavailable.Cause + "\n" + confine.Unconfined, unavailable.Remedy}
 	}
-	return Finding{OK, "confine", "bubblewrap and Landlock work", ""}
+	return Finding{OK, "confine", "bubblewrap makes an isolated sandbox", ""}
 }
 
 func checkTrials(binary string) Finding {

@@ -1,0 +1,128 @@
+// Package loader finds the shared libraries that a program needs from outside the
+// system's folders, as with environment modules, Spack and Homebrew. It runs nothing.
+package loader
+
+import (
+	"debug/elf"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"glados-agent/internal/tree"
+)
+
+// PathVar names the folders in which the dynamic loader looks first.
+const PathVar = "LD_LIBRARY_PATH"
+
+// maxFiles bounds how many programs and libraries one search opens.
+const maxFiles = 2000
+
+// SearchPath lists the absolute folders of this process's PathVar. Any other
+// entry would load libraries from the folder in which a program starts.
+func SearchPath() []string {
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv(PathVar)), func(dir string) bool { return !filepath.IsAbs(dir) })
+}
+
+// Folders lists where the loader looks for the libraries of the files, and for those libraries' own: SearchPath, and
+// the folders named in each. It neither reads nor lists what lies in the distrusted folders, or behind a link in one.
+func Folders(files, distrusted []string) []string {
+	s := search{distrusted: distrusted, opened: map[string]bool{}}
+	for _, folder := range SearchPath() {
+		s.addFolder(folder)
+	}
+	for queue := slices.Clone(files); len(queue) > 0 && len(s.opened) < maxFiles; queue = queue[1:] {
+		queue = append(queue, s.visit(queue[0])...)
+	}
+	return s.folders
+}
+
+type search struct {
+	distrusted, folders []string
+	opened              map[string]bool
+}
+
+func (s *search) addFolder(folder string) {
+	if filepath.IsAbs(folder) && !slices.Contains(s.folders, folder) && !tree.Trace(folder).Touches(s.distrusted) {
+		s.folders = append(s.folders, folder)
+	}
+}
+
+// visit adds the folders that a file names, and returns the libraries that it needs from the folders so far.
+func (s *search) visit(path string) (libraries []string) {
+	r := tree.Trace(path)
+	if s.opened[r.Real] || r.Touches(s.distrusted) || !isRegular(r.Real) {
+		return nil
+	}
+	s.opened[r.Real] = true
+	f, err := elf.Open(r.Real)
+	if err != nil {
+		return nil // a script, for one
+	}
+	defer f.Close()
+	origin := filepath.Dir(r.Real)
+	expand := strings.NewReplacer("$ORIGIN", origin, "${ORIGIN}", origin)
+	for _, tag := range []elf.DynTag{elf.DT_RPATH, elf.DT_RUNPATH} {
+		lists, _ := f.DynString(tag) // a damaged file names nothing
+		for _, folder := range filepath.SplitList(strings.Join(lists, ":")) {
+			s.addFolder(filepath.Clean(expand.Replace(folder)))
+		}
+	}
+	needed, _ := f.ImportedLibraries()
+	for _, name := range append(needed, interpreter(f)) {
+		if filepath.IsAbs(name) {
+			libraries = append(libraries, name)
+		} else if i := slices.IndexFunc(s.folders, func(folder string) bool { return isRegular(filepath.Join(folder, name)) }); i >= 0 {
+			libraries = append(libraries, filepath.Join(s.folders[i], name))
+		}
+	}
+	for _, library := range libraries {
+		if r := tree.Trace(library); !r.Touches(s.distrusted) {
+			s.addFolder(filepath.Dir(library))
+			s.addFolder(filepath.Dir(r.Real))
+		}
+	}
+	return libraries
+}
+
+// interpreter is the loader that a program names, or "".
+func interpreter(f *elf.File) string {
+	const maxPath = 4096
+	for _, p := range f.Progs {
+		if p.Type == elf.PT_INTERP {
+			name, _ := io.ReadAll(io.LimitReader(p.Open(), maxPath))
+			return strings.TrimRight(string(name), "\x00")
+		}
+	}
+	return ""
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+var (
+	libraryFolder = regexp.MustCompile(`/lib(32|64)?(/\w+-linux-gnu)?$`)
+	libraryFile   = regexp.MustCompile(`\.so(\.\d+)*$`)
+)
+
+// Libraries lists what to open in order to load from the folders. A folder that is
+// not named lib may be a project or a home, so of that only the libraries are listed.
+func Libraries(folders []string) (paths []string) {
+	for _, folder := range folders {
+		if libraryFolder.MatchString(tree.Trace(folder).Real) {
+			paths = append(paths, folder)
+			continue
+		}
+		entries, _ := os.ReadDir(folder) // it need not exist
+		for _, e := range entries {
+			if path := filepath.Join(folder, e.Name()); libraryFile.MatchString(path) && isRegular(path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
