@@ -68,7 +68,9 @@ func (p param) node() *yaml.Node {
 		}
 		put(n, "values", lists)
 	}
-	put(n, "default", fallback)
+	if !p.isBareBool() {
+		put(n, "default", fallback)
+	}
 	put(n, "useDefault", boolValue(p.useDefault))
 	return n
 }

@@ -44,6 +44,9 @@ func (p param) isConstant() bool {
 	return p.typ == typeString || p.isRange() && p.span.min.compare(p.span.max) == 0
 }
 
+// isBareBool reports whether p is a bool with no default, which GLADOS does not have.
+func (p param) isBareBool() bool { return p.typ == typeBool && !p.hasDefault() }
+
 func (p param) subject() string { return fmt.Sprintf("parameter %.40q: ", p.name) }
 
 // params reads the list. As in GLADOS, a repeated name replaces the earlier entry where it stands.
@@ -81,7 +84,7 @@ func (m mapping) param() param {
 		p.span = m.span(p.typ == typeInteger)
 	case typeBool:
 		if p.fallback = boolValue(m.flag("default")); m.get("default") == nil {
-			p.becomeList(p.choices(), "-1") // GLADOS has no bool without a default
+			p.fallback = m.fallback()
 		}
 	case typeString:
 		m.require("default", "some text")

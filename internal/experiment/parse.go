@@ -132,6 +132,11 @@ func (m *Experiment) readSweep(top mapping) {
 		nodes, _ := top.list("hyperparameters")
 		m.params = top.params(nodes)
 	}
+	for i, p := range m.params {
+		if p.isBareBool() && m.Format == INI {
+			m.params[i].becomeList(p.choices(), "-1") // the same config, in a form that GLADOS takes
+		}
+	}
 }
 
 // path reads an optional file name, which must stay inside the folder that it is relative to.

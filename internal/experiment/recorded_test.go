@@ -105,6 +105,10 @@ var completed = map[string]string{"int_default_missing": "x=1, x=2", "int_useDef
 func TestDefaultsMayBeLeftOut(t *testing.T) {
 	m := mustParse(t, "trialResult: r.csv\nhyperparameters: [{name: a, type: bool}, {name: b, type: bool}, {name: g, type: paramgroup, values: {c: [1]}}]")
 	equal(t, showAll(mustParse(t, string(m.Marshal()))), "a=True b=True c=1, a=True b=False c=1, a=False b=True c=1, a=False b=False c=1")
+	m = mustParse(t, string(mustParse(t, "trialResult: r.csv\nconfigFileFormat: yaml\nhyperparameters: [{name: a, type: bool}, {name: b, type: bool}]").Marshal()))
+	if equal(t, string(m.Trial(3).Config()), "a: false\nb: false\n"); m.CheckGLADOS() == nil {
+		t.Error("GLADOS would be sent a bool with no default")
+	}
 	if _, err := Parse([]byte("trialResult: r.csv\nhyperparameters: [{name: s, type: string}]")); err == nil {
 		t.Error("a constant without its value was accepted")
 	}

@@ -64,6 +64,9 @@ func newSweep(params []param, r *report) *sweep {
 		if p.typ == typeGroup {
 			continue
 		}
+		if p.isBareBool() {
+			r.stock.add(p.line, "%sGLADOS needs a default for a bool", p.subject())
+		}
 		k, a, err := p.expand()
 		switch {
 		case err != nil:
