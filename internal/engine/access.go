@@ -47,13 +47,18 @@ func (a Access) folders() []string {
 	return folders
 }
 
+// minMaskedEnvVar keeps a value such as 1000 or train from being masked out of a metric before that is read. A release still masks it.
+const minMaskedEnvVar = 8
+
 // masks lists what is to be masked in all that a trial leaves.
 func (a Access) masks() (parts mask.Secrets) {
 	for _, secret := range a.Secrets {
 		parts = append(parts, mask.Lines(secret.Reveal())...)
 	}
 	for _, value := range a.EnvVars {
-		parts = append(parts, mask.Lines(value.Reveal())...)
+		if len(value.Reveal()) >= minMaskedEnvVar {
+			parts = append(parts, mask.Lines(value.Reveal())...)
+		}
 	}
 	return parts
 }

@@ -210,3 +210,9 @@ func TestTryNamesTheRemedy(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortVariableIsNotMaskedOutOfAMetric(t *testing.T) {
+	t.Setenv("PATH", "/usr/bin:/bin")
+	l := labWith(t, Access{EnvVars: map[string]keys.Secret{"STEPS": keys.NewSecret("1000")}})
+	l.wantResults(l.complete(files{"main.sh": "echo h=0.310005"}, sweepFile("run_cap: 1")), "Experiment Run,h,x\n0,0.310005,1\n")
+}
