@@ -48,7 +48,7 @@ type commandGroup struct {
 // groups lists the subcommands, in the order of the help.
 func groups() []commandGroup {
 	return []commandGroup{
-		{"Experiments", []func(*app) *cobra.Command{newDemoCommand, newInitCommand, newCheckCommand, newStageCommand, newSecretCommand}},
+		{"Experiments", []func(*app) *cobra.Command{newDemoCommand, newInitCommand, newCheckCommand, newTryCommand, newAllowTrialCommand, newStageCommand, newSecretCommand}},
 		{"Broker", []func(*app) *cobra.Command{newStatusCommand, newStopCommand, newBrokerCommand}},
 		{"Agents", []func(*app) *cobra.Command{newConfineCommand, newConfinedCommand, newConnectCommand, newPairCommand, newTokenCommand, newMCPCommand}},
 		{"Servers", []func(*app) *cobra.Command{newLoginCommand, newLogoutCommand, newCheckLoginCommand, newServerCommand}},
