@@ -13,13 +13,14 @@ import (
 	"glados-agent/internal/durable"
 )
 
-// earlyContent has the folders that stage, pair and confine make before there is a vault, and the names in each.
+// earlyContent has the folders that stage, try, pair and confine make before there is a vault, and the names in each.
 var earlyContent = map[string]*regexp.Regexp{
-	"inbox":     regexp.MustCompile(`^proposal_[a-z2-7]{16}\.json$`),
-	"agents":    regexp.MustCompile(`\.key$`),
-	"confined":  regexp.MustCompile(`^[^.]`),
-	"run":       regexp.MustCompile(`^agent\.sock$`),
-	"sandboxes": regexp.MustCompile(`^(\d+\.json|` + listsLock + `)$`),
+	"inbox":       regexp.MustCompile(`^proposal_[a-z2-7]{16}\.json$`),
+	"agents":      regexp.MustCompile(`\.key$`),
+	"confined":    regexp.MustCompile(`^[^.]`),
+	"run":         regexp.MustCompile(`^agent\.sock$`),
+	"glados_work": regexp.MustCompile(`^\d+$`),
+	"sandboxes":   regexp.MustCompile(`^(\d+\.json|` + listsLock + `)$`),
 }
 
 // ignored reports whether an interrupted write, a file system or a file manager left the name.
