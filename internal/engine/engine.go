@@ -82,7 +82,7 @@ func (e *Engine) load() (err error) {
 	if e.programs, err = state.OpenBlobs(c.Home.Sealed(), "programs", c.Vault); err != nil {
 		return err
 	}
-	err = errors.Join(wipe(c.Home.Work()), os.MkdirAll(e.spools.dir, 0o700), durable.SyncDir(c.Home.Sealed()))
+	err = errors.Join(wipeWork(c.Home), os.MkdirAll(e.spools.dir, 0o700), durable.SyncDir(c.Home.Sealed()))
 	if err == nil && c.DB.Damage() == nil {
 		e.removeUnused()
 	}
@@ -117,7 +117,7 @@ func (e *Engine) Close() error {
 	e.stop()
 	e.write.Unlock()
 	e.active.Wait()
-	return wipe(e.config.Home.Work())
+	return wipeWork(e.config.Home)
 }
 
 func (e *Engine) live(id string) *run {

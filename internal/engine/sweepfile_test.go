@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"glados-agent/internal/engine/sandbox"
@@ -215,4 +216,18 @@ func TestAShortVariableIsNotMaskedOutOfAMetric(t *testing.T) {
 	t.Setenv("PATH", "/usr/bin:/bin")
 	l := labWith(t, Access{EnvVars: map[string]keys.Secret{"STEPS": keys.NewSecret("1000")}})
 	l.wantResults(l.complete(files{"main.sh": "echo h=0.310005"}, sweepFile("run_cap: 1")), "Experiment Run,h,x\n0,0.310005,1\n")
+}
+
+func TestAnEngineLeavesARunningTryAlone(t *testing.T) {
+	t.Setenv("PATH", "/usr/bin:/bin")
+	l, m := newLab(t, Config{}), sweepFile("")
+	restart := sync.OnceFunc(func() {
+		l.shut()
+		l.open()
+	})
+	job := Job{Experiment: m, Zip: section(files{"main.sh": "echo h=1"}.zip())}
+	if tried, err := Try(ctx, l.config.Home, job, m.Trial(0), func(sandbox.Stream, []byte) { restart() }); err != nil || !tried.Passed {
+		t.Errorf("got %+v, %v", tried, err)
+	}
+	l.wantWiped()
 }

@@ -7,6 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
+
+	"glados-agent/internal/home"
 )
 
 const (
@@ -36,6 +39,7 @@ func (t trial) clearSoon() {
 // close wipes the workspace, once no trial runs.
 func (w *workspace) close() error {
 	_ = w.clearing.Wait()
+	defer w.lock.Close()
 	return wipe(w.dir)
 }
 
@@ -46,6 +50,36 @@ func (w *workspace) closeSoon(group *sync.WaitGroup) error {
 		group.Go(func() { _ = wipe(aside) })
 	}
 	return w.close()
+}
+
+// lockFolder marks a folder as in use until the result is closed, or this process ends.
+func lockFolder(dir string) (*os.File, error) {
+	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	// A file system that has no locks fails in another way, and its folders count as free.
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+// wipeWork removes the home's workspaces, but for those in use: Try may be running in another process.
+func wipeWork(dir home.Dir) (err error) {
+	if info, missing := os.Lstat(dir.Work()); missing != nil || !info.IsDir() {
+		return wipe(dir.Work())
+	}
+	entries, err := os.ReadDir(dir.Work())
+	for _, e := range entries {
+		path := filepath.Join(dir.Work(), e.Name())
+		if lock, busy := lockFolder(path); !errors.Is(busy, syscall.EWOULDBLOCK) {
+			err = errors.Join(err, wipe(path))
+			_ = lock.Close() // nil if it could not be opened
+		}
+	}
+	_ = os.Remove(dir.Work()) // unless one is left
+	return err
 }
 
 // wipe removes a folder, whatever permissions a trial has left in it.

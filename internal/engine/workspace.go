@@ -46,7 +46,8 @@ type Job struct {
 // The trials' entries lie some folders deeper if a link needs the room above them.
 type workspace struct {
 	dir         string
-	trials      string // the folder of the trials' entries
+	lock        *os.File // on dir
+	trials      string   // the folder of the trials' entries
 	manifest    *experiment.Experiment
 	access      Access
 	masks       mask.Secrets
@@ -113,6 +114,9 @@ func openWorkspace(dir home.Dir, job Job, i interpreter, limits sandbox.Limits) 
 		return nil, err
 	}
 	if w.dir, err = os.MkdirTemp(dir.Work(), ""); err != nil {
+		return nil, err
+	}
+	if w.lock, err = lockFolder(w.dir); err != nil {
 		return nil, err
 	}
 	w.readable = append(w.readable, w.hookDir())
