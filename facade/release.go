@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"glados-agent/handoff/view"
 )
@@ -36,12 +37,17 @@ func (s *Artifacts) Release(ctx context.Context, id string, spec *view.Spec) (*C
 	if err != nil {
 		return nil, errors.Join(err, draft.Close())
 	}
+	ofMember, err := content.MemberWarnings(ctx, spec.Member)
+	if err != nil {
+		return nil, errors.Join(err, draft.Close())
+	}
+	facts.Secret = facts.Secret && ofMember == nil // one warning is enough
 	title, _ := s.label(a)
 	return s.ask(&Request{
 		Prompt: Prompt{
 			Verb: VerbRelease, Done: "released to " + a.Agent, Title: "Release " + title,
 			Facts:    []Fact{{"To", recipient.String()}, {"View", draft.View()}, {"Size", facts.String()}},
-			Warnings: append(view.Warnings(facts, 0, 0), content.PrivateWarnings(*spec)...),
+			Warnings: slices.Concat(ofMember, view.Warnings(facts, 0, 0), content.PrivateWarnings(*spec)),
 			Text:     io.NewSectionReader(draft.Text, 0, draft.Text.Size()), Detail: draft,
 		},
 		Action: s.action("release", a),

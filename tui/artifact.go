@@ -62,7 +62,7 @@ func (p *reviewPage) keys() ui.Keys {
 	c, id := p.c, p.about.ID
 	var keys ui.Keys
 	if p.about.Agent != "" {
-		keys = append(keys, ui.Bind("r", "release", func() tea.Cmd { return c.release(id, new(p.model.Spec()), p.opened) }))
+		keys = append(keys, ui.Bind("r", "release", func() tea.Cmd { return c.release(id, p.model.Chosen(), p.opened) }))
 	}
 	if p.about.State == handoff.Held {
 		keys = append(keys, ui.Bind("d", "deny", func() tea.Cmd { return c.deny(id) }))

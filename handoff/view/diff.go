@@ -43,7 +43,7 @@ func Compare(ctx context.Context, before, after Source, member string) (*Diff, e
 		after.Parameters = []string{"trial", "step", "metric"} // these identify a row
 	}
 	if after.IsTable(member) {
-		table, err := compareTables(ctx, old, fresh, after.Parameters)
+		table, err := compareTables(ctx, old, fresh, after)
 		if !errors.Is(err, ErrNotTable) {
 			return table, err
 		}

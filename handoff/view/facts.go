@@ -2,6 +2,7 @@ package view
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -64,7 +65,8 @@ func (f *Facts) countRows(in *bufio.Reader) error {
 	})
 }
 
-// inspectArchive reads the directory alone. A member is measured when it is chosen.
+// inspectArchive reads the directory, and a bounded sample of the members for
+// secrets. A member is read whole when it is chosen.
 func inspectArchive(ctx context.Context, src Source) (Facts, error) {
 	z, unreadable := OpenZip(src.Data, src.Secrets)
 	if unreadable != nil {
@@ -79,7 +81,8 @@ func inspectArchive(ctx context.Context, src Source) (Facts, error) {
 			f.UnsafeNames++
 		}
 	}
-	return f, err
+	f.Secret = f.Secret || z.sampleHoldsSecret(ctx)
+	return f, cmp.Or(err, ctx.Err())
 }
 
 // Measure returns the facts of a view cut from text, which s.Text gave,

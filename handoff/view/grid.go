@@ -15,13 +15,14 @@ const RunColumn = "Experiment Run"
 // Grid is the rows that a view picks from a table, in its order and with every
 // column, for browsing. It holds where the rows are, not the rows.
 type Grid struct {
-	Columns []Column
-	Widths  []int      // of each column's longest cell, in bytes
-	Values  [][]string // each column's first few distinct values
-	Ragged  int64
-	numbers []int // how many more of each column's cells are numbers than text
-	text    *io.SectionReader
-	offsets []int64
+	Columns  []Column
+	Widths   []int      // of each column's longest cell, in bytes
+	Values   [][]string // each column's first few distinct values
+	Ragged   int64
+	Statuses Statuses
+	numbers  []int // how many more of each column's cells are numbers than text
+	text     *io.SectionReader
+	offsets  []int64
 }
 
 // Select finds the rows of a view. The zero Spec keeps every row, ragged ones too.
@@ -31,7 +32,7 @@ func Select(ctx context.Context, text *io.SectionReader, spec Spec) (*Grid, erro
 		return nil, err
 	}
 	n := len(q.columns)
-	g := &Grid{Columns: q.columns, Widths: make([]int, n), Values: make([][]string, n), numbers: make([]int, n), text: text}
+	g := &Grid{Columns: q.columns, Widths: make([]int, n), Values: make([][]string, n), numbers: make([]int, n), text: text, Statuses: q.statuses}
 	const fewValues = 8
 	err = rank(q, func(cells []string) (int64, int) {
 		for i, cell := range cells[:min(len(cells), n)] {

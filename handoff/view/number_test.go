@@ -17,7 +17,7 @@ func TestWrappedNumbersCountAsNumbers(t *testing.T) {
 			t.Errorf("%s: got %q, %v; want %q", spec.Describe(), got, err, want)
 		}
 	}
-	p, err := NewPlot(t.Context(), inMemory([]byte(text)), Spec{}, Column{Name: "acc"}, byLoss.Column)
+	p, err := NewPlot(t.Context(), inMemory([]byte(text)), PlotSpec{X: Column{Name: "acc"}, Y: byLoss.Column})
 	if err != nil || p.Points != 3 || p.Skipped != 1 || p.X.Max != 93 || p.Y.Max != 10.25 {
 		t.Errorf("plotted %d points up to %v, %v; %v", p.Points, p.X.Max, p.Y.Max, err)
 	}

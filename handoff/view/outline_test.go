@@ -51,17 +51,17 @@ func TestSearchAcrossBlocks(t *testing.T) {
 
 func TestPlot(t *testing.T) {
 	plot := func(text string) *Plot {
-		p, err := NewPlot(t.Context(), inMemory([]byte("x,y\n"+text)), Spec{}, Column{Name: "x"}, Column{Name: "y"})
+		p, err := NewPlot(t.Context(), inMemory([]byte("x,y\n"+text)), PlotSpec{X: Column{Name: "x"}, Y: Column{Name: "y"}})
 		if err != nil {
 			t.Fatal(err)
 		}
 		return p
 	}
 	const last = PlotSize - 1
-	if p := plot("1e-4,0\n1e-2,5\n1,10\n2,ERROR\n"); !p.X.Log || p.Y.Log || p.Skipped != 1 || !p.Dots[0][0] || !p.Dots[last/2][last/2] || !p.Dots[last][last] {
+	if p := plot("1e-4,0\n1e-2,5\n1,10\n2,ERROR\n"); !p.X.Log || p.Y.Log || p.Skipped != 1 || p.Dots[0][0] != PassedDot || p.Dots[PlotSize/2][PlotSize/2] != PassedDot || p.Dots[last][last] != PassedDot {
 		t.Errorf("rates: %v %v, %d left out", p.X, p.Y, p.Skipped)
 	}
-	if p := plot("adam,1\nsgd,1\n"); !slices.Equal(p.X.Names, []string{"adam", "sgd"}) || !p.Dots[PlotSize/2][last/4] {
+	if p := plot("adam,1\nsgd,1\n"); !slices.Equal(p.X.Names, []string{"adam", "sgd"}) || p.Dots[PlotSize/2][PlotSize/4] != PassedDot {
 		t.Errorf("names: %v", p.X)
 	}
 	if p := plot("-1e308,5e-324\n1e308,5e-324\n0,1\n"); p.Points != 3 {

@@ -1,10 +1,11 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"math"
-	"strconv"
+	"slices"
 	"strings"
 
 	"glados-agent/internal/number"
@@ -14,29 +15,50 @@ import (
 // drawing it costs the same for any number of rows.
 const PlotSize = 512
 
+// Dot says what lies at one place of a plot.
+type Dot uint8
+
+// The kinds of Dot. The greater covers the lesser.
+const (
+	NoDot Dot = iota
+	UnfinishedDot
+	PassedDot
+)
+
 // Plot is a scatter of one column against another.
 type Plot struct {
-	X, Y    Axis
-	Points  int64
-	Skipped int64                    // rows with nothing to plot, such as failed trials
-	Dots    [PlotSize][PlotSize]bool // [y][x], from the bottom left
+	X, Y       Axis
+	Points     int64
+	Unfinished int64                   // how many of the points are of trials that did not pass
+	Skipped    int64                   // rows with nothing to plot, such as failed trials
+	Dots       [PlotSize][PlotSize]Dot // [y][x], from the bottom left
+	// Records are the passed trials that beat all to their left. The last is the best.
+	Records []Point
 }
 
-// Axis is the range of a plot in one direction.
-type Axis struct {
-	Min, Max float64
-	Log      bool     // chosen for positive values that span three powers of ten
-	Names    []string // if the column holds text: its values, evenly spaced
+// PlotSpec says what to plot.
+type PlotSpec struct {
+	X, Y    Column // with no X, the rows are numbered from 1
+	LogX    bool   // if every value is positive
+	Filters []Filter
+	// Ranked says that the lowest Y is the best, or with Maximize the highest.
+	Ranked, Maximize bool
 }
 
-// NewPlot plots the rows that pass spec's filters.
-func NewPlot(ctx context.Context, text *io.SectionReader, spec Spec, x, y Column) (*Plot, error) {
-	q, err := newQuery(ctx, text, Spec{Form: Table, Columns: []Column{x, y}, Filters: spec.Filters, SkipRagged: true})
+// plotted is points, those of passed trials apart from the rest.
+type plotted struct{ passed, unfinished []Point }
+
+func (p *plotted) len() int { return len(p.passed) + len(p.unfinished) }
+
+// NewPlot plots the rows that pass the filters.
+func NewPlot(ctx context.Context, text *io.SectionReader, spec PlotSpec) (*Plot, error) {
+	q, err := newQuery(ctx, text, Spec{Form: Table, Columns: []Column{cmp.Or(spec.X, spec.Y), spec.Y}, Filters: spec.Filters, SkipRagged: true})
 	if err != nil {
 		return nil, err
 	}
-	const maxNames = 64
-	var numbered, named [][2]float64
+	const maxNames, fewNames = 64, 12
+	var numbered, named plotted
+	var names []string
 	p, places := &Plot{}, map[string]int{}
 	err = q.matches(func(cells []string) error {
 		if p.Skipped++; p.Skipped > maxRows {
@@ -45,83 +67,69 @@ func NewPlot(ctx context.Context, text *io.SectionReader, spec Spec, x, y Column
 		name := cells[q.chosen[0]]
 		height, ok := number.Parse(cells[q.chosen[1]])
 		across, isNumber := number.Parse(name)
+		if spec.X == (Column{}) {
+			across, isNumber = float64(p.Skipped), true
+		}
 		if !ok || math.IsInf(height, 0) || math.IsInf(across, 0) {
 			return nil
 		}
-		if isNumber {
-			numbered = appendRow(q.rowReader, numbered, [2]float64{across, height})
-			return nil
-		}
 		place, known := places[name]
-		if !known && len(places) < maxNames {
-			place, known, name = len(places), true, strings.Clone(name)
-			places[name], p.X.Names = place, append(p.X.Names, name)
+		if !known && len(names) < maxNames {
+			place, known, name = len(names), true, strings.Clone(name)
+			places[name], names = place, append(names, name)
+		}
+		add := func(to *plotted, x float64) {
+			if q.statuses.Unfinished(cells) == "" {
+				to.passed = appendRow(q.rowReader, to.passed, Point{x, height})
+			} else {
+				to.unfinished = append(to.unfinished, Point{x, height})
+			}
+		}
+		if isNumber {
+			add(&numbered, across)
 		}
 		if known {
-			named = appendRow(q.rowReader, named, [2]float64{float64(place), height})
+			add(&named, float64(place))
 		}
 		return nil
 	})
-	if len(numbered) >= len(named) {
-		p.X.Names = nil
-		p.draw(numbered)
+	// A few numbers among text, such as a depth of 3, 5 or None, are categories too.
+	if named.len() > numbered.len() && len(names) <= fewNames || named.len() > 2*numbered.len() {
+		p.draw(named, names, spec)
 	} else {
-		p.draw(named)
+		p.draw(numbered, nil, spec)
 	}
 	return p, err
 }
 
-func (p *Plot) draw(points [][2]float64) {
-	p.Points = int64(len(points))
+func (p *Plot) draw(points plotted, names []string, spec PlotSpec) {
+	p.Points, p.Unfinished = int64(points.len()), int64(len(points.unfinished))
 	p.Skipped -= p.Points
-	for i, axis := range []*Axis{&p.X, &p.Y} {
-		axis.Min, axis.Max = math.Inf(1), math.Inf(-1)
-		for _, point := range points {
-			axis.Min, axis.Max = min(axis.Min, point[i]), max(axis.Max, point[i])
-		}
-		const decades = 999.9
-		axis.Log = axis.Min > 0 && axis.Max/axis.Min > decades && !evenlySpread(points, i, axis.Max)
+	all := append(points.passed, points.unfinished...) //nolint:gocritic // passed keeps its length
+	p.X, p.Y = Axes(all)
+	if p.X.Log = p.X.Log || spec.LogX && p.X.Min > 0; names != nil {
+		p.X = Axis{Min: -0.5, Max: float64(len(names)) - 0.5, Names: names}
 	}
-	if p.X.Names != nil {
-		p.X.Min, p.X.Max = -0.5, float64(len(p.X.Names))-0.5
-	}
-	for _, point := range points {
-		p.Dots[p.Y.place(point[1])][p.X.place(point[0])] = true
-	}
-}
-
-// evenlySpread tells a range such as 1 to 5,000, which reads best on a linear
-// axis, from one whose values crowd near zero.
-func evenlySpread(points [][2]float64, axis int, highest float64) bool {
-	low := 0
-	for _, point := range points {
-		if point[axis] < highest/20 {
-			low++
+	place := func(a Axis, x float64) int { return int(math.Round(a.Share(x) * (PlotSize - 1))) }
+	for i, point := range slices.Backward(all) {
+		dot := &p.Dots[place(p.Y, point.Y)][place(p.X, point.X)]
+		if *dot = UnfinishedDot; i < len(points.passed) {
+			*dot = PassedDot
 		}
 	}
-	return low*3 < len(points)
+	if spec.Ranked {
+		slices.SortFunc(points.passed, func(a, b Point) int { return cmp.Compare(a.X, b.X) })
+		p.Records = improvements(points.passed, spec.Maximize)
+	}
 }
 
-func (a Axis) place(x float64) int {
-	low, high := a.Min/2, a.Max/2 // halved, so that the span cannot overflow
-	if x /= 2; a.Log {
-		x, low, high = math.Log(x), math.Log(low), math.Log(high)
+// improvements returns the points that beat all before them, thinned if they are very many.
+func improvements(points []Point, maximize bool) []Point {
+	var found thinned
+	for i, p := range points {
+		if best := found.last.Y; i == 0 || maximize && p.Y > best || !maximize && p.Y < best {
+			found.add(p)
+		}
 	}
-	share := (x - low) / (high - low)
-	if math.IsNaN(share) {
-		return PlotSize / 2
-	}
-	return int(share * (PlotSize - 1))
-}
-
-// Label writes the value at a share of the way along the axis.
-func (a Axis) Label(share float64) string {
-	x := a.Min*(1-share) + a.Max*share
-	if a.Log {
-		x = math.Pow(a.Min, 1-share) * math.Pow(a.Max, share)
-	}
-	if size := math.Abs(x); size >= 1e3 && size < 1e7 {
-		return strconv.FormatFloat(x, 'f', 0, 64)
-	}
-	return strconv.FormatFloat(x, 'g', 4, 64)
+	return found.all()
 }

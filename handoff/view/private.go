@@ -11,12 +11,18 @@ import (
 )
 
 // Default returns the view that is released unless the operator chooses
-// another: every row, and all columns but the private ones. With no private
-// column it is the zero Spec. It fails if they cannot be told from the rest.
+// another: every row, and all columns but the private ones. Results come best
+// first, if they have a metric and can be sorted. With no metric and no private
+// column it is the zero Spec. It fails if those cannot be told from the rest.
 func Default(ctx context.Context, src Source) (Spec, error) {
 	spec := src.Withhold(Spec{})
+	if src.Kind == Results && src.Search.Metric != "" {
+		if ranked, err := src.ranked(ctx, spec); err == nil {
+			return ranked, nil
+		}
+	}
 	if len(spec.Withheld) == 0 {
-		return spec, nil
+		return spec, ctx.Err()
 	}
 	text, err := src.Text(ctx, "")
 	if err == nil {
@@ -102,8 +108,11 @@ func (s Source) PrivateWarnings(spec Spec) []Warning {
 	switch {
 	case s.Kind == Results:
 		added := slices.DeleteFunc(slices.Clone(s.Private), func(name string) bool {
-			return slices.Contains(spec.Withheld, name) || len(spec.Columns) > 0 &&
-				!slices.ContainsFunc(spec.Columns, func(c Column) bool { return strings.EqualFold(c.Name, columnName(name)) })
+			holds := func(c Column) bool { return strings.EqualFold(c.Name, columnName(name)) }
+			if g := spec.Group; !g.IsZero() && !slices.ContainsFunc(g.By, holds) {
+				return !holds(g.Of) || slices.Contains(spec.Withheld, name)
+			}
+			return slices.Contains(spec.Withheld, name) || len(spec.Columns) > 0 && !slices.ContainsFunc(spec.Columns, holds)
 		})
 		return warn("private columns", "it adds private columns, which the agent was never told: %s", added)
 	case s.Kind == Archive && spec.Member == "":

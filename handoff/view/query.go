@@ -12,11 +12,12 @@ import (
 // both choose their rows through it, so they cannot disagree.
 type query struct {
 	*rowReader
-	spec    Spec
-	chosen  []int // the columns released
-	sortBy  int
-	filters []func(cells []string) bool
-	ragged  int64 // how many ragged rows were met
+	spec     Spec
+	chosen   []int // the columns released
+	sortBy   int
+	statuses Statuses
+	filters  []func(cells []string) bool
+	ragged   int64 // how many ragged rows were met
 }
 
 func newQuery(ctx context.Context, text *io.SectionReader, spec Spec) (*query, error) {
@@ -24,7 +25,7 @@ func newQuery(ctx context.Context, text *io.SectionReader, spec Spec) (*query, e
 	if err != nil {
 		return nil, err
 	}
-	q := &query{rowReader: rows, spec: spec}
+	q := &query{rowReader: rows, spec: spec, statuses: FindStatuses(rows.columns)}
 	if q.chosen, err = rows.findAll(spec.Columns); err != nil {
 		return nil, err
 	}
@@ -113,7 +114,14 @@ func rank[T any](q *query, keep func(cells []string) (T, int), emit func(T) erro
 		})
 	}
 	s := sorter[T]{from: q.rowReader, descending: q.spec.Sort.Descending, limit: limit}
-	if err := q.matches(func(cells []string) error { return s.add(cells, q.sortBy, keep) }); err != nil {
+	err := q.matches(func(cells []string) error {
+		unfinished := q.spec.ByStatus && q.statuses.Unfinished(cells) != ""
+		if unfinished && limit > 0 {
+			return nil
+		}
+		return s.add(cells, q.sortBy, unfinished, keep)
+	})
+	if err != nil {
 		return err
 	}
 	s.sortAndTrim()

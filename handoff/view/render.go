@@ -47,7 +47,12 @@ func (s Source) render(ctx context.Context, w io.Writer, text *io.SectionReader,
 	return err
 }
 
-func cut(ctx context.Context, w io.Writer, text *io.SectionReader, spec Spec) error {
+func cut(ctx context.Context, w io.Writer, text *io.SectionReader, spec Spec) (err error) {
+	if !spec.Group.IsZero() {
+		if text, spec, err = grouped(ctx, text, spec); err != nil {
+			return err
+		}
+	}
 	switch spec.Form {
 	case Table:
 		return writeTable(ctx, w, text, spec)

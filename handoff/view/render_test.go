@@ -265,7 +265,7 @@ func FuzzRender(f *testing.F) {
 				t.Errorf("%v gave %q", spec, got)
 			}
 		}
-		_, _ = NewPlot(t.Context(), inMemory([]byte(text)), Spec{}, Column{Name: "run"}, byLoss.Column)
+		_, _ = NewPlot(t.Context(), inMemory([]byte(text)), PlotSpec{X: Column{Name: "run"}, Y: byLoss.Column})
 		_, err := Compare(t.Context(), source(Results, earlier), source(Results, text), "")
 		if facts, inspectErr := Inspect(t.Context(), source(Results, text)); err != nil || inspectErr != nil || facts.Bytes != int64(len(text)) {
 			t.Error(err, inspectErr, facts)

@@ -21,6 +21,7 @@ type ranked[T any] struct {
 	text   string  // kept only where number alone cannot decide the order
 	order  uint32  // ties keep the table's order
 	size   uint32
+	class  class
 	row    T
 }
 
@@ -35,7 +36,7 @@ type sorter[T any] struct {
 	full       bool // rows[limit-1] is the last row that is kept so far
 }
 
-func (s *sorter[T]) add(cells []string, column int, keep func([]string) (T, int)) error {
+func (s *sorter[T]) add(cells []string, column int, unfinished bool, keep func([]string) (T, int)) error {
 	s.seen++
 	r := ranked[T]{order: s.seen}
 	x, numeric := number.Parse(cells[column])
@@ -45,10 +46,18 @@ func (s *sorter[T]) add(cells []string, column int, keep func([]string) (T, int)
 	if !numeric || math.Abs(x) >= maxExact {
 		r.text = strings.Clone(strings.TrimSpace(cells[column]))
 	}
+	switch {
+	case !numeric && r.text == "":
+		r.class = classEmpty
+	case !numeric:
+		r.class = classText
+	case unfinished:
+		r.class = classUnfinished
+	}
 	if s.full && s.compare(r, s.rows[s.limit-1]) > 0 {
 		return nil
 	}
-	const overhead, slack = 48, 64
+	const overhead, slack = 56, 64
 	row, size := keep(cells)
 	r.row, r.size = row, uint32(size+len(r.text)+overhead)
 	s.rows, s.size = appendRow(s.from, s.rows, r), s.size+int(r.size)
@@ -72,7 +81,7 @@ func (s *sorter[T]) sortAndTrim() {
 }
 
 func (s *sorter[T]) compare(a, b ranked[T]) int {
-	if c := a.class() - b.class(); c != 0 {
+	if c := cmp.Compare(a.class, b.class); c != 0 {
 		return c
 	}
 	var c int
@@ -90,13 +99,12 @@ func (s *sorter[T]) compare(a, b ranked[T]) int {
 	return c
 }
 
-// class puts numbers before text, and text before empty cells.
-func (r ranked[T]) class() int {
-	switch {
-	case !math.IsNaN(r.number):
-		return 0
-	case r.text != "":
-		return 1
-	}
-	return 2
-}
+// class orders rows before their values do, in either direction.
+type class uint8
+
+const (
+	classNumber     class = iota
+	classUnfinished       // the number of a trial that did not pass
+	classText
+	classEmpty
+)

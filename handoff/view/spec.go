@@ -36,6 +36,12 @@ type Spec struct {
 	// cells may stand under the wrong column, so without it they are an error.
 	SkipRagged bool `json:"skip_ragged,omitzero"`
 
+	// Group makes the table one of settings. The other fields then name that table's columns.
+	Group Group `json:"group,omitzero"`
+	// ByStatus keeps a trial that did not pass from being taken for the best. A sort
+	// puts it last, or with a limit leaves it out. Statistics leave out stopped trials.
+	ByStatus bool `json:"by_status,omitzero"`
+
 	// For Table.
 	Sort  Sort `json:"sort,omitzero"`
 	Limit int  `json:"limit,omitzero"`
@@ -88,7 +94,7 @@ func (s Sort) direction() string {
 // check refuses a Spec with a field that its form would ignore, since the
 // view would then be wider than it reads.
 func (s Spec) check() error {
-	picks := len(s.Columns) > 0 || len(s.Filters) > 0 || s.SkipRagged
+	picks := len(s.Columns) > 0 || len(s.Filters) > 0 || s.SkipRagged || s.ByStatus || !s.Group.IsZero()
 	ranks := !s.Sort.IsZero() || s.Limit != 0
 	switch {
 	case !slices.Contains([]Form{Whole, Table, Statistics, Lines, Failures}, s.Form):
@@ -140,6 +146,9 @@ func (s Spec) describe(full bool) string {
 			text = "the whole artifact"
 		}
 	}
+	if !s.Group.IsZero() {
+		text += ", grouped over " + s.nameOver(full) + " (mean, standard deviation and count)"
+	}
 	if s.SkipRagged {
 		text += ", ragged rows left out"
 	}
@@ -153,11 +162,15 @@ func (s Spec) describe(full bool) string {
 }
 
 func (s Spec) describeRows(full bool) string {
-	text := "all rows"
+	noun, finished := "row", "passed trials"
+	if !s.Group.IsZero() {
+		noun, finished = "setting", "complete settings"
+	}
+	text := "all " + noun + "s"
 	if s.Limit == 1 {
-		text = "the first row"
+		text = "the first " + noun
 	} else if s.Limit > 1 {
-		text = "the first " + Count(int64(s.Limit), "row")
+		text = "the first " + Count(int64(s.Limit), noun)
 	}
 	if !s.Sort.IsZero() {
 		name := shorten(s.Sort.Column.String())
@@ -165,6 +178,16 @@ func (s Spec) describeRows(full bool) string {
 			name = "a withheld column"
 		}
 		text += " by " + name + ", " + s.Sort.direction()
+	}
+	// That some trial did not pass is a result, so only a view that shows it says so.
+	switch {
+	case !s.ByStatus || !full && s.mayLeaveOut(Column{Name: StatusColumn}):
+	case s.Form == Statistics:
+		text += " but stopped trials"
+	case s.Limit > 0:
+		text += ", " + finished + " only"
+	default:
+		text += ", " + finished + " first"
 	}
 	switch {
 	case len(s.Filters) == 0:
@@ -175,9 +198,20 @@ func (s Spec) describeRows(full bool) string {
 	return text + ", filtered by the operator"
 }
 
+// nameOver names the parameter that is grouped over. No view holds it, but the agent knows it unless it is private.
+func (s Spec) nameOver(full bool) string {
+	if !full && s.withholds(s.Group.Over) {
+		return "a withheld column"
+	}
+	return shorten(s.Group.Over.String())
+}
+
 func (s Spec) mayLeaveOut(c Column) bool {
-	return len(s.Columns) > 0 && !slices.Contains(s.Columns, c) ||
-		slices.ContainsFunc(s.Withheld, func(name string) bool { return strings.EqualFold(columnName(name), c.Name) })
+	return len(s.Columns) > 0 && !slices.Contains(s.Columns, c) || s.withholds(c)
+}
+
+func (s Spec) withholds(c Column) bool {
+	return slices.ContainsFunc(s.Withheld, func(name string) bool { return strings.EqualFold(columnName(name), c.Name) })
 }
 
 func (s Spec) describeColumns(full bool) string {

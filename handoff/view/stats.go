@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,11 +44,10 @@ func (s *Summary) add(cell string) {
 	s.squares += distance * (x - s.mean)
 }
 
-// Fields returns the summary as it is shown and released. What is undefined is
-// empty; stddev is the sample's. An infinite value makes the mean infinite.
-func (s Summary) Fields() []string {
+// moments returns the mean and the sample's standard deviation. What is
+// undefined is empty. An infinite value makes the mean infinite.
+func (s Summary) moments() (mean, stddev string) {
 	const digits = 10
-	var mean, stddev string
 	switch {
 	case s.Numbers == 0, math.IsInf(s.min, -1) && math.IsInf(s.max, 1):
 	case math.IsInf(s.min, -1):
@@ -60,6 +60,12 @@ func (s Summary) Fields() []string {
 	if s.Numbers > 1 && !math.IsInf(s.min, 0) && !math.IsInf(s.max, 0) {
 		stddev = strconv.FormatFloat(math.Sqrt(s.squares/float64(s.Numbers-1)), 'g', digits, 64)
 	}
+	return mean, stddev
+}
+
+// Fields returns the summary as it is shown and released.
+func (s Summary) Fields() []string {
+	mean, stddev := s.moments()
 	return []string{
 		s.Column.String(), strconv.FormatInt(s.Numbers, 10), strconv.FormatInt(s.Others, 10),
 		s.minText, s.maxText, mean, stddev,
@@ -67,17 +73,24 @@ func (s Summary) Fields() []string {
 }
 
 // Summarise returns the statistics of spec's columns, over the rows that pass its filters.
+// The run number is left out, unless there is no other column.
 func Summarise(ctx context.Context, text *io.SectionReader, spec Spec) ([]Summary, error) {
 	spec.Form = Statistics
 	q, err := newQuery(ctx, text, spec)
 	if err != nil {
 		return nil, err
 	}
+	if len(q.chosen) > 1 {
+		q.chosen = slices.DeleteFunc(q.chosen, func(i int) bool { return i == 0 && q.columns[i].Name == RunColumn })
+	}
 	summaries := make([]Summary, len(q.chosen))
 	for i, column := range q.chosen {
 		summaries[i].Column = q.columns[column]
 	}
 	return summaries, q.matches(func(cells []string) error {
+		if spec.ByStatus && q.statuses.Unfinished(cells) == statusStopped {
+			return nil
+		}
 		for i, column := range q.chosen {
 			summaries[i].add(cells[column])
 		}

@@ -16,13 +16,18 @@ import (
 	"glados-agent/internal/panics"
 )
 
-// TableDiff is the rows that differ between two tables, in the later table's
-// order, and then the removed ones.
+// TableDiff is the rows that differ between two tables, and then the removed
+// ones. They come best first if there is a metric, and otherwise in their table's order.
 type TableDiff struct {
 	Columns []Column // the parameters, then the results
 	keys    int      // how many of Columns are parameters
 	sides   [2]diffSide
-	changes [][2]int64 // a row's offset on each side, or absent
+	changes []change
+}
+
+type change struct {
+	offsets [2]int64 // of the row on each side, or absent
+	score   float64
 }
 
 const absent = math.MaxInt64
@@ -35,13 +40,14 @@ type diffSide struct {
 	ragged  int64
 }
 
-// rowDigest is a hash of a row, so that a table of any width is compared in 24 bytes a row.
+// rowDigest is a hash of a row, so that a table of any width is compared in 32 bytes a row.
 type rowDigest struct {
 	key, values uint64
 	offset      int64
+	score       float64 // the lowest is the best
 }
 
-func compareTables(ctx context.Context, before, after *io.SectionReader, parameters []string) (*Diff, error) {
+func compareTables(ctx context.Context, before, after *io.SectionReader, src Source) (*Diff, error) {
 	t := &TableDiff{sides: [2]diffSide{{text: before}, {text: after}}}
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range t.sides {
@@ -51,12 +57,12 @@ func compareTables(ctx context.Context, before, after *io.SectionReader, paramet
 		}
 	}
 	d := &Diff{Unit: "row", Table: t}
-	shared := t.align(d, parameters)
+	shared := t.align(d, src.Parameters)
 	seed := maphash.MakeSeed() // random, so that no table can be made to collide
 	for i := range t.sides {
 		group.Go(func() error {
 			// A panic here would end the process, and print its value.
-			return panics.Catch(func() error { return t.sides[i].digest(seed, t.keys, shared) })
+			return panics.Catch(func() error { return t.sides[i].digest(seed, t.keys, shared, src.Search) })
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -120,8 +126,9 @@ func (c Column) IsParameter(parameters []string, columns []Column) bool {
 	return slices.Contains(parameters, c.Name) && (c.Nth == 0 || !slices.Contains(columns, Column{c.Name, c.Nth + 1}))
 }
 
-func (s *diffSide) digest(seed maphash.Seed, keys, shared int) error {
+func (s *diffSide) digest(seed maphash.Seed, keys, shared int, search Search) error {
 	var buf []byte
+	score := search.scorer(s.rows.columns)
 	hash := func(cells []string, places []int) uint64 {
 		buf = buf[:0]
 		for _, place := range places {
@@ -137,7 +144,7 @@ func (s *diffSide) digest(seed maphash.Seed, keys, shared int) error {
 		if len(s.digests) == maxRows {
 			return errManyRows
 		}
-		s.digests = appendRow(s.rows, s.digests, rowDigest{hash(cells, s.places[:keys]), hash(cells, s.places[keys:shared]), s.rows.offset})
+		s.digests = appendRow(s.rows, s.digests, rowDigest{hash(cells, s.places[:keys]), hash(cells, s.places[keys:shared]), s.rows.offset, score(cells)})
 		return nil
 	})
 	if err == nil {
@@ -167,27 +174,32 @@ func SameValue(a, b string) bool { return slices.Equal(appendValue(nil, a), appe
 func (t *TableDiff) match(d *Diff) {
 	old, fresh := t.sides[0].digests, t.sides[1].digests
 	t.sides[0].digests, t.sides[1].digests = nil, nil
-	t.changes = make([][2]int64, 0, max(len(old), len(fresh))*9/8)
-	note := func(op Op, before, after int64) {
+	t.changes = make([]change, 0, max(len(old), len(fresh))*9/8)
+	note := func(op Op, before, after int64, score float64) {
 		d.count(op)
-		t.changes = append(t.changes, [2]int64{before, after})
+		t.changes = append(t.changes, change{[2]int64{before, after}, score})
 	}
 	for len(old)+len(fresh) > 0 {
 		switch {
 		case len(fresh) == 0 || len(old) > 0 && old[0].key < fresh[0].key:
-			note(Removed, old[0].offset, absent)
+			note(Removed, old[0].offset, absent, old[0].score)
 			old = old[1:]
 		case len(old) == 0 || fresh[0].key < old[0].key:
-			note(Added, absent, fresh[0].offset)
+			note(Added, absent, fresh[0].offset, fresh[0].score)
 			fresh = fresh[1:]
 		default:
 			if old[0].values != fresh[0].values {
-				note(Changed, old[0].offset, fresh[0].offset)
+				note(Changed, old[0].offset, fresh[0].offset, fresh[0].score)
 			}
 			old, fresh = old[1:], fresh[1:]
 		}
 	}
-	slices.SortFunc(t.changes, func(a, b [2]int64) int { return cmp.Or(cmp.Compare(a[1], b[1]), cmp.Compare(a[0], b[0])) })
+	slices.SortFunc(t.changes, func(a, b change) int {
+		if (a.offsets[1] == absent) == (b.offsets[1] == absent) && a.score != b.score {
+			return cmp.Compare(a.score, b.score)
+		}
+		return cmp.Or(cmp.Compare(a.offsets[1], b.offsets[1]), cmp.Compare(a.offsets[0], b.offsets[0]))
+	})
 }
 
 // Len is the number of rows that differ.
@@ -198,10 +210,10 @@ func (t *TableDiff) Len() int { return len(t.changes) }
 func (t *TableDiff) Row(i int) (before, after []string, err error) {
 	var rows [2][]string
 	for s, side := range t.sides {
-		if t.changes[i][s] == absent {
+		if t.changes[i].offsets[s] == absent {
 			continue
 		}
-		cells, err := rowAt(side.text, t.changes[i][s])
+		cells, err := rowAt(side.text, t.changes[i].offsets[s])
 		if err != nil {
 			return nil, nil, err
 		}

@@ -13,6 +13,8 @@ const (
 	bombRatio   = 100
 )
 
+const whatIsMasked = "only known ones are masked"
+
 // Warning is something to know before a release.
 type Warning struct {
 	Short string // a word or two, for the queue
@@ -31,7 +33,7 @@ func Warnings(f Facts, trials, lastReleaseBytes int64) []Warning {
 			list = append(list, Warning{short, long})
 		}
 	}
-	add(f.Secret, "secret?", "some text looks like a secret; only GitHub tokens are masked")
+	add(f.Secret, "secret?", "some text looks like a secret; "+whatIsMasked)
 	add(f.Hidden && !f.Binary, "hidden characters", "it holds control, bidirectional or zero-width characters")
 	add(f.Binary, "binary", "it holds binary content")
 	add(f.NotUTF8 && !f.Binary, "not UTF-8", "some of it is not UTF-8 text; that part cannot be released")

@@ -93,14 +93,22 @@ func (z *Zip) Text(ctx context.Context, name string) (*io.SectionReader, error) 
 	if name == "" {
 		return z.listing(), nil
 	}
+	m, err := z.find(name)
+	if err != nil {
+		return nil, err
+	}
+	return z.Peek(ctx, m, m.Size)
+}
+
+func (z *Zip) find(name string) (Member, error) {
 	i, found := slices.BinarySearchFunc(z.Members, name, func(m Member, name string) int { return compareNames(m.Name, name) })
 	switch {
 	case !found:
-		return nil, fmt.Errorf("there is no member %q", shorten(name))
+		return Member{}, fmt.Errorf("there is no member %q", shorten(name))
 	case i+1 < len(z.Members) && z.Members[i+1].Name == name:
-		return nil, fmt.Errorf("several members are named %q", shorten(name))
+		return Member{}, fmt.Errorf("several members are named %q", shorten(name))
 	}
-	return z.Peek(ctx, z.Members[i], z.Members[i].Size)
+	return z.Members[i], nil
 }
 
 // Peek returns up to limit bytes of a member's masked content.

@@ -14,9 +14,11 @@ import (
 // Spec returns the view that the screen says it would release.
 func (m *Model) Spec() view.Spec {
 	spec := m.spec
+	spec.ByStatus = spec.Form == view.Statistics || !spec.Sort.IsZero()
 	if grid := m.doc.whole(); isTabular(spec) && grid != nil {
 		spec.SkipRagged = spec.SkipRagged || grid.Ragged > 0
 		spec.Sort.Text = grid.IsText(spec.Sort.Column)
+		spec.ByStatus = spec.ByStatus && grid.Statuses >= 0 && (spec.Sort.IsZero() || m.isResult(spec.Sort.Column, grid.Columns))
 	}
 	return spec
 }
@@ -34,8 +36,8 @@ func (m *Model) choose(spec view.Spec) {
 }
 
 func (m *Model) apply(spec view.Spec) {
-	if m.spec = spec; spec.Member != m.doc.member {
-		m.open(spec.Member)
+	if m.spec = spec; spec.Member != m.doc.member || !reflect.DeepEqual(spec.Group, m.doc.group) {
+		m.open(spec.Member, spec.Group)
 	}
 }
 
@@ -78,12 +80,17 @@ func (m *Model) viewKeys() ui.Keys {
 	return keys
 }
 
-// edit changes the table or statistics view. From another form it starts with the whole table.
-func (m *Model) edit(change func(*view.Spec)) {
-	spec := m.spec
-	if !isTabular(spec) {
-		spec = m.reshaped(view.Table)
+// tableSpec is the table or statistics view. From another form it is the whole table.
+func (m *Model) tableSpec() view.Spec {
+	if isTabular(m.spec) {
+		return m.spec
 	}
+	return m.reshaped(view.Table)
+}
+
+// edit changes the table or statistics view.
+func (m *Model) edit(change func(*view.Spec)) {
+	spec := m.tableSpec()
 	change(&spec)
 	if spec.Form == view.Statistics && (spec.Limit > 0 || !spec.Sort.IsZero()) {
 		m.notice = "statistics have no order or limit: press S to release rows"

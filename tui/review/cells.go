@@ -5,6 +5,7 @@ import (
 
 	"charm.land/lipgloss/v2"
 
+	"glados-agent/handoff/view"
 	"glados-agent/tui/ui"
 )
 
@@ -18,6 +19,20 @@ type cell struct {
 	text  string
 	style *lipgloss.Style // nil for plain
 	right bool
+	// fit, if set, draws the cell in at most w cells, in place of text. What it returns is safe.
+	fit func(w int) string
+}
+
+func (x cell) within(w int) string {
+	if x.fit != nil {
+		return x.fit(w)
+	}
+	return shortValue(x.text, w)
+}
+
+// nameCell is a column's name, shortened to fit between marks that stay whole.
+func nameCell(before string, c view.Column, after string) cell {
+	return cell{fit: func(w int) string { return before + shortName(c.String(), w-ui.Width(before+after)) + after }}
 }
 
 // row is a row of a table on screen. It makes only the cells that are in sight.
@@ -31,6 +46,8 @@ type cells struct {
 	ui.List
 	column int
 	left   int
+	lead   int // how many of the first columns are narrowed to be in sight together
+	gap    int
 	widths map[int]int // they only grow, so that scrolling does not shake the table
 }
 
@@ -61,13 +78,24 @@ func (c *cells) render(t *ui.Theme, header row, rows, columns, w, h int, rowAt f
 	for i := from; i < to; i++ {
 		shown = append(shown, rowAt(i))
 	}
-	width := func(column int) int {
+	natural := func(column int) int {
 		for _, r := range shown {
-			c.widen(column, ui.Width(ui.Safe(r.cell(column).text, maxCellWidth)))
+			c.widen(column, ui.Width(r.cell(column).within(maxCellWidth)))
 		}
 		return c.widths[column]
 	}
 	const margins = 4 // the cursor and the mark on the left, the arrow on the right
+	lead := make([]int, min(c.lead, columns))
+	for i := range lead {
+		lead[i] = natural(i)
+	}
+	c.gap = squeeze(lead, w-margins)
+	width := func(column int) int {
+		if column < len(lead) {
+			return lead[column]
+		}
+		return natural(column)
+	}
 	c.reveal(columns, w-margins, width)
 
 	lines := make([]string, len(shown))
@@ -77,13 +105,42 @@ func (c *cells) render(t *ui.Theme, header row, rows, columns, w, h int, rowAt f
 		for i, r := range shown {
 			lines[i] += c.draw(t, r.cell(next), cellWidth, free, i > 0 && from+i-1 == c.Index, next == c.column)
 		}
-		free -= cellWidth + cellGap
+		free -= cellWidth + c.gap
 	}
 	for i, r := range shown[1:] {
 		lines[i+1] = c.frameRow(t, r.mark, lines[i+1], from+i == c.Index, w)
 	}
-	lines[0] = arrow(t, "‹", c.left > 0) + "  " + ui.Fit(lines[0], w-margins) + arrow(t, "›", next < columns || free < -cellGap)
+	lines[0] = arrow(t, "‹", c.left > 0) + "  " + ui.Fit(lines[0], w-margins) + arrow(t, "›", next < columns || free < -c.gap)
 	return lines
+}
+
+// squeeze narrows columns, the widest first, until they fit in the free cells or
+// can be no narrower. It returns the gap to leave between them. The first, which
+// is the metric, gives way last.
+func squeeze(widths []int, free int) (gap int) {
+	const narrowest, favour = 5, 4
+	over := cellGap*(len(widths)-1) - free
+	for _, w := range widths {
+		over += w
+	}
+	for gap = cellGap; over > 0 && len(widths) > 0; over-- {
+		widest, most := 0, widths[0]-favour
+		for i := 1; i < len(widths); i++ {
+			if widths[i] >= most {
+				widest, most = i, widths[i]
+			}
+		}
+		if most < numberWidth && gap > 1 {
+			if gap, over = 1, over-(len(widths)-1); over <= 0 {
+				break
+			}
+		}
+		if most <= narrowest {
+			break
+		}
+		widths[widest]--
+	}
+	return gap
 }
 
 // reveal scrolls sideways until the cursor's column is in sight.
@@ -91,7 +148,7 @@ func (c *cells) reveal(columns, free int, width func(int) int) {
 	c.column = max(min(c.column, columns-1), 0)
 	first := c.column
 	for free -= width(first); first > c.left; first-- {
-		if free -= width(first-1) + cellGap; free < 0 {
+		if free -= width(first-1) + c.gap; free < 0 {
 			break
 		}
 	}
@@ -100,12 +157,12 @@ func (c *cells) reveal(columns, free int, width func(int) int) {
 
 // draw returns a cell and the gap after it, in no more than the free cells.
 func (c *cells) draw(t *ui.Theme, x cell, width, free int, onRow, onColumn bool) string {
-	text := ui.Safe(x.text, width)
+	text := x.within(width)
 	if x.right && width <= free {
 		text = ui.FitRight(text, width)
 	}
 	text = ui.Fit(text, min(width, free))
-	gap := strings.Repeat(" ", max(min(cellGap, free-width), 0))
+	gap := strings.Repeat(" ", max(min(c.gap, free-width), 0))
 	switch {
 	case onRow && onColumn:
 		return t.Focus.Render(text) + t.Selected.Render(gap)

@@ -18,10 +18,11 @@ import (
 // diffPane compares the document with the last release's.
 type diffPane struct {
 	*Model
-	diff  job[*view.Diff]
-	cells cells
-	shift int // how far lines are scrolled sideways
-	rows  rowCache[[2][]string]
+	diff   job[*view.Diff]
+	cells  cells
+	shift  int // how far lines are scrolled sideways
+	layout layout
+	rows   rowCache[[2][]string]
 }
 
 func (p *diffPane) title() string {
@@ -53,6 +54,12 @@ func (p *diffPane) load() {
 	p.diff.want(&p.tasks, nil, "comparing", total, func(ctx context.Context) (*view.Diff, error) {
 		return view.Compare(ctx, before, after, member)
 	})
+	p.diff.then = func() {
+		if d := p.diff.value; d != nil && d.Table != nil {
+			p.layout = p.layOut(d.Table.Columns, view.Group{})
+			p.cells.lead = p.layout.lead
+		}
+	}
 }
 
 func (p *diffPane) keys() ui.Keys {
@@ -130,7 +137,11 @@ func opStyle(t *ui.Theme, op view.Op) *lipgloss.Style {
 
 func (p *diffPane) renderTable(table *view.TableDiff, w, h int) []string {
 	t := p.theme
-	header := row{cell: func(i int) cell { return cell{text: table.Columns[i].String(), style: &t.Strong} }}
+	header := row{cell: func(place int) cell {
+		c := nameCell("", table.Columns[p.layout.order[place]], "")
+		c.style = &t.Strong
+		return c
+	}}
 	return p.cells.render(t, header, table.Len(), len(table.Columns), w, h, func(i int) row {
 		before, after := p.read(table, i)
 		return diffRow(t, before, after)
@@ -143,16 +154,21 @@ func (p *diffPane) read(table *view.TableDiff, i int) (before, after []string) {
 		if err != nil {
 			p.notice = err.Error()
 		}
-		return [2][]string{before, after}
+		return [2][]string{p.layout.arrange(before), p.layout.arrange(after)}
 	})
 	return sides[0], sides[1]
 }
 
-// change spells out the cell under the cursor, if it changed: the table may have cut off what differs.
+// change spells out the cell under the cursor, if it changed or may have been shortened.
 func (p *diffPane) change(table *view.TableDiff, w int) string {
 	before, after := p.read(table, p.cells.Index)
 	if i := p.cells.column; i < min(len(before), len(after)) && !view.SameValue(before[i], after[i]) {
 		return ui.Safe(before[i], w/2) + p.theme.Faint.Render(" → ") + ui.Safe(after[i], w/2)
+	}
+	for _, values := range [][]string{after, before} {
+		if i := p.cells.column; i < len(values) && shortValue(values[i], numberWidth) != values[i] {
+			return p.theme.Faint.Render(ui.Safe(table.Columns[p.layout.order[i]].String(), w/3)+" = ") + ui.Safe(values[i], w)
+		}
 	}
 	return ""
 }
@@ -166,7 +182,6 @@ func diffRow(t *ui.Theme, before, after []string) row {
 	}
 	style := opStyle(t, op)
 	return row{cell{text: string(op), style: style}, func(i int) cell {
-		const side = (maxCellWidth - len(" > ")) / 2
 		switch {
 		case i >= len(values):
 			return cell{}
@@ -175,6 +190,14 @@ func diffRow(t *ui.Theme, before, after []string) row {
 		case view.SameValue(before[i], after[i]):
 			return cell{text: values[i]}
 		}
-		return cell{text: ui.Safe(cmp.Or(before[i], "∅"), side) + " → " + ui.Safe(cmp.Or(after[i], "∅"), side), style: style}
+		return cell{style: style, fit: func(w int) string {
+			const narrowest = 5
+			side := (w - len(" > ")) / 2
+			if side < narrowest && len(before[i])+len(after[i])+len(" > ") > w {
+				return "→" + shortValue(cmp.Or(after[i], "∅"), w-1)
+			}
+			old := shortValue(cmp.Or(before[i], "∅"), max(side, w-len(" > ")-len(after[i]))) + " → "
+			return old + shortValue(cmp.Or(after[i], "∅"), w-ui.Width(old))
+		}}
 	}}
 }

@@ -14,13 +14,17 @@ const firstRows = 200
 
 // document is the text that views are cut from, with the panes that show it:
 // the artifact, a member of the archive, or the archive's list of members.
+// Under a grouping, the panes show the table of settings that is made from it.
 type document struct {
 	*Model
-	member  string
-	text    job[*io.SectionReader]
-	head    job[*view.Grid] // the first rows, at once
-	all     job[*view.Grid]
-	private job[map[view.Column]string]
+	member   string
+	group    view.Group
+	layout   layout // set with head
+	text     job[*io.SectionReader]
+	head     job[*view.Grid] // the first rows, at once
+	all      job[*view.Grid]
+	warnings job[[]view.Warning] // of a member
+	private  job[map[view.Column]string]
 
 	table *tablePane // with stats and plot, nil unless the text is meant to be a table
 	stats *statsPane
@@ -30,11 +34,11 @@ type document struct {
 }
 
 // open replaces the document, and stops the work on the one before.
-func (m *Model) open(member string) {
+func (m *Model) open(member string, group view.Group) {
 	for len(m.running) > 0 {
 		m.drop(m.running[0])
 	}
-	d := &document{Model: m, member: member, diff: &diffPane{Model: m}}
+	d := &document{Model: m, member: member, group: group, diff: &diffPane{Model: m}}
 	m.doc, m.size, m.active = d, job[view.Facts]{}, nil
 	if m.files == nil || member != "" {
 		d.lines = &textPane{Model: m}
@@ -48,6 +52,8 @@ func (m *Model) open(member string) {
 
 func (d *document) panes() []pane {
 	switch {
+	case d.table != nil && !d.group.IsZero():
+		return []pane{d.table, d.stats, d.plot, d.diff}
 	case d.table != nil:
 		return []pane{d.table, d.stats, d.plot, d.diff, d.lines}
 	case d.lines != nil:
@@ -65,12 +71,17 @@ func (d *document) load() {
 		return view.Select(ctx, text, view.Spec{Limit: firstRows})
 	})
 	d.head.then = func() {
-		if g := d.head.value; g != nil && len(g.Columns) > 1 && g.Columns[0].Name == view.RunColumn {
+		g := d.head.value
+		if g == nil {
+			return
+		}
+		d.layout = d.layOut(g.Columns, d.group)
+		if d.table.cells.lead = d.layout.lead; len(g.Columns) > 1 && g.Columns[d.layout.order[0]].Name == view.RunColumn {
 			d.table.cells.column = 1 // the first result
 		}
 	}
 	if d.head.ok() {
-		names := d.defaultSpec().Withheld
+		names := d.withheldByDefault()
 		scan(d.Model, &d.private, nil, "", func(ctx context.Context, text *io.SectionReader) (map[view.Column]string, error) {
 			return view.PrivateColumns(ctx, text, names)
 		})
@@ -78,7 +89,7 @@ func (d *document) load() {
 			return view.Select(ctx, text, view.Spec{})
 		})
 	}
-	if err := cmp.Or(d.head.err, d.all.err); errors.Is(err, view.ErrNotTable) {
+	if err := cmp.Or(d.head.err, d.all.err); errors.Is(err, view.ErrNotTable) && d.group.IsZero() {
 		d.table, d.stats, d.plot = nil, nil, nil
 		d.active, d.lines.why = d.lines, err.Error()
 	}
@@ -94,7 +105,13 @@ func (d *document) loadText() {
 			text = d.files.tree.value.zip.Text
 		}
 	}
-	d.text.want(&d.tasks, nil, "opening", 0, func(ctx context.Context) (*io.SectionReader, error) { return text(ctx, d.member) })
+	d.text.want(&d.tasks, nil, "opening", 0, func(ctx context.Context) (*io.SectionReader, error) {
+		whole, err := text(ctx, d.member)
+		if err != nil || d.group.IsZero() {
+			return whole, err
+		}
+		return d.group.Apply(ctx, whole)
+	})
 }
 
 // opened reports whether the first screen can be drawn.

@@ -134,10 +134,12 @@ func (m *Model) releaseLines(w int) []string {
 	} else {
 		lines = append(lines, m.sizeLine(w))
 	}
+	warnings := m.doc.warnings.value
 	if m.in.Agent != "" {
-		for _, warning := range m.in.Source.PrivateWarnings(m.spec) {
-			lines = append(lines, wrapStyled("! "+warning.Long, t.Warning, w, 2)...)
-		}
+		warnings = slices.Concat(warnings, m.in.Source.PrivateWarnings(m.spec))
+	}
+	for _, warning := range warnings {
+		lines = append(lines, wrapStyled("! "+warning.Long, t.Warning, w, 2)...)
 	}
 	for i := range lines {
 		lines[i], label = label+lines[i], indent
@@ -167,7 +169,7 @@ func (m *Model) sizeLine(w int) string {
 		line = ui.Spread(line, hint, w)
 	} else if m.offersLast() && free >= len(". last view") {
 		line = ui.Spread(line, ui.Clip(m.hint(".", "last view: "+ui.Safe(m.describe(m.lastSpec()), w)), free), w)
-	} else if hint := m.hint("S", "statistics only"); m.doc.table != nil && same(m.spec, m.allRows()) && free >= ui.Width(hint) {
+	} else if hint := m.hint("S", "statistics only"); m.doc.table != nil && (same(m.spec, m.allRows()) || same(m.spec, m.opening.value)) && free >= ui.Width(hint) {
 		line = ui.Spread(line, hint, w)
 	}
 	return line

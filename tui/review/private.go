@@ -8,8 +8,8 @@ import (
 	"glados-agent/tui/ui"
 )
 
-// defaultSpec is the view that the review opens on. The operator's own copy withholds nothing.
-func (m *Model) defaultSpec() view.Spec { return m.withhold(view.Spec{}) }
+// withheldByDefault names the private parameters. The operator's own copy withholds nothing.
+func (m *Model) withheldByDefault() []string { return m.withhold(view.Spec{}).Withheld }
 
 func (m *Model) withhold(spec view.Spec) view.Spec {
 	if m.in.Agent == "" {
@@ -23,6 +23,7 @@ func (m *Model) withhold(spec view.Spec) view.Spec {
 func (m *Model) lastSpec() view.Spec {
 	spec := m.withhold(*m.in.LastSpec)
 	spec.Errors = spec.Errors && m.in.Source.Log != nil
+	spec.ByStatus = false // Spec adds it
 	return spec
 }
 
@@ -32,7 +33,7 @@ func (m *Model) privateName(c view.Column) string {
 	if m.doc.private.ok() {
 		return m.doc.private.value[c]
 	}
-	names := m.defaultSpec().Withheld
+	names := m.withheldByDefault()
 	if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, c.Name) }); i >= 0 {
 		return names[i]
 	}
@@ -46,7 +47,7 @@ func (m *Model) isWithheld(c view.Column) bool {
 // withheldAfter returns the names that stay withheld once the view gains or loses a column.
 func (m *Model) withheldAfter(c view.Column, in bool) (names []string) {
 	changed := m.privateName(c)
-	for _, name := range m.defaultSpec().Withheld {
+	for _, name := range m.withheldByDefault() {
 		if name == changed && !in || name != changed && slices.Contains(m.spec.Withheld, name) {
 			names = append(names, name)
 		}
@@ -77,7 +78,7 @@ func (m *Model) extraKeys() (keys ui.Keys) {
 			}
 			m.choose(simplest(spec))
 		}))
-	case len(m.defaultSpec().Withheld) > 0:
+	case len(m.withheldByDefault()) > 0:
 		keys = append(keys, ui.Act("P", "withhold private columns", func() { m.choose(m.withhold(spec)) }))
 	}
 	return keys

@@ -45,6 +45,7 @@ type Model struct {
 
 	spec    view.Spec
 	history []view.Spec
+	opening job[view.Spec]  // the default view, where it takes reading to know it
 	size    job[view.Facts] // of the view
 
 	doc    *document
@@ -64,8 +65,8 @@ func New(in Input, theme *ui.Theme) (*Model, tea.Cmd) {
 	if in.Source.Kind == view.Archive {
 		m.files = &filesPane{Model: m}
 	}
-	m.spec = m.defaultSpec()
-	m.open("")
+	m.spec = m.likelyDefault()
+	m.open("", view.Group{})
 	return m, m.Update(nil)
 }
 
@@ -109,11 +110,21 @@ func (m *Model) load() {
 	if d.diff.load(); d.table != nil {
 		d.table.load() // also out of sight: it finds a sort that cannot be done
 	}
+	m.loadDefault()
 	spec, src := m.Spec(), m.in.Source
+	if member := d.member; member != "" {
+		d.warnings.want(&m.tasks, nil, "", 0, func(ctx context.Context) ([]view.Warning, error) { return src.MemberWarnings(ctx, member) })
+	}
 	if spec.Limit == 0 {
 		spec.Sort = view.Sort{} // the order changes no size
 	}
 	scan(m, &m.size, spec, "", func(ctx context.Context, text *io.SectionReader) (view.Facts, error) {
+		if !spec.Group.IsZero() { // text is already grouped
+			var err error
+			if text, err = src.Text(ctx, spec.Member); err != nil {
+				return view.Facts{}, err
+			}
+		}
 		return src.Measure(ctx, text, spec)
 	})
 }
@@ -156,7 +167,7 @@ func (m *Model) keys() ui.Keys {
 		ui.Act("tab", "panes", func() { m.switchPane(1) }),
 		ui.Act("shift+tab", "", func() { m.switchPane(-1) }),
 	}
-	keys = slices.Concat(keys, m.active.keys(), m.extraKeys(), m.viewKeys())
+	keys = slices.Concat(keys, m.rankKeys(), m.active.keys(), m.extraKeys(), m.viewKeys())
 	if m.doc.member != "" {
 		keys = append(keys, ui.Act("esc", "close member", func() { m.choose(view.Spec{}) }))
 	}

@@ -165,11 +165,11 @@ func TestWorkShowsItsProgressAndStopsOnClose(t *testing.T) {
 
 // Keys come at random, and often before the work of the last one is done.
 func TestAnyKeysInAnyOrder(t *testing.T) {
-	keys := keyPresses("tab tab tab enter enter esc space j k l h G g 0 $ pgdown pgup s t f x c S F L v : / n N [ ] . a u D i 1 2 < backspace")
+	keys := keyPresses("tab tab tab enter enter esc space j k l h G g 0 $ pgdown pgup s t f x c S F L v : / n N [ ] . a u D i b b m m P 1 2 < backspace")
 	random := rand.New(rand.NewPCG(5, 6))
 	late := func() Input { return artifact(view.Results, "a,b\n"+strings.Repeat("1,2\n", 300)+`"`) }
-	for _, in := range []func() Input{results, logs, archive, warned, late} {
-		for range 6 {
+	for _, in := range []func() Input{results, logs, archive, warned, late, repeated, search60} {
+		for range 4 {
 			o := start(t, in())
 			for range 150 {
 				if o.run(o.Update(keys[random.IntN(len(keys))])); random.IntN(3) == 0 {

@@ -3,11 +3,8 @@ package review
 import (
 	"context"
 	"io"
-	"math"
-	"strconv"
 
 	"glados-agent/handoff/view"
-	"glados-agent/internal/number"
 	"glados-agent/tui/ui"
 )
 
@@ -21,7 +18,7 @@ type statsPane struct {
 func (p *statsPane) title() string { return "Stats" }
 
 func (p *statsPane) load() {
-	spec := view.Spec{Filters: p.spec.Filters, SkipRagged: true}
+	spec := view.Spec{Filters: p.spec.Filters, ByStatus: true, SkipRagged: true}
 	scan(p.Model, &p.summaries, spec, "summarising", func(ctx context.Context, text *io.SectionReader) ([]view.Summary, error) {
 		return view.Summarise(ctx, text, spec)
 	})
@@ -40,14 +37,14 @@ func (p *statsPane) render(w, h int) (lines []string, detail, position string) {
 		return p.waiting(p.summaries.err, w, h)
 	}
 	t, summaries := p.theme, p.summaries.value
-	header := row{cell: func(i int) cell { return cell{view.SummaryFields[i], &t.Strong, i > 0} }}
+	header := row{cell: func(i int) cell { return cell{text: view.SummaryFields[i], style: &t.Strong, right: i > 0} }}
 	lines = p.cells.render(t, header, len(summaries), len(view.SummaryFields), w, h, func(i int) row {
-		fields, name := summaries[i].Fields(), p.columnCell(summaries[i].Column)
+		fields, name := summaries[i].Fields(), p.columnCell(summaries[i].Column, "")
 		return row{cell: func(field int) cell {
 			if field == 0 {
 				return name
 			}
-			c := cell{text: rounded(fields[field]), right: true}
+			c := cell{text: fields[field], right: true}
 			if name.style == &t.Faint {
 				c.style = name.style
 			}
@@ -60,17 +57,8 @@ func (p *statsPane) render(w, h int) (lines []string, detail, position string) {
 	if len(p.spec.Filters) > 0 {
 		position = "over " + view.Count(s.Numbers+s.Others, "filtered row")
 	}
-	return lines, detail, position
-}
-
-// rounded shortens a long number. The line under the table has it in full.
-func rounded(text string) string {
-	const longest, digits = 8, 5
-	if x, ok := number.Parse(text); ok && len(text) > longest {
-		if size := math.Abs(x); size >= 1e4 && size < 1e9 {
-			return strconv.FormatFloat(x, 'f', 0, 64)
-		}
-		return strconv.FormatFloat(x, 'g', digits, 64)
+	if all := p.doc.all.value; all != nil && len(p.spec.Filters) == 0 && all.Statuses >= 0 && s.Numbers+s.Others < int64(all.Len())-all.Ragged {
+		position = "over " + view.Count(s.Numbers+s.Others, "row") + ", not the stopped"
 	}
-	return text
+	return lines, detail, position
 }

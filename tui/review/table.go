@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -29,7 +30,7 @@ func (p *tablePane) title() string { return "Table" }
 // rowSpec is the part of the view that chooses rows, and whether there is any.
 func (p *tablePane) rowSpec() (view.Spec, bool) {
 	s := p.Spec()
-	return view.Spec{Form: view.Table, Filters: s.Filters, Sort: s.Sort, Limit: s.Limit, SkipRagged: true},
+	return view.Spec{Form: view.Table, Filters: s.Filters, Sort: s.Sort, Limit: s.Limit, ByStatus: s.ByStatus, SkipRagged: true},
 		len(s.Filters) > 0 || !s.Sort.IsZero() || s.Limit > 0 || s.SkipRagged
 }
 
@@ -53,12 +54,17 @@ func (p *tablePane) load() {
 // grid is the rows on screen. Until new ones are ready, the earlier ones stay.
 func (p *tablePane) grid() *view.Grid { return cmp.Or(p.picked.value, p.doc.whole()) }
 
+// cursor is the column of the table that the cursor is on.
+func (p *tablePane) cursor() int { return p.doc.layout.order[p.cells.column] }
+
+func (p *tablePane) goToColumn(i int) { p.cells.column = slices.Index(p.doc.layout.order, i) }
+
 func (p *tablePane) keys() ui.Keys {
 	g := p.grid()
 	if g == nil {
 		return nil
 	}
-	column := g.Columns[p.cells.column]
+	column := g.Columns[p.cursor()]
 	return slices.Concat(
 		ui.Keys{ui.Act("s", "sort", func() { p.cycleSort(column) }), ui.Act("t", "top N", p.askLimit)},
 		p.columnKeys(column),
@@ -78,7 +84,7 @@ func (p *tablePane) goToMatch(place int64) {
 		return
 	}
 	if i := slices.IndexFunc(p.read(p.cells.Index), p.matches); i >= 0 {
-		p.cells.column = min(i, len(g.Columns)-1)
+		p.goToColumn(min(i, len(g.Columns)-1))
 	}
 }
 
@@ -96,7 +102,7 @@ func (p *tablePane) askColumn() {
 		if i < 0 {
 			return errors.New("no such column")
 		}
-		p.cells.column = i
+		p.goToColumn(i)
 		return nil
 	})
 }
@@ -117,8 +123,8 @@ func (p *tablePane) render(w, h int) (lines []string, detail, position string) {
 	if err := cmp.Or(p.doc.head.err, p.doc.all.err, p.picked.err); g == nil || err != nil {
 		return p.waiting(err, w, h)
 	}
-	for i, width := range p.doc.whole().Widths {
-		p.cells.widen(i, width)
+	for place, i := range p.doc.layout.order {
+		p.cells.widen(place, min(p.doc.whole().Widths[i], numberWidth))
 	}
 	lines = p.cells.render(p.theme, p.header(), g.Len(), len(g.Columns), w, h, p.row())
 	position = fmt.Sprintf("column %d/%d", p.cells.column+1, len(g.Columns))
@@ -136,12 +142,15 @@ func (p *tablePane) whyEmpty() string {
 	if len(p.spec.Filters) > 0 {
 		return "None passes the filter. Press u to undo it."
 	}
+	if p.Spec().ByStatus {
+		return "None ran to its end with a result. Press u to undo."
+	}
 	return "The table has only a header."
 }
 
 // detail spells out the cell under the cursor.
 func (p *tablePane) detail(w int) string {
-	g, t, i := p.grid(), p.theme, p.cells.column
+	g, t, i := p.grid(), p.theme, p.cursor()
 	values := p.read(p.cells.Index)
 	if len(values) != len(g.Columns) {
 		return t.Warning.Render(fmt.Sprintf("! ragged: %s for %d columns", view.Count(int64(len(values)), "cell"), len(g.Columns)))
@@ -152,6 +161,9 @@ func (p *tablePane) detail(w int) string {
 	} else if p.doc.isParameter(i) {
 		name = "parameter " + name
 	}
+	if status := g.Statuses.Unfinished(values); status != "" {
+		return t.Warning.Render(status+": ") + t.Faint.Render(name+" = ") + ui.Safe(values[i], w)
+	}
 	return t.Faint.Render(name+" = ") + ui.Safe(values[i], w)
 }
 
@@ -161,14 +173,15 @@ func (p *tablePane) header() row {
 	if g.Len() > 0 {
 		first = p.read(0)
 	}
-	return row{cell: func(i int) cell {
-		c := p.columnCell(g.Columns[i])
+	return row{cell: func(place int) cell {
+		i, arrow := p.doc.layout.order[place], ""
 		if p.spec.Sort.Column == g.Columns[i] && p.spec.Sort.Descending {
-			c.text += " ↓"
+			arrow = " ↓"
 		} else if p.spec.Sort.Column == g.Columns[i] {
-			c.text += " ↑"
+			arrow = " ↑"
 		}
-		if i == p.cells.column {
+		c := p.columnCell(g.Columns[i], arrow)
+		if place == p.cells.column {
 			c.style = new(p.theme.Accent.Bold(true))
 		}
 		if i < len(first) {
@@ -179,16 +192,21 @@ func (p *tablePane) header() row {
 }
 
 // columnCell names a column, and marks whether the view holds it and filters by it.
-func (m *Model) columnCell(c view.Column) cell {
-	x := cell{text: ui.Safe(c.String(), maxCellWidth-6), style: &m.theme.Strong}
+func (m *Model) columnCell(c view.Column, after string) cell {
+	before, style := "", &m.theme.Strong
 	if !m.releases(c) {
-		x.text, x.style = "✗ "+x.text, &m.theme.Faint
+		before, style = "✗ ", &m.theme.Faint
 	} else if len(m.spec.Columns) > 0 {
-		x.text = "✓ " + x.text
+		before = "✓ "
 	}
 	if slices.ContainsFunc(m.spec.Filters, func(f view.Filter) bool { return f.Column == c }) {
-		x.text += " ▽"
+		after = " ▽" + after
 	}
+	if g := m.doc.group; !g.IsZero() && slices.Index(g.Results(), c) > 0 { // the mean beside it names the result
+		c.Name = strings.TrimPrefix(c.Name, g.Of.Name+"_")
+	}
+	x := nameCell(before, c, after)
+	x.style = style
 	return x
 }
 
@@ -197,7 +215,9 @@ func (p *tablePane) row() func(int) row {
 	released := map[int]bool{} // of the columns in sight
 	return func(i int) row {
 		values := p.read(i)
-		r := row{cell: func(column int) (c cell) {
+		status := p.grid().Statuses.Unfinished(values)
+		r := row{cell: func(place int) (c cell) {
+			column := p.doc.layout.order[place]
 			if column >= len(values) {
 				return c
 			}
@@ -207,13 +227,15 @@ func (p *tablePane) row() func(int) row {
 			c.text = values[column]
 			if _, c.right = number.Parse(c.text); p.matches(c.text) {
 				c.style = new(t.Warning.Underline(true))
-			} else if !released[column] {
+			} else if !released[column] || status != "" {
 				c.style = &t.Faint
 			}
 			return c
 		}}
 		if len(values) != len(columns) {
 			r.mark = cell{text: "!", style: &t.Warning}
+		} else if status != "" {
+			r.mark = cell{text: "×", style: &t.Warning}
 		}
 		return r
 	}
