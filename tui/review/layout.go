@@ -15,7 +15,7 @@ type layout struct {
 // layOut puts what matters first: the metric or else the first result, the swept parameters, and how each trial ended.
 func (m *Model) layOut(columns []view.Column, group view.Group) layout {
 	var first []view.Column
-	if search := m.in.Source.Search; m.files == nil && (search.Metric != "" || len(search.Swept) > 0 || !group.IsZero()) {
+	if search := m.in.Source.Search; search.Metric != "" || len(search.Swept) > 0 || !group.IsZero() {
 		if first = group.Results(); group.IsZero() {
 			first = []view.Column{m.mainResult(columns)}
 		}

@@ -16,9 +16,7 @@ func (m *Model) likelyDefault() view.Spec {
 	return spec
 }
 
-func (m *Model) hasMetric() bool {
-	return m.in.Source.Kind == view.Results && m.in.Source.Search.Metric != ""
-}
+func (m *Model) hasMetric() bool { return m.in.Source.Search.Metric != "" }
 
 // loadDefault puts view.Default in the place of likelyDefault.
 func (m *Model) loadDefault() {

@@ -53,15 +53,14 @@ func (p *plotPane) candidates(parameters bool) []int {
 }
 
 // choices lists what the plot can have across.
-func (p *plotPane) choices() []int {
-	choices := p.candidates(true)
+func (p *plotPane) choices() (choices []int) {
 	if _, ok := p.metric(); ok {
-		choices = slices.Insert(choices, 0, byTrial)
+		choices = append(choices, byTrial)
 	}
 	if p.in.Source.Search.Curves != nil {
 		choices = append(choices, byStep)
 	}
-	return choices
+	return append(choices, p.candidates(true)...)
 }
 
 func (p *plotPane) followCursor() {
@@ -144,13 +143,13 @@ func (p *plotPane) render(w, h int) (lines []string, detail, position string) {
 
 // menu names the plots that ← and → go through, from wherever keeps the present one in sight.
 func (p *plotPane) menu(w int) string {
-	const gap, most = "  ", 40
+	const gap, most, narrowest = "  ", 40, 12
 	choices := p.choices()
 	at := max(slices.Index(choices, p.x), 0)
 	from := max(at-most/2, 0)
 	choices, at = choices[from:min(from+most, len(choices))], at-from
 	names := make([]string, len(choices))
-	for width := maxCellWidth; width >= numberWidth; width -= 2 {
+	for width := maxCellWidth; width >= narrowest; width -= 2 {
 		for i, x := range choices {
 			switch x {
 			case byTrial:

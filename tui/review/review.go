@@ -59,6 +59,9 @@ type Model struct {
 
 // New opens a review. It reads nothing: the command does.
 func New(in Input, theme *ui.Theme) (*Model, tea.Cmd) {
+	if in.Source.Kind != view.Results {
+		in.Source.Search = view.Search{} // it describes the results alone
+	}
 	m := &Model{in: in, theme: theme}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.about = &aboutPane{Model: m}
