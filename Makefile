@@ -37,7 +37,7 @@ lint:
 	go vet -tags interop,clients ./...
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.cache/lint" golangci-lint run --build-tags interop,clients
 
-# These need npm and the network, to fetch the outside clients.
+# These need npm, micromamba and the network, to fetch the outside clients and Python packages.
 interop:
 	go test -tags interop -count=1 -timeout 30m -v ./internal/test/interop/
 
