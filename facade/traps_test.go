@@ -226,3 +226,11 @@ func TestWaitingOnStockEndsWithTheRun(t *testing.T) {
 	contains(t, s.ada.Transcript(), "COMPLETED")
 	equal(t, "places left", s.access(s.ada).Budgets.RunningExperiments, 4)
 }
+
+func TestASweepFileIsUnsupportedOnAServer(t *testing.T) {
+	s := onStock(t)
+	id := s.Stage("method: grid\nparameters: {x: {values: [1]}}\n", rig.Program)
+	for tool, more := range map[string]string{"upload_bundle": "", "submit_experiment": `,"name":"a"`} {
+		contains(t, fmt.Sprint(s.ada.Try(tool, `{"bundle_id":%q%s}`, id, more)), "unsupported")
+	}
+}
