@@ -1,8 +1,8 @@
 package search
 
 import (
+	"math"
 	"math/rand/v2"
-	"slices"
 )
 
 type bayes struct {
@@ -15,27 +15,30 @@ type bayes struct {
 // NewBayes returns a sampler that learns from results. The budget is the number of trials
 // that there will be in all, counting those of an earlier search.
 func NewBayes(space Space, seed uint64, budget int) Sampler {
-	return &bayes{space, seed, budget, newRandom(space, seed)}
+	return &bayes{space, seed, max(budget, 1), newRandom(space, seed)}
 }
 
 func (b *bayes) Next(trials []Trial) (Point, bool) {
-	var best *Trial
-	for i, t := range trials {
-		if t.State == Passed && finite(t.Loss) && b.space.contains(t.Point) && (best == nil || t.Loss < best.Loss) {
-			best = &trials[i]
-		}
+	const opening = 10 // trials that are spread evenly, before the model takes over
+	if len(trials) == 0 {
+		return b.space.centre(), true
 	}
-	if best == nil || len(trials) < min(10, b.budget/3) || len(b.space) == 0 {
+	if len(trials) < min(opening, b.budget/3) || len(b.space) == 0 {
 		return b.start.Next(trials)
 	}
 	rng := rand.New(rand.NewPCG(b.seed, uint64(len(trials))))
-	p := slices.Clone(best.Point)
-	for i, d := range b.space {
-		if !d.categorical() {
-			p[i] = d.at(p[i] + 0.1*rng.NormFloat64())
-		} else if rng.IntN(4) == 0 {
-			p[i] = d.at(rng.Float64())
-		}
+	h := newHistory(trials)
+	a := newAcquisition(b.space, h, rng)
+	if a == nil {
+		return b.start.Next(trials)
 	}
-	return newPointSet(b.space, trials).firstFree(p)
+	c := climber{space: b.space, score: a.score, tried: newPointSet(b.space, trials), centre: a.incumbent, radius: 1, rng: rng}
+	// As the budget runs out, more steps stay near the best point, and nearer.
+	// The others look anywhere, and only for a gain that is more than polish.
+	if spent := min(float64(len(trials))/float64(b.budget), 1); rng.Float64() < max(1.5*spent*spent, 0.15) {
+		c.radius = 0.3 * math.Pow(0.4, spent)
+	} else {
+		a.toBeat -= 0.1 * math.Sqrt(a.loss.variance)
+	}
+	return c.tried.firstFree(c.best(h.leaders()))
 }

@@ -70,14 +70,27 @@ func (d Dimension) after(x float64) (next float64, wrapped bool) {
 	return d.at(high), false
 }
 
-// contains reports whether a point is within the bounds of the space.
-func (s Space) contains(p Point) bool {
+func (s Space) centre() Point {
+	p := make(Point, len(s))
 	for i, d := range s {
-		if !(p[i] >= 0 && (d.categorical() && p[i] < float64(d.Choices) || !d.categorical() && p[i] <= 1)) {
-			return false
+		if !d.categorical() {
+			p[i] = d.at(0.5)
 		}
 	}
-	return true
+	return p
+}
+
+// nearest returns the closest point that is in the space.
+func (s Space) nearest(p Point) Point {
+	inside := make(Point, len(s))
+	for i, d := range s {
+		if d.categorical() {
+			inside[i] = min(max(p[i], 0), float64(d.Choices-1))
+		} else {
+			inside[i] = d.at(p[i])
+		}
+	}
+	return inside
 }
 
 // canonical snaps a coordinate, since one that was stored as a value may come back slightly changed.

@@ -21,8 +21,12 @@ func onPath(program string) bool {
 func TestMain(m *testing.M) {
 	sandbox.Main()
 	flag.Parse()
+	chosen := flag.Lookup("test.bench").Value.String()
+	if scratch.Prefix() == "" {
+		installOptuna(chosen)
+	}
 	var code int
-	if *withProxy && flag.Lookup("test.bench").Value.String() != "" {
+	if *withProxy && chosen != "" {
 		code = scratch.Main(m, "supergateway@4.0.0")
 	} else {
 		code = m.Run()
