@@ -213,6 +213,12 @@ func TestStockHasNoUpdateCancelOrDelete(t *testing.T) {
 	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
 }
 
+func TestAServerKeepsNoCurves(t *testing.T) {
+	s := onStock(t)
+	s.ada.Refused(tools.Unsupported, sweeps.RequestArtifact, `{"experiment_id":%q,"kind":"curves"}`, s.ada.Run(s.bundle, "run"))
+	equal(t, "the queue", len(s.Gate.Queue.Items()), 0)
+}
+
 func TestWaitingOnStockEndsWithTheRun(t *testing.T) {
 	s := onStock(t)
 	finish := s.stock.Hold(stocktest.Working)

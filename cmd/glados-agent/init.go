@@ -1,140 +1,214 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
+	"time"
 
-	"charm.land/huh/v2"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/durable"
+	"glados-agent/internal/engine"
+	"glados-agent/internal/engine/metrics"
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/experiment"
+	"glados-agent/internal/experiment/scaffold"
 	"glados-agent/internal/visible"
-	"glados-agent/tui/ui"
 )
 
-func newInitCommand(*app) *cobra.Command {
-	return &cobra.Command{
-		Use:     "init PROGRAM",
-		Short:   "Write a manifest.yml for a program, from a form",
-		Long:    "Init asks for the parameters to sweep, counts the trials as you type, and writes a manifest.yml\nbeside the program or zip.",
-		Example: "  glados-agent init train.py",
+// initializer writes the description of an experiment.
+type initializer struct {
+	app            *app
+	glados         bool
+	timeout        time.Duration
+	form           initForm
+	stdout, stderr io.Writer
+}
+
+func newInitCommand(a *app) *cobra.Command {
+	in := initializer{app: a}
+	cmd := &cobra.Command{
+		Use:   "init PROGRAM",
+		Short: "Write a sweep.yaml for a program, from its own options",
+		Long: "Init finds a program's options, asks which to sweep, and runs one trial to find its metrics, all\n" +
+			"in the sandbox. It then writes a sweep.yaml. With no terminal, it takes its own proposals.\n" +
+			"PROGRAM is a Python script, package or module, or a shell script. For any other, and for\n" +
+			"one that reads GLADOS's config file, it writes a manifest.yml from a form.",
+		Example: "  glados-agent init train.py\n  glados-agent init mypackage.train",
 		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return runInit(cmd.Context(), args[0], cmd.ErrOrStderr())
+			in.form, in.stdout, in.stderr = initForm{term.IsTerminal(int(os.Stdin.Fd()))}, cmd.OutOrStdout(), cmd.ErrOrStderr()
+			return in.run(cmd.Context(), args[0])
 		},
 	}
+	cmd.Flags().BoolVar(&in.glados, "glados", false, "write a manifest.yml, which a GLADOS server can run too")
+	cmd.Flags().BoolP("module", "m", false, "as for python; a module is found without it too")
+	cmd.Flags().DurationVar(&in.timeout, "timeout", 2*time.Minute, "stop the trial after this `long`, and take the metrics so far")
+	return cmd
 }
 
-var errNothingWritten = errors.New("nothing was written")
-
-func runInit(ctx context.Context, program string, stderr io.Writer) error {
-	if info, err := os.Stat(program); err != nil || !info.Mode().IsRegular() {
-		return hint(fmt.Errorf("%s is not a file", program), "give the program itself, such as train.py")
+func (in initializer) run(ctx context.Context, name string) error {
+	program, err := scaffold.Locate(name)
+	if errors.Is(err, scaffold.ErrNoProgram) {
+		return hint(err, "give the program itself, such as train.py")
+	} else if err != nil {
+		return err
 	}
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return hint(errors.New("init needs a terminal for its form"), "run it in one, or write manifest.yml by hand")
+	if in.glados || program.Language == scaffold.Other || program.ReadsGLADOSConfig(nil) {
+		return initManifest(ctx, name, in.stderr)
 	}
-	m, err := askManifest(ctx, filepath.Base(program))
+	for _, existing := range bundle.SweepNames {
+		if _, err := os.Lstat(filepath.Join(program.Folder, existing)); !errors.Is(err, fs.ErrNotExist) {
+			return hint(fmt.Errorf("%w: %s exists", errNothingWritten, filepath.Join(program.Folder, existing)), "edit it, or move it away first")
+		}
+	}
+	usage, err := in.findUsage(ctx, program)
 	if err != nil {
 		return err
 	}
-	path, err := saveManifest(ctx, filepath.Dir(program), m)
+	if program.ReadsGLADOSConfig(usage.Options) {
+		return initManifest(ctx, name, in.stderr)
+	}
+	plan := scaffold.Plan{Program: program, Usage: usage, Swept: usage.Suggest()}
+	if len(plan.Swept) == 0 {
+		return in.withoutOptions(ctx, name)
+	}
+	if err := in.form.chooseOptions(ctx, &plan); err != nil {
+		return err
+	}
+	failure := in.form.giveValues(ctx, &plan)
+	if failure == nil {
+		failure = in.findMetric(ctx, &plan)
+	}
+	if _, unfinished := errors.AsType[unfinishedError](failure); failure != nil && !unfinished {
+		return failure
+	}
+	return in.save(plan, failure)
+}
+
+// unfinishedError is why a sweep file needs the user's hand. The file is still written.
+type unfinishedError struct{ error }
+
+// withoutOptions takes the program for one of GLADOS's, which need not say what they read.
+func (in initializer) withoutOptions(ctx context.Context, name string) error {
+	const where = "argparse, click, Hydra, wandb.config or the environment"
+	if !in.form.terminal {
+		return hint(fmt.Errorf("%s takes nothing to sweep from %s", name, where), "write sweep.yaml by hand, or run init in a terminal for a manifest.yml")
+	}
+	fmt.Fprintf(in.stderr, "It takes nothing to sweep from %s.\nIf it reads a config file, as on GLADOS, describe that here.\n", where)
+	return initManifest(ctx, name, in.stderr)
+}
+
+func (in initializer) seconds() int { return max(int(in.timeout.Seconds()), 1) }
+
+func (in initializer) findUsage(ctx context.Context, program scaffold.Program) (scaffold.Usage, error) {
+	if program.Language == scaffold.Shell {
+		usage := program.ShellUsage()
+		delegate, delegates := program.Delegate()
+		if !delegates || len(usage.Suggest()) > 0 {
+			return usage, nil
+		}
+		program = delegate
+	}
+	fmt.Fprintf(in.stderr, "Reading the options of %s…\n", visible.Text(program.File))
+	const mostKept = 1 << 20
+	var stdout []byte
+	tried, err := in.try(ctx, program.Folder, program.Probe(in.seconds()), func(stream sandbox.Stream, text []byte) {
+		if stream == sandbox.Stdout {
+			stdout = append(stdout[max(len(stdout)-mostKept, 0):], text...)
+		}
+	})
+	usage, found := scaffold.ReadUsage(stdout)
+	if err == nil && !found && !in.form.terminal {
+		err = fmt.Errorf("%s stopped before it read any option: %s", program.File, tried.Cause)
+	} else if err == nil && !found {
+		fmt.Fprintln(in.stderr, "It stopped before it read any:", visible.Text(tried.Cause))
+	}
+	return usage, err
+}
+
+func (in initializer) findMetric(ctx context.Context, plan *scaffold.Plan) error {
+	fmt.Fprintf(in.stderr, "Running one trial to find its metrics, for at most %v…\n", in.timeout)
+	tried, err := in.try(ctx, plan.Program.Folder, plan.FirstTrial(in.seconds()), nil)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(stderr, "Wrote %s: %s.\nTo stage this file alone:  glados-agent --stage %s\n", visible.Text(path), describeTrials(m), visible.Text(program))
-	if !isZip(program) {
-		fmt.Fprintf(stderr, "With the files beside it:  glados-agent --stage %s\n", visible.Text(filepath.Dir(program)))
+	found := metrics.Result{Names: tried.Names, Values: tried.Values}.Candidates()
+	if len(found.Names) > 0 && (tried.Passed || tried.TimedOut) {
+		return in.form.chooseMetric(ctx, plan, found)
 	}
+	if tried.Passed || tried.TimedOut {
+		return unfinishedError{errors.New("its trial reported no metric: print one, as in loss=0.31, or add glados.patterns")}
+	}
+	return unfinishedError{errors.Join(fmt.Errorf("its trial failed: %s", tried.Cause), optionalError(tried.Remedy))}
+}
+
+func optionalError(text string) error {
+	if text == "" {
+		return nil
+	}
+	return errors.New(text)
+}
+
+const initTrialFile = ".glados-init.yaml"
+
+// confirmedAs lets what the user confirms for init's trials hold for the sweep.yaml that follows.
+func confirmedAs(source string) string {
+	if filepath.Base(source) == initTrialFile {
+		return filepath.Dir(source)
+	}
+	return source
+}
+
+// try runs the one trial of a sweep file, which lies in the folder meanwhile.
+func (in initializer) try(ctx context.Context, folder string, sweep []byte, output func(sandbox.Stream, []byte)) (engine.Tried, error) {
+	path := filepath.Join(folder, initTrialFile)
+	if err := durable.WriteFile(path, sweep); err != nil {
+		return engine.Tried{}, err
+	}
+	defer os.Remove(path)
+	return in.app.tryOnce(ctx, path, output)
+}
+
+func (in initializer) save(plan scaffold.Plan, unfinished error) error {
+	path, content := filepath.Join(plan.Program.Folder, bundle.SweepNames[0]), plan.File()
+	m, err := experiment.Parse(content)
+	if err != nil {
+		return fmt.Errorf("%w, since this would not pass check:\n%s%w", errNothingWritten, content, err)
+	}
+	fmt.Fprintf(in.stdout, "\n%s\n", visible.Lines(string(content)))
+	if err := writeNewFile(path, content); err != nil {
+		return err
+	}
+	target := plan.Program.Folder
+	if slices.ContainsFunc(bundle.ManifestNames, func(name string) bool { _, err := os.Lstat(filepath.Join(target, name)); return err == nil }) {
+		target = path
+	}
+	if unfinished != nil {
+		return hint(fmt.Errorf("wrote %s without a metric, since %w", path, unfinished),
+			fmt.Sprintf("see the metrics with \"glados-agent try %s\", and add\n  metric: {name: NAME, goal: minimize}", target))
+	}
+	fmt.Fprintf(in.stderr, "Wrote %s: %s.\nTo run it:             glados-agent run %s\nTo offer it to agents: glados-agent --stage %[3]s\n",
+		visible.Text(path), describeTrials(m), visible.Text(target))
 	return nil
 }
 
-func isZip(program string) bool { return strings.EqualFold(filepath.Ext(program), ".zip") }
-
-const sketchHelp = "Such as  x = 1..10   rate = 0.1..0.5 by 0.1   opt = adam, sgd   fast = bool"
-
-func askManifest(ctx context.Context, program string) (*experiment.Experiment, error) {
-	stem := strings.TrimSuffix(program, filepath.Ext(program))
-	usual := experiment.Sketch{Name: visible.Text(stem), TrialResult: "result.csv", Executable: program, Format: experiment.INI}
-	s := experiment.Sketch{Format: usual.Format}
-	// Each answer is checked with the others at their usual values, so that a fault shows on its own field.
-	input := func(title string, field func(*experiment.Sketch) *string) huh.Field {
-		return huh.NewInput().Title(title).Placeholder(*field(&usual)).Value(field(&s)).Validate(func(answer string) error {
-			alone := usual
-			*field(&alone) = cmp.Or(strings.TrimSpace(answer), *field(&usual))
-			return sketchFault(alone)
-		})
+func writeNewFile(path string, content []byte) error {
+	f, err := durable.Create(path)
+	if err != nil {
+		return err
 	}
-	sweep := func(parameters string) experiment.Sketch {
-		alone := usual
-		alone.Parameters = parameters
-		return alone
+	defer f.Abort()
+	if _, err := f.Write(content); err != nil {
+		return err
 	}
-	fields := []huh.Field{
-		input("Name of the experiment", func(s *experiment.Sketch) *string { return &s.Name }),
-		huh.NewText().Description(sketchHelp).Lines(5).CharLimit(experiment.MaxSize).ExternalEditor(false).Value(&s.Parameters).
-			Title(parametersTitle(usual)).TitleFunc(func() string { return parametersTitle(sweep(s.Parameters)) }, &s.Parameters).
-			Validate(func(answer string) error { return sketchFault(sweep(answer)) }),
-		input("CSV file that the program writes", func(s *experiment.Sketch) *string { return &s.TrialResult }),
-	}
-	if isZip(program) {
-		usual.Executable = ""
-		fields = append(fields, input("Program inside the zip, if it holds several", func(s *experiment.Sketch) *string { return &s.Executable }))
-	}
-	fields = append(fields, huh.NewSelect[experiment.Format]().Title("Config file that it reads ").Inline(true).
-		Options(huh.NewOptions(experiment.INI, experiment.YAML)...).Value(&s.Format))
-	if err := ui.RunForm(ctx, os.Stdin, huh.NewGroup(fields...)); err != nil {
-		return nil, err
-	}
-	s.Name = cmp.Or(strings.TrimSpace(s.Name), usual.Name)
-	s.TrialResult = cmp.Or(strings.TrimSpace(s.TrialResult), usual.TrialResult)
-	s.Executable = cmp.Or(strings.TrimSpace(s.Executable), usual.Executable)
-	return s.Manifest()
-}
-
-func sketchFault(s experiment.Sketch) error {
-	if _, err := s.Manifest(); err != nil {
-		return errors.New(visible.Text(err.Error()))
-	}
-	return nil
-}
-
-func parametersTitle(s experiment.Sketch) string {
-	count := "incomplete"
-	if m, err := s.Manifest(); err == nil {
-		count = describeTrials(m)
-	}
-	return "Parameters, one a line (ctrl+j starts the next): " + count
-}
-
-// saveManifest asks before it replaces a manifest. If the answer is no, the new one is printed, so that it is not lost.
-func saveManifest(ctx context.Context, folder string, m *experiment.Experiment) (string, error) {
-	path := filepath.Join(folder, bundle.ManifestNames[0])
-	for _, name := range bundle.ManifestNames {
-		existing := filepath.Join(folder, name)
-		if _, err := os.Lstat(existing); err != nil {
-			continue
-		}
-		var replace bool
-		question := huh.NewConfirm().Title("Replace " + visible.Text(existing) + "?").Affirmative("Replace").Negative("Keep it").Value(&replace)
-		if err := ui.RunForm(ctx, os.Stdin, huh.NewGroup(question)); err != nil {
-			return "", err
-		}
-		if !replace {
-			fmt.Print(visible.Lines(string(m.Marshal())))
-			return "", fmt.Errorf("%w: %s is as it was, and the new manifest is printed above", errNothingWritten, existing)
-		}
-		path = existing
-		break
-	}
-	return path, durable.WriteFile(path, m.Marshal())
+	return f.CommitNew()
 }

@@ -80,7 +80,7 @@ func (a *app) tryWith(ctx context.Context, path string, given bundle.Access, out
 	}
 	access := sweeps.EngineAccess(frozen.Source, frozen.Access)
 	if len(frozen.Access.Asked) > 0 {
-		if access.Secrets, err = a.allowTrial(frozen.Source, frozen.Access); err != nil {
+		if access.Secrets, err = a.allowTrial(confirmedAs(frozen.Source), frozen.Access); err != nil {
 			return engine.Tried{}, err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 // Tried is how a trial that Try ran has fared. The trial chose much of the text, and secrets are masked in it.
 type Tried struct {
 	Passed        bool
+	TimedOut      bool
 	Names, Values []string // its metrics
 	Kept          []string // the files that an archive would hold, beside its output
 	Warnings      []string
@@ -44,7 +45,7 @@ func Try(ctx context.Context, dir home.Dir, job Job, values experiment.Trial, ou
 	if err != nil {
 		return Tried{}, err
 	}
-	tried := Tried{Passed: rec.Status == statusPassed, Names: rec.Header, Values: rec.Row, Warnings: rec.Warnings}
+	tried := Tried{Passed: rec.Status == statusPassed, TimedOut: rec.Status == statusTimedOut, Names: rec.Header, Values: rec.Row, Warnings: rec.Warnings}
 	for i, file := range rec.Members {
 		if i > 0 && !strings.HasSuffix(file.Name, "/") {
 			tried.Kept = append(tried.Kept, file.Name)

@@ -22,32 +22,7 @@ var (
 	qualifiers = wordSet("train training val valid validation dev test testing eval evaluation best avg average mean total min max std")
 	// A filler ends the prose or the logger's prefix before a name.
 	fillers = wordSet("info debug warning warn error critical with and done finished complete completed is was got has reached")
-
-	lowerIsBetter  = wordSet("loss error err mse rmse mae mape nll ppl perplexity wer cer fid regret cost logloss bpc")
-	higherIsBetter = wordSet("acc accuracy auc auroc f1 precision recall score reward return r2 bleu rouge map iou miou dice psnr ssim ndcg mrr")
 )
-
-// Direction is the way in which a metric gets better.
-type Direction int
-
-// The directions.
-const (
-	Unknown Direction = iota
-	Lower
-	Higher
-)
-
-// Goal guesses a metric's direction from the last word in its name that tells.
-func Goal(name string) (goal Direction) {
-	for word := range strings.FieldsFuncSeq(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		if stem := strings.TrimRight(word, "0123456789"); lowerIsBetter[stem] {
-			goal = Lower
-		} else if higherIsBetter[word] || higherIsBetter[stem] {
-			goal = Higher
-		}
-	}
-	return goal
-}
 
 // nameBefore returns the name that label ends with. If it may be a phrase, that
 // is all the words since the last punctuation; otherwise it is one, and its qualifiers.

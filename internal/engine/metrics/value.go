@@ -92,9 +92,6 @@ func stepRank(name string) int {
 	return 0
 }
 
-// IsStep reports whether a name counts a program's progress, as epoch does.
-func IsStep(name string) bool { return stepRank(name) > 0 }
-
 func (s *step) offer(text string, rank int) {
 	if rank > s.rank && len(text) <= maxText {
 		if x, ok := number.Parse(text); ok && !math.IsInf(x, 0) {
