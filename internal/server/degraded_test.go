@@ -120,7 +120,10 @@ func TestHealthNamesAMissingMajority(t *testing.T) {
 }
 
 func healthText(d *servertest.Deployment, r *servertest.Replica) string {
-	response := must(newWeb(d, r).Get(r.URL + glados.RouteHealth))
+	response, err := newWeb(d, r).Get(r.URL + glados.RouteHealth)
+	if err != nil {
+		return err.Error()
+	}
 	defer response.Body.Close()
 	return string(must(io.ReadAll(response.Body)))
 }
