@@ -119,9 +119,10 @@ func (in initializer) findUsage(ctx context.Context, program scaffold.Program) (
 		program = delegate
 	}
 	fmt.Fprintf(in.stderr, "Reading the options of %s…\n", visible.Text(program.File))
+	// Imports can be slow, so a short limit for the trial does not apply.
 	const mostKept = 1 << 20
 	var stdout []byte
-	tried, err := in.try(ctx, program.Folder, program.Probe(in.seconds()), func(stream sandbox.Stream, text []byte) {
+	tried, err := in.try(ctx, program.Folder, program.Probe(max(in.seconds(), 60)), func(stream sandbox.Stream, text []byte) {
 		if stream == sandbox.Stdout {
 			stdout = append(stdout[max(len(stdout)-mostKept, 0):], text...)
 		}

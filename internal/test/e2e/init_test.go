@@ -91,8 +91,12 @@ func TestInitWithoutATerminal(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			h, dir := testkit.NewHome(t), project(t, c.script)
+			limit := "--timeout=1m"
+			if strings.Contains(c.script, "sleep") {
+				limit = "--timeout=4s"
+			}
 			run := func() (string, error) {
-				out, err := h.Command("init", "--timeout=3s", filepath.Join(dir, "train.py")).CombinedOutput()
+				out, err := h.Command("init", limit, filepath.Join(dir, "train.py")).CombinedOutput()
 				return string(out), err
 			}
 			out, err := run()
