@@ -65,7 +65,7 @@ func onPath(name string) (string, error) {
 func (e *Engine) findInterpreter(ctx context.Context, row experimentRow, access Access) (interpreter, error) {
 	m, err := experiment.Parse(row.Manifest)
 	if err != nil {
-		return interpreter{}, nil //nolint:nilerr // the run says why
+		return interpreter{}, nil // the run says why
 	}
 	job := Job{Experiment: m, Zip: io.NewSectionReader(nil, 0, 0), Access: access}
 	if blob, err := e.programs.Open(row.FileID); err == nil {

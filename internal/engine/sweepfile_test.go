@@ -150,7 +150,8 @@ func TestDemandsDecideHowManyTrialsRunAtOnce(t *testing.T) {
 	}
 	for d, want := range map[demand]int{{}: 8, {cpus: 3}: 2, {memory: 25}: 4, {gpus: 1}: 3, {gpus: 2, cpus: 2}: 1} {
 		s := must(newTestPool().join(d))
-		for granted(s) != nil {
+		for more := true; more; {
+			more = granted(s) != nil
 		}
 		if s.held != want {
 			t.Errorf("%+v: %d at once, want %d", d, s.held, want)
