@@ -75,7 +75,7 @@ func TestTensorBoard(t *testing.T) {
 	train := eventFile(
 		scalarEvent(0, "Loss/all", 0.1), scalarEvent(5, "Loss/all", float32(math.NaN())),
 		tensorEvent(1, "loss", varint(1, 1), message(2), message(4, float32Bytes(0.3))),
-		tensorEvent(1, "packed", varint(1, 1), message(5, float32Bytes(2))),
+		tensorEvent(3, "packed", varint(1, 1), message(5, float32Bytes(2))),
 		tensorEvent(1, "count", varint(1, 9), message(10, "\x07")),
 		tensorEvent(1, "vector", varint(1, 1), message(2, message(2, varint(1, 1))), message(4, float32Bytes(1))),
 		strings.Repeat("x", maxRecord+1), scalarEvent(9, "late", 1), scalarEvent(10, "late", 2),
@@ -84,7 +84,7 @@ func TestTensorBoard(t *testing.T) {
 		"logs/train/events.out.tfevents.1":      train[:len(train)-6],
 		"logs/validation/events.out.tfevents.1": eventFile(scalarEvent(1, "loss", 0.4)),
 	}.output())
-	if want := "Loss/all 0:0.1 5:nan; train/loss 1:0.3; packed 1:2; count 1:7; late 9:1; validation/loss 1:0.4"; got != want {
+	if want := "Loss/all 0:0.1 5:nan; train/loss 1:0.3; packed 3:2; count 1:7; late 9:1; validation/loss 1:0.4"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
