@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"glados-agent/internal/home"
 	"glados-agent/keys"
 )
 
@@ -21,7 +22,8 @@ const brokerCommand = "broker"
 const (
 	handoverFD   = 3 + iota // for the vault's key
 	connectionFD            // the connection of the command that starts it
-	lockFD                  // the home's lock
+	folderLockFD            // the home's lock, with the next
+	fileLockFD
 )
 
 // handover is what a background broker is told, once it has protected its memory.
@@ -31,7 +33,7 @@ type handover struct {
 }
 
 // startBroker starts a broker in the background, and has it run this command line. It is an ifNone for relay.
-func (a *app) startBroker(lock *os.File, local bool) error {
+func (a *app) startBroker(lock *home.Lock, local bool) error {
 	binary, binaryErr := os.Executable()
 	talk, theirTalk, talkErr := socketPair()
 	ours, theirs, err := socketPair()
@@ -41,7 +43,7 @@ func (a *app) startBroker(lock *os.File, local bool) error {
 	defer talk.Close()
 	child := &exec.Cmd{
 		Path: runningImage(binary), Args: []string{binary, brokerCommand, "--home", string(a.home)}, Dir: "/",
-		ExtraFiles: []*os.File{theirTalk, theirs, lock}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		ExtraFiles: []*os.File{theirTalk, theirs, lock.Folder, lock.File}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := errors.Join(child.Start(), theirTalk.Close(), theirs.Close(), lock.Close()); err != nil {
 		return fmt.Errorf("starting the broker: %w", err)
@@ -81,7 +83,7 @@ func newBrokerCommand(a *app) *cobra.Command {
 				return hint(errors.New("only a console starts this"), `run "glados-agent", or "glados-agent --headless"`)
 			}
 			ignoreHangUp.Store(true)
-			for _, fd := range []int{handoverFD, connectionFD, lockFD} {
+			for _, fd := range []int{handoverFD, connectionFD, folderLockFD, fileLockFD} {
 				syscall.CloseOnExec(fd)
 			}
 			talk := os.NewFile(handoverFD, "handover")
@@ -110,7 +112,8 @@ func (a *app) takeOver(from io.Reader, protected func() error) (*service, net.Co
 	if err != nil {
 		return nil, nil, err
 	}
-	b, err := openBroker(a.home, os.NewFile(lockFD, "lock"), keys.VaultWithRoot(keys.NewSecret(h.Root)), h.Local)
+	lock := &home.Lock{Folder: os.NewFile(folderLockFD, "lock"), File: os.NewFile(fileLockFD, "lock")}
+	b, err := openBroker(a.home, lock, keys.VaultWithRoot(keys.NewSecret(h.Root)), h.Local)
 	if err != nil {
 		return nil, nil, err
 	}

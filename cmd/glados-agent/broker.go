@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"os"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -18,7 +17,7 @@ import (
 type broker struct {
 	gate   *facade.Gate
 	sweeps *sweeps.Module
-	lock   *os.File // the home's
+	lock   *home.Lock // the home's
 }
 
 func (b broker) modules() []facade.Module { return []facade.Module{b.sweeps} }
@@ -31,7 +30,7 @@ func serverInfo() gateway.Info {
 }
 
 // openBroker takes over the home's lock, even if it fails.
-func openBroker(dir home.Dir, lock *os.File, vault *keys.Vault, local bool) (b broker, err error) {
+func openBroker(dir home.Dir, lock *home.Lock, vault *keys.Vault, local bool) (b broker, err error) {
 	b = broker{sweeps: &sweeps.Module{Local: local}, lock: lock}
 	if b.gate, err = facade.Open(facade.Options{Home: dir, Vault: vault}, b.modules()...); err != nil {
 		return b, errors.Join(err, lock.Close())

@@ -129,7 +129,7 @@ func (a *app) runConsole(o consoleOptions) (err error) {
 		return a.runHeadless(o)
 	case a.session == nil:
 		a.prepareColors()
-		return a.relay(a.unlockOrCreate, func(lock *os.File) error { return a.startBroker(lock, o.local) })
+		return a.relay(a.unlockOrCreate, func(lock *home.Lock) error { return a.startBroker(lock, o.local) })
 	}
 	notices, err := a.setUp(a.service, o)
 	if err != nil {

@@ -54,7 +54,7 @@ func (a *app) startDemo() error {
 	// The vault is never saved, so there is no passphrase to ask for.
 	a.home, a.vault, a.args = home.Dir(filepath.Join(dir, "home")), keys.NewVault(), []string{"demo"}
 	a.prepareColors()
-	return a.relay(a.unlock, func(lock *os.File) error { return a.runHere(lock, true) })
+	return a.relay(a.unlock, func(lock *home.Lock) error { return a.runHere(lock, true) })
 }
 
 func (a *app) runDemo(stdout io.Writer) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"glados-agent/facade/gateway"
 	"glados-agent/internal/doctor"
 	"glados-agent/keys"
 )
@@ -21,12 +22,12 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Example: "  glados-agent doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			gateway, err := a.gatewayFor(keys.DefaultAgent)
+			g, err := a.gatewayFor(keys.DefaultAgent)
 			if err != nil {
 				return err
 			}
 			findings := doctor.Examine(cmd.Context(), doctor.Setup{
-				Gateway: gateway, Login: a.checkLogin, PassphraseFile: a.passphraseFile,
+				Gateway: g, Dial: gateway.DialUnix, Login: a.checkLogin, PassphraseFile: a.passphraseFile,
 				Unattended: a.passphraseFile == "" && !term.IsTerminal(int(os.Stdin.Fd())),
 			})
 			width, _, _ := term.GetSize(int(os.Stdout.Fd())) // none if piped

@@ -45,7 +45,7 @@ func (a *app) inBroker(unlock func() (*keys.Vault, error), do func(broker) error
 const busyPatience = 3 * time.Second
 
 // relay has the home's broker run this command line. If there is none, it calls ifNone, which takes over the home's lock.
-func (a *app) relay(unlock func() (*keys.Vault, error), ifNone func(lock *os.File) error) error {
+func (a *app) relay(unlock func() (*keys.Vault, error), ifNone func(lock *home.Lock) error) error {
 	if err := a.checkHome(); err != nil {
 		return err
 	}
@@ -84,9 +84,9 @@ func (a *app) relayOver(conn net.Conn) error {
 }
 
 // runAlone relays the command to a broker in this process, so that it takes the same road whether or not one runs.
-func (a *app) runAlone(lock *os.File) error { return a.runHere(lock, false) }
+func (a *app) runAlone(lock *home.Lock) error { return a.runHere(lock, false) }
 
-func (a *app) runHere(lock *os.File, local bool) error {
+func (a *app) runHere(lock *home.Lock, local bool) error {
 	b, err := openBroker(a.home, lock, a.vault, local)
 	if err != nil {
 		return err

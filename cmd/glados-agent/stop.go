@@ -2,7 +2,8 @@ package main
 
 import (
 	"fmt"
-	"os"
+
+	"glados-agent/internal/home"
 
 	"github.com/spf13/cobra"
 )
@@ -25,7 +26,7 @@ func newStopCommand(a *app) *cobra.Command {
 			}
 			a.args = stopArgs
 			outcome := stoppedText
-			err := a.relay(a.unlock, func(lock *os.File) error {
+			err := a.relay(a.unlock, func(lock *home.Lock) error {
 				outcome = "No broker runs."
 				return lock.Close()
 			})

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -71,11 +70,6 @@ func TestSocketIsPrivateAndKeepsItsFolder(t *testing.T) {
 func TestLongHome(t *testing.T) {
 	o := newOptions(t)
 	o.Socket = filepath.Join(t.TempDir(), strings.Repeat("long", 50), "run", "agent.sock")
-	if runtime.GOOS != "linux" {
-		_, err := ServeSocket(o.Socket, newBroker())
-		wantText(t, fmt.Sprint(err), "shorter path")
-		return
-	}
 	serveSocket(t, o, newBroker())
 	wantText(t, callTool(t.Context(), connect(t, stdioTransport(t, o), ""), tools.GetAccess, "{}"), `"got"`)
 }

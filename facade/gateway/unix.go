@@ -21,6 +21,9 @@ func atPath[T any](path string, open func(*net.UnixAddr) (T, error)) (T, error) 
 
 // DialUnix connects to the socket at path, which may be long.
 func DialUnix(path string) (*net.UnixConn, error) {
+	if addr := readDetour(path); addr != nil {
+		return net.DialUnix("unix", nil, addr)
+	}
 	return atPath(path, func(addr *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, addr) })
 }
 
@@ -30,7 +33,7 @@ func ListenUnix(path string) (*net.UnixListener, error) {
 	if err := makePrivate(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	if info, err := os.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSocket {
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSocket && readDetour(path) == nil {
 		return nil, errors.New("a file that is not a socket has that name; move it away")
 	}
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -38,7 +41,7 @@ func ListenUnix(path string) (*net.UnixListener, error) {
 	}
 	listener, err := atPath(path, func(addr *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", addr) })
 	if err != nil {
-		return nil, err
+		return listenByDetour(path)
 	}
 	listener.SetUnlinkOnClose(false)
 	if err := os.Chmod(path, 0o600); err != nil {

@@ -18,3 +18,6 @@ func peerUID(fd int) (uint32, error) {
 func atLongPath[T any](path string, _ func(*net.UnixAddr) (T, error)) (result T, err error) {
 	return result, fmt.Errorf("the path has %d bytes and this system allows a socket %d; use a home with a shorter path", len(path), maxSocketPath)
 }
+
+// detourAddress does not use TMPDIR, which a host may strip from the gateway's environment.
+func detourAddress(name string) *net.UnixAddr { return &net.UnixAddr{Name: "/tmp/" + name} }

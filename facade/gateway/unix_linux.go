@@ -25,3 +25,7 @@ func atLongPath[T any](path string, open func(*net.UnixAddr) (T, error)) (result
 	defer func() { _ = unix.Close(folder) }()
 	return open(&net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/%s", folder, filepath.Base(path))})
 }
+
+// detourAddress is abstract, so that no folder given to a confined agent can hold it.
+// It has no permissions: each end checks who the other is.
+func detourAddress(name string) *net.UnixAddr { return &net.UnixAddr{Name: "@" + name} }

@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -209,6 +211,25 @@ func TestSourceChanged(t *testing.T) {
 	after("an edit after that", true, func() { write(t, dir, "sub/b", "3") })
 	must(t, f.Remove(id))
 	testkit.Eventually(t, "the watches' end", func() bool { return len(f.watch.events.WatchList()) == 0 })
+}
+
+func TestWhereWatchingOpensFilesALargeFolderIsPolled(t *testing.T) {
+	opens, every := watchOpensFiles, pollEvery
+	watchOpensFiles, pollEvery = true, 50*time.Millisecond
+	t.Cleanup(func() { watchOpensFiles, pollEvery = opens, every })
+	f, dir := newFixture(t), folder(t, "a.py", "1", "sub/b", "1")
+	watched := func() bool {
+		return slices.ContainsFunc(f.watch.events.WatchList(), func(path string) bool { return filepath.Base(path) == "sub" })
+	}
+	f.stage(dir, Access{})
+	testkit.Eventually(t, "the small folder's watch", watched)
+	for i := range maxOpen {
+		write(t, dir, fmt.Sprint("sub/", i), "")
+	}
+	id := f.stage(dir, Access{}).ID
+	testkit.Eventually(t, "the watch to end", func() bool { return !watched() && !f.SourceChanged(id) })
+	write(t, dir, "sub/b", "2")
+	testkit.Eventually(t, "the edit to show", func() bool { return f.SourceChanged(id) })
 }
 
 func BenchmarkList(b *testing.B) {

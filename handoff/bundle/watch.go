@@ -4,7 +4,9 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -17,9 +19,16 @@ const (
 	settle = 100 * time.Millisecond
 	// restFactor keeps a busy source from taking more than about a tenth of a core.
 	restFactor = 10
-	// pollEvery is for a source whose folders the system refuses to watch.
-	pollEvery = 10 * time.Second
 )
+
+// pollEvery is for a source whose folders cannot all be watched.
+var pollEvery = 10 * time.Second
+
+// maxOpen bounds the descriptors that watching takes, of the 256 that macOS may allow a process.
+const maxOpen = 128
+
+// watchOpensFiles is true of kqueue, which needs a descriptor for each entry of a watched folder.
+var watchOpensFiles = runtime.GOOS != "linux"
 
 // watcher compares each bundle with its source: at the start, and after any event in the source's folders.
 type watcher struct {
@@ -157,12 +166,15 @@ func (w *watcher) follow(id, top string, below []string) {
 	w.folders[id] = folders
 	w.mu.Unlock()
 	watched := setOf(w.events.WatchList())
-	poll := false
+	poll, room := false, maxOpen-descriptors(w.events.WatchList()...)
 	for _, folder := range append(below, top, filepath.Dir(top)) {
 		if watched[folder] {
 			continue
 		}
-		if err := w.events.Add(folder); err == nil {
+		if needs := descriptors(folder); needs > room {
+			poll = true
+		} else if err := w.events.Add(folder); err == nil {
+			room -= needs
 			w.recheck(id) // it may have changed between the listing and now
 		} else if folder != top || !errors.Is(err, fs.ErrNotExist) {
 			poll = true
@@ -173,7 +185,22 @@ func (w *watcher) follow(id, top string, below []string) {
 	}
 }
 
-// prune drops the watches that no bundle needs.
+// descriptors is how many it takes to watch the folders. It stops counting above maxOpen.
+func descriptors(folders ...string) (n int) {
+	if !watchOpensFiles {
+		return 0
+	}
+	for _, folder := range folders {
+		if f, err := os.Open(folder); err == nil {
+			names, _ := f.Readdirnames(maxOpen)
+			n += 1 + len(names)
+			_ = f.Close()
+		}
+	}
+	return n
+}
+
+// prune drops the watches that no bundle needs, and those of folders that have grown past maxOpen.
 func (w *watcher) prune() {
 	wanted := map[string]bool{}
 	w.mu.Lock()
@@ -183,9 +210,15 @@ func (w *watcher) prune() {
 		}
 	}
 	w.mu.Unlock()
+	room := maxOpen
 	for _, folder := range w.events.WatchList() {
-		if !wanted[folder] {
-			_ = w.events.Remove(folder) // it may be gone already
+		if needs := descriptors(folder); wanted[folder] && needs <= room {
+			room -= needs
+			continue
+		}
+		_ = w.events.Remove(folder) // it may be gone already
+		if wanted[folder] {
+			w.poll.Reset(pollEvery)
 		}
 	}
 }

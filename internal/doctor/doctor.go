@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -37,6 +38,8 @@ type Setup struct {
 	Gateway hosts.Gateway
 	// Login tries the stored login. An error's next step follows "\nhint: ".
 	Login func(context.Context) (summary string, err error)
+	// Dial connects to the broker's socket.
+	Dial func(path string) (*net.UnixConn, error)
 	// PassphraseFile may lie in a home that has no vault yet.
 	PassphraseFile string
 	// Unattended means that there is no way to get the passphrase.
@@ -46,7 +49,7 @@ type Setup struct {
 // Examine runs every check.
 func Examine(ctx context.Context, s Setup) []Finding {
 	dir := s.Gateway.Home
-	findings := []Finding{checkHome(dir, s.PassphraseFile), checkConsole(dir), checkLogin(ctx, s)}
+	findings := []Finding{checkHome(dir, s.PassphraseFile), checkConsole(dir, s.Dial), checkLogin(ctx, s)}
 	for _, client := range hosts.Clients {
 		findings = append(findings, checkClient(client, s.Gateway))
 	}

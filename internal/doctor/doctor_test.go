@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"glados-agent/facade/gateway"
 	"glados-agent/internal/confine"
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/home"
@@ -46,6 +47,7 @@ func bareMachine(t *testing.T) Setup {
 	t.Chdir(t.TempDir())
 	return Setup{
 		Gateway: hosts.Gateway{Binary: "/bin/sh", Home: testkit.NewHome(t).Dir, Agent: "agent"},
+		Dial:    gateway.DialUnix,
 		Login:   func(context.Context) (string, error) { return "logged out", nil },
 	}
 }

@@ -42,13 +42,10 @@ func checkHome(dir home.Dir, passphraseFile string) Finding {
 	return Finding{OK, subject, path + " is private", ""}
 }
 
-func checkConsole(dir home.Dir) Finding {
-	conn, err := net.DialTimeout("unix", dir.Socket(), probeTimeout)
+func checkConsole(dir home.Dir, dial func(string) (*net.UnixConn, error)) Finding {
+	conn, err := dial(dir.Socket())
 	if err == nil {
 		_ = conn.Close()
-	}
-	if errors.Is(err, syscall.EINVAL) { // the path is too long to dial; a broker removes its socket as it ends
-		_, err = os.Stat(dir.Socket())
 	}
 	if err != nil {
 		return Finding{Note, "broker", "not running, so agents get console_not_running", `run "glados-agent"`}

@@ -45,7 +45,7 @@ func (d Dir) Check(passphraseFile string) error {
 			return other == "" && err == nil
 		}
 		info, _ := os.Stat(path)
-		return os.SameFile(info, passphrase)
+		return e.Name() == lockName || os.SameFile(info, passphrase)
 	})
 	if err != nil {
 		return fmt.Errorf("opening the home: %w", err)

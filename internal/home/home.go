@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 )
 
 // EnvVar names the home when --home is not given.
@@ -68,31 +67,6 @@ func (d Dir) Confined(name string) string { return d.join("confined", name) }
 func (d Dir) Internals() []string {
 	return []string{
 		d.Vault(), d.State(), d.State() + "-wal", d.Sealed(), d.join("glados_audit.log"), d.join("glados_audit.head"),
-		d.Inbox(), d.Work(), d.join("run"), d.join("agents"), d.sandboxes(), d.stagedList(), d.protectedList(),
+		d.Inbox(), d.Work(), d.join("run"), d.join("agents"), d.sandboxes(), d.stagedList(), d.protectedList(), d.join(lockName),
 	}
-}
-
-// Lock creates the home if need be and takes it for this process until the
-// result is closed. It locks the folder itself, since a lock file can be deleted.
-func (d Dir) Lock() (*os.File, error) {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return nil, fmt.Errorf("creating the home: %w", err)
-	}
-	f, err := os.Open(string(d))
-	if err != nil {
-		return nil, fmt.Errorf("opening the home: %w", err)
-	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		_ = f.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, fmt.Errorf("%w (%s)", ErrBusy, d)
-		}
-		return nil, fmt.Errorf("locking the home: %w", err)
-	}
-	if _, err := os.Stat(d.Vault()); err == nil {
-		if err := d.collectOldRuns(); err != nil {
-			return nil, errors.Join(err, f.Close())
-		}
-	}
-	return f, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"glados-agent/internal/home"
@@ -15,8 +16,11 @@ func TestOneOwnerAtATime(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if files, _ := os.ReadDir(string(dir)); len(files) > 0 {
-		t.Errorf("the lock is a file, which can be deleted: %v", files)
+	if err := dir.Check(""); err != nil {
+		t.Errorf("the lock makes the home a foreign folder: %v", err)
+	}
+	if err := os.Remove(lock.File.Name()); err != nil {
+		t.Fatal(err)
 	}
 	if _, err := dir.Lock(); !errors.Is(err, home.ErrBusy) {
 		t.Errorf("a second lock: %v", err)
@@ -26,6 +30,19 @@ func TestOneOwnerAtATime(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = lock.Close()
+}
+
+func TestAnotherMachineIsKeptOut(t *testing.T) {
+	dir := home.Dir(t.TempDir())
+	lock, err := dir.Lock()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer lock.File.Close()
+	_ = lock.Folder.Close() // on NFS, other machines do not see this part
+	if _, err := dir.Lock(); !errors.Is(err, home.ErrBusy) || !strings.Contains(err.Error(), "another machine") {
+		t.Errorf("a second lock: %v", err)
+	}
 }
 
 func TestTheFlagWinsOverTheEnvironment(t *testing.T) {

@@ -67,7 +67,8 @@ func Open(path string, vault *keys.Vault) (*DB, error) {
 		return nil, err
 	}
 	_ = f.Close()
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=locking_mode(exclusive)&_pragma=journal_mode(wal)" +
+	// The driver runs these in an order of its own, on each connection. WAL is set in prepare.
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=locking_mode(exclusive)" +
 		"&_pragma=synchronous(full)&_pragma=fullfsync(on)&_pragma=trusted_schema(off)"}
 	conn, err := sql.Open("sqlite", dsn.String())
 	if err != nil {
@@ -95,6 +96,10 @@ func (db *DB) prepare() (err error) {
 	}
 	if version > formatVersion {
 		return fmt.Errorf("its format is version %d, newer than this release knows; upgrade glados-agent", version)
+	}
+	// Only after exclusive locking does WAL do without a shared memory file, which a network file system cannot keep in step.
+	if _, err := db.sql.Exec("PRAGMA journal_mode = wal"); err != nil {
+		return err
 	}
 	if version == 0 {
 		if _, err := db.sql.Exec(fmt.Sprintf(`BEGIN;

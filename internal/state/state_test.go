@@ -75,6 +75,16 @@ func TestRowsSurviveInOrderAndSealed(t *testing.T) {
 	}
 }
 
+func TestTheLogNeedsNoSharedMemory(t *testing.T) {
+	f := newFixture(t)
+	for range 2 { // new, and then opened again
+		if beside, _ := os.ReadDir(filepath.Dir(f.path)); len(beside) != 2 || !strings.HasSuffix(beside[1].Name(), "-wal") {
+			t.Errorf("want the database and its log, got %v", beside)
+		}
+		f.reopen("")
+	}
+}
+
 func TestOrderHoldsThroughManyDeletes(t *testing.T) {
 	f := newFixture(t)
 	var puts, deletes []Change
