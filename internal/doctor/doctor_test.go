@@ -115,7 +115,7 @@ func TestLogin(t *testing.T) {
 	s := bareMachine(t)
 	s.Login = func(context.Context) (string, error) { return "", errors.New("unknown CA\x1b\nhint: pass --ca") }
 	expect(t, s, 1, "fault login and TLS unknown CA␛ → pass --ca")
-	expect(t, Setup{s.Gateway, s.Login, "", true}, 0, "note login and TLS", "--passphrase-file")
+	expect(t, Setup{Gateway: s.Gateway, Login: s.Login, Dial: s.Dial, Unattended: true}, 0, "note login and TLS", "--passphrase-file")
 	s.Login = func(context.Context) (string, error) { return "", fmt.Errorf("%w (here)", home.ErrBusy) }
 	expect(t, s, 0, "note login and TLS", "another command")
 }

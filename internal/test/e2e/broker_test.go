@@ -16,6 +16,7 @@ import (
 	"glados-agent/facade/gateway"
 	"glados-agent/internal/confine"
 	"glados-agent/internal/home"
+	"glados-agent/internal/hosts"
 	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/stocktest"
 	"glados-agent/internal/test/testkit"
@@ -276,7 +277,7 @@ func TestAStoppedConsoleComesBackAndHoldsUpNothing(t *testing.T) {
 
 func TestConfineHidesTheOperatorsSocket(t *testing.T) {
 	t.Parallel()
-	if err := confine.Check(); err != nil {
+	if err := confine.Check(hosts.Gateway{Binary: testkit.Binary(t), Home: home.Dir(t.TempDir())}); err != nil {
 		t.Skip(err)
 	}
 	h := testkit.NewHome(t)
