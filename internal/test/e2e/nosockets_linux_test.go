@@ -30,7 +30,7 @@ func TestAHomeThatCannotHoldASocket(t *testing.T) {
 	agent := h.Agent("claude")
 	refuseSocketFiles(t)
 	for range 2 { // the second broker finds what the killed one left
-		h.Headless()
+		broker := h.Headless()
 		for _, path := range []string{h.Dir.Socket(), h.Dir.OperatorSocket()} {
 			if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 {
 				t.Fatalf("%s: %v, %v", path, info, err)
@@ -39,7 +39,7 @@ func TestAHomeThatCannotHoldASocket(t *testing.T) {
 		if text, _ := agent.Call("list_bundles", ""); !strings.Contains(text, `"bundles"`) || !statusOf(t, h).Running {
 			t.Errorf("the operator's socket does not answer, or the agent got %s", text)
 		}
-		h.KillBroker()
+		broker.Kill()
 		if text, _ := agent.Call("list_bundles", ""); !strings.HasPrefix(text, "console_not_running") {
 			t.Errorf("with no broker: %s", text)
 		}
