@@ -17,21 +17,22 @@ import (
 
 // approval is a call that policy does not allow, and the operator's answer to it.
 type approval struct {
-	ID      string              `json:"id"`
-	Key     string              `json:"key"` // digest of the exact call
-	Agent   string              `json:"agent"`
-	Scope   string              `json:"scope"`
-	Subject string              `json:"subject"`
-	Tool    string              `json:"tool"`
-	Args    jsontext.Value      `json:"args"`
-	Needs   []policy.Capability `json:"needs"`
-	Summary string              `json:"summary"`
-	Facts   []Fact              `json:"facts"`
-	IDs     IDs                 `json:"ids"`
-	State   approvalState       `json:"state"`
-	Note    string              `json:"note"`
-	Asked   time.Time           `json:"asked"`
-	Expires time.Time           `json:"expires"`
+	ID        string              `json:"id"`
+	Key       string              `json:"key"` // digest of the exact call
+	Agent     string              `json:"agent"`
+	Scope     string              `json:"scope"`
+	Subject   string              `json:"subject"`
+	Tool      string              `json:"tool"`
+	Args      jsontext.Value      `json:"args"`
+	Needs     []policy.Capability `json:"needs"`
+	Summary   string              `json:"summary"`
+	Facts     []Fact              `json:"facts"`
+	Described bool                `json:"described,omitzero"`
+	IDs       IDs                 `json:"ids"`
+	State     approvalState       `json:"state"`
+	Note      string              `json:"note"`
+	Asked     time.Time           `json:"asked"`
+	Expires   time.Time           `json:"expires"`
 }
 
 type approvalState string
@@ -104,7 +105,7 @@ func (s *approvals) authorize(c *Call, t Terms, granted []policy.Capability) (ch
 	case !found:
 		a = approval{
 			ID: state.NewID("apr"), Key: key, Agent: c.Agent, Scope: t.Scope, Subject: t.Subject, Tool: c.handler.Name, Args: args,
-			Needs: lacking, Summary: t.Summary, Facts: t.Facts, IDs: c.IDs, State: pending, Asked: s.Now(), Expires: s.Now().Add(requestLife),
+			Needs: lacking, Summary: t.Summary, Facts: t.Facts, Described: t.Described, IDs: c.IDs, State: pending, Asked: s.Now(), Expires: s.Now().Add(requestLife),
 		}
 		if err := s.add(a, c.proven); err != nil {
 			return nil, err
@@ -205,13 +206,18 @@ func (s *approvals) request(a approval, agents *Agents) *Request {
 	for _, need := range a.Needs {
 		facts = append(facts, Fact{"Asks to", need.Doc()})
 	}
-	arguments := a.Args.Clone()
-	_ = arguments.Indent(jsontext.WithIndent("  ")) // it is valid JSON
+	prompt := Prompt{
+		Verb: "approve", Done: "approved: " + a.Agent + " may make this call once, within an hour", Title: "Approve this call, once",
+		Facts: append(facts, a.Facts...),
+	}
+	if arguments := a.Args.Clone(); a.Described {
+		prompt.Facts = slices.Insert(prompt.Facts, 1, Fact{"Call", a.Summary})
+	} else {
+		_ = arguments.Indent(jsontext.WithIndent("  ")) // it is valid JSON
+		prompt.Text = textOf(a.Tool + " " + string(arguments) + "\n")
+	}
 	return &Request{
-		Prompt: Prompt{
-			Verb: "approve", Done: "approved: " + a.Agent + " may make this call once, within an hour", Title: "Approve this call, once",
-			Facts: append(facts, a.Facts...), Text: textOf(a.Tool + " " + string(arguments) + "\n"),
-		},
+		Prompt: prompt,
 		Action: Action{Name: "approve", Detail: a.Tool, Agent: a.Agent, IDs: a.IDs},
 		Commit: func() error {
 			if err := agents.checkUnchanged(requester); err != nil {

@@ -77,8 +77,10 @@ type Terms struct {
 	// An approval holds only for the same arguments, Scope and Version. Subject is for Host.DropApprovals.
 	Scope, Subject, Version string
 	// Summary and Facts describe the call to the operator.
-	Summary string
-	Facts   []Fact
+	// Unless Described says that they cover every argument, the arguments are shown too, as JSON.
+	Summary   string
+	Facts     []Fact
+	Described bool
 }
 
 // Call is one tool call on its way through the gate.

@@ -2,7 +2,6 @@ package facade_test
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"sync"
 	"testing"
@@ -79,8 +78,7 @@ func TestAnApprovalShowsTheCallAndPassesItOnce(t *testing.T) {
 	s := onEngine(t)
 	s.askBeyond("run")
 	c := s.openApproval()
-	call, _ := io.ReadAll(c.Text)
-	contains(t, string(call), `"max": "5"`)
+	contains(t, fmt.Sprint(c.Facts), "x: 5, declared maximum 3")
 	contains(t, fmt.Sprint(c.Facts), "5 trials")
 	s.Must(confirm(c))
 	equal(t, "its state", s.activity(s.ada).Approvals[0].State, "approved")

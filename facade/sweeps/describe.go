@@ -40,19 +40,38 @@ func describeGrants(grants []bundle.Grant) string {
 	return strings.Join(parts, ", ")
 }
 
-// DescribeSearch gives a sweep's method and metric on one line.
+// DescribeSearch gives a sweep's method, metric and budget on one line.
 func DescribeSearch(s experiment.Search) string {
-	if s.Metric == "" {
-		return string(s.Method)
+	text := string(s.Method)
+	if s.Metric != "" {
+		text += fmt.Sprintf(", to %s %s", s.Goal, s.Metric)
 	}
-	return fmt.Sprintf("%s, to %s %s", s.Method, s.Goal, s.Metric)
+	if s.Trials > 0 {
+		text += fmt.Sprintf(", in at most %d trials", s.Trials)
+	}
+	return text
+}
+
+// describe is empty for a plain grid.
+func (s Search) describe() string {
+	text := DescribeSearch(experiment.Search{Method: s.Method, Metric: s.Metric, Goal: s.Goal})
+	if s.RepeatOver != "" {
+		text += ", repeated over " + s.RepeatOver
+	}
+	if s.BuildOn != "" {
+		text += ", building on " + s.BuildOn
+	}
+	if text == string(experiment.Grid) {
+		return ""
+	}
+	return text
 }
 
 // DescribeOffers gives a bundle's declared parameters on one line.
 func DescribeOffers(offers []experiment.Offer) string {
 	var parts []string
 	for _, o := range offers {
-		parts = append(parts, describeParameter(o.Name, o.Min, o.Max, o.Step, o.Default, o.Values))
+		parts = append(parts, describeParameter(o.Name, o.Min, o.Max, o.Step, o.Default, o.Values, o.Scale))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -70,18 +89,21 @@ func DescribeOverrides(overrides []experiment.Override) string {
 	}
 	var parts []string
 	for _, o := range overrides {
-		parts = append(parts, describeParameter(o.Name, text(o.Min), text(o.Max), text(o.Step), text(o.Default), o.Values))
+		parts = append(parts, describeParameter(o.Name, text(o.Min), text(o.Max), text(o.Step), text(o.Default), o.Values, o.Scale))
 	}
 	return strings.Join(parts, "; ")
 }
 
-func describeParameter(name, low, high, step, preferred string, values []string) string {
+func describeParameter(name, low, high, step, preferred string, values []string, scale experiment.Scale) string {
 	for _, part := range []struct{ word, value string }{
 		{" from ", low}, {" to ", high}, {" by ", step}, {" in ", strings.Join(values, ", ")}, {", default ", preferred},
 	} {
 		if part.value != "" {
 			name += part.word + part.value
 		}
+	}
+	if scale != "" {
+		name += " (" + string(scale) + ")"
 	}
 	return name
 }

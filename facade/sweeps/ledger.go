@@ -29,6 +29,7 @@ type Submission struct {
 	Tags       []string              `json:"tags"` // as submitted
 	RequestID  string                `json:"request_id"`
 	Parameters []experiment.Override `json:"parameters"`
+	Search     Search                `json:"search,omitzero"`
 	Columns    []string              `json:"columns"`
 	Private    []string              `json:"private,omitzero"` // the Columns that the agent was never told; nil if not known
 	Trials     int64                 `json:"trials"`
@@ -148,17 +149,34 @@ func (l *ledger) runningIn(scope string) []string {
 	return slices.Sorted(maps.Keys(l.running[scope]))
 }
 
-// startsLeft is what remains of running_experiments. A start with no answer yet counts as made.
+// maxWaiting is how many runs may wait on the engine for a place among running_experiments.
+const maxWaiting = 100
+
+// mayStart reports whether one more experiment may run or, on the engine, wait its turn.
+func (l *ledger) mayStart(scope string) bool {
+	limit := l.host.Policy().Limits.RunningExperiments
+	if scope == localScope && limit > 0 {
+		return l.started(scope)-maxWaiting < limit
+	}
+	return l.started(scope) < limit
+}
+
+// startsLeft is what remains of running_experiments.
 func (l *ledger) startsLeft(scope string) int64 {
+	return max(l.host.Policy().Limits.RunningExperiments-l.started(scope), 0)
+}
+
+// started counts the experiments that have not been seen to end. A start with no answer yet counts as made.
+func (l *ledger) started(scope string) int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	left := l.host.Policy().Limits.RunningExperiments - int64(len(l.running[scope]))
+	n := int64(len(l.running[scope]))
 	for e := range l.journal.All() {
 		if e.isStart() && e.Submission.Scope == scope {
-			left--
+			n++
 		}
 	}
-	return max(left, 0)
+	return n
 }
 
 // trialsLeft is what remains of trials_per_day. A request with no answer yet counts as made.

@@ -56,18 +56,19 @@ func (m *Module) Open(host *facade.Host) (err error) {
 		return err
 	}
 	m.engine, err = engine.Open(engine.Config{
-		Home: host.Home, Vault: host.Vault, DB: host.DB, Workers: int(host.Policy().Limits.Workers), Access: m.trialAccess, OnChange: host.Changed,
+		Home: host.Home, Vault: host.Vault, DB: host.DB, Access: m.trialAccess, OnChange: host.Changed,
 	})
 	if err != nil {
 		return errors.Join(err, m.Bundles.store.Close())
 	}
+	m.ApplyPolicy(host.Policy())
 	if m.Logins, err = openLogins(host, m.ledger, m.engine, m.Local); err != nil {
 		return errors.Join(err, m.Close())
 	}
 	m.Bundles.logins = m.Logins
 	settler := &settler{host: host, ledger: m.ledger, logins: m.Logins}
 	follower := &follower{host: host, ledger: m.ledger, logins: m.Logins, settler: settler}
-	m.launcher = &launcher{host: host, ledger: m.ledger, logins: m.Logins, bundles: m.Bundles, settler: settler}
+	m.launcher = &launcher{host: host, ledger: m.ledger, logins: m.Logins, bundles: m.Bundles, settler: settler, engine: m.engine}
 	m.Experiments = &Experiments{host: host, ledger: m.ledger, logins: m.Logins, engine: m.engine, follower: follower}
 	m.outputs = &outputs{m.Experiments, m.Bundles}
 	return nil
@@ -102,7 +103,10 @@ func (m *Module) Resume() error {
 }
 
 // ApplyPolicy implements facade.Resumer.
-func (m *Module) ApplyPolicy(p policy.Policy) { m.engine.SetWorkers(int(p.Limits.Workers)) }
+func (m *Module) ApplyPolicy(p policy.Policy) {
+	m.engine.SetWorkers(int(p.Limits.Workers))
+	m.engine.SetMaxRunning(p.Limits.RunningExperiments)
+}
 
 // Revoke takes back nothing: an agent's experiments are the operator's, and go on.
 func (*Module) Revoke(func(agent string) bool) []state.Change { return nil }

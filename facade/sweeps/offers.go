@@ -14,7 +14,11 @@ import (
 func (b *Bundles) page(_ context.Context, _ *facade.Call, args *tools.PageArgs) (reply BundleList, err error) {
 	var all []BundleEntry
 	for _, bu := range b.List() {
-		all = append(all, BundleEntry{ID: bu.ID, Name: bu.Name, Revision: bu.Revision, Uploaded: bu.Uploaded, SourceChanged: bu.SourceChanged, Parameters: bu.Offers})
+		entry := BundleEntry{ID: bu.ID, Name: bu.Name, Revision: bu.Revision, Uploaded: bu.Uploaded, SourceChanged: bu.SourceChanged, Parameters: bu.Offers}
+		if s := bu.Search; s != nil {
+			entry.Description, entry.Method, entry.Metric, entry.Goal, entry.Trials = clip(bu.Description), s.Method, clip(s.Metric), s.Goal, s.Trials
+		}
+		all = append(all, entry)
 	}
 	seeking := args.Cursor
 	if whole := (BundleList{Bundles: all}); seeking == "" && len(tools.Encode(whole)) <= tools.MaxReply {
@@ -45,6 +49,7 @@ func bundleEntries(all []BundleEntry) iter.Seq2[string, BundleEntry] {
 				if entry.Parameters = offers; !yield(fmt.Sprintf("%s.%d.%d", entry.ID, entry.Revision, i), entry) {
 					return
 				}
+				entry.Description = ""
 			}
 		}
 	}

@@ -149,6 +149,14 @@ func (o *outputs) Describe(a handoff.Artifact) (d facade.Description) {
 		log := o.experiments.engine.Failures(e.ID)
 		d.Log = io.NewSectionReader(strings.NewReader(log), 0, int64(len(log)))
 	}
+	s := e.Submission.Search
+	d.Search = view.Search{Metric: s.Metric, Maximize: s.Goal == experiment.Maximize, Swept: s.Swept, LogScale: s.LogScale, RepeatOver: s.RepeatOver}
+	if a.Kind == view.Results && a.Scope == localScope {
+		d.Search.Curves = func(ctx context.Context) (io.ReadCloser, error) {
+			curves, _, err := o.experiments.engine.Download(ctx, e.ID, glados.Curves)
+			return curves, err
+		}
+	}
 	if d.Private = e.Submission.Private; d.Private == nil {
 		// Which columns are private was not stored, so all are but those that agents are told now.
 		staged, _ := o.bundles.store.Get(a.Series)
@@ -160,8 +168,12 @@ func (o *outputs) Describe(a handoff.Artifact) (d facade.Description) {
 }
 
 func submissionFacts(s Submission) []facade.Fact {
-	return []facade.Fact{
-		{Label: "Bundle", Value: fmt.Sprintf("%s, revision %d, %d trials", s.BundleName, s.Revision, s.Trials)},
-		{Label: "Parameters", Value: DescribeOverrides(s.Parameters)},
+	return append([]facade.Fact{{Label: "Bundle", Value: fmt.Sprintf("%s, revision %d, %d trials", s.BundleName, s.Revision, s.Trials)}}, searchFacts(s)...)
+}
+
+func searchFacts(s Submission) (facts []facade.Fact) {
+	if search := s.Search.describe(); search != "" {
+		facts = append(facts, facade.Fact{Label: "Search", Value: search})
 	}
+	return append(facts, facade.Fact{Label: "Parameters", Value: DescribeOverrides(s.Parameters)})
 }

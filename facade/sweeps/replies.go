@@ -19,6 +19,11 @@ type BundleList struct {
 type BundleEntry struct {
 	ID            string             `json:"bundle_id" low:"Random."`
 	Name          string             `json:"name" low:"The manifest's name, shown to the operator as what the agent is told."`
+	Description   string             `json:"description,omitzero" low:"Shown to the operator at staging as what the agent is told, as are the next four."`
+	Method        experiment.Method  `json:"method,omitzero" low:"The bundle's own."`
+	Metric        string             `json:"metric,omitzero" low:"A name, and no value."`
+	Goal          experiment.Goal    `json:"goal,omitzero" low:"The bundle's own."`
+	Trials        int64              `json:"trials,omitzero" low:"The bundle's own budget."`
 	Revision      int                `json:"revision" low:"Counts stagings; it is no digest."`
 	Uploaded      bool               `json:"uploaded" low:"The effect of an agent's own call."`
 	SourceChanged bool               `json:"source_changed" low:"One bit: the operator edited the source. Not where or how."`
@@ -30,9 +35,16 @@ type BundleRef struct {
 	ID string `json:"bundle_id" low:"The caller's own argument."`
 }
 
-// ExperimentRef is the reply of the tools that change an experiment.
+// ExperimentRef is the reply of the other tools that change an experiment.
 type ExperimentRef struct {
 	ID string `json:"experiment_id" low:"24 hex digits, chosen before any trial runs."`
+}
+
+// Submitted is submit_experiment's reply.
+type Submitted struct {
+	ID       string `json:"experiment_id" low:"24 hex digits, chosen before any trial runs."`
+	Trials   int64  `json:"trials" low:"The most that it will run. Follows from the arguments and the bundle alone."`
+	Replayed bool   `json:"replayed,omitzero" low:"The caller made this submission before."`
 }
 
 // ExperimentList is list_experiments's reply.

@@ -47,7 +47,7 @@ func (l *launcher) start(ctx context.Context, c *facade.Call, args *experimentAr
 	}
 	p.Check = func() error { return l.checkStart(ctx, s, c.Agent, id) }
 	p.Begin = func() ([]state.Change, error) {
-		if l.ledger.startsLeft(s.scope) == 0 {
+		if !l.ledger.mayStart(s.scope) {
 			return nil, errManyRunning
 		}
 		return l.begin(c, s, &e)
@@ -59,11 +59,11 @@ func (l *launcher) start(ctx context.Context, c *facade.Call, args *experimentAr
 }
 
 func (l *launcher) checkStart(ctx context.Context, s *session, agent, id string) error {
-	if l.ledger.startsLeft(s.scope) == 0 {
+	if !l.ledger.mayStart(s.scope) {
 		if err := s.refresh(ctx, agent); err != nil {
 			return err
 		}
-		if l.ledger.startsLeft(s.scope) == 0 {
+		if !l.ledger.mayStart(s.scope) {
 			return errManyRunning
 		}
 	}

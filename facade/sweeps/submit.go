@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"glados-agent/facade"
-	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
-	"glados-agent/handoff/bundle"
+	"glados-agent/internal/engine"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/state"
@@ -27,11 +27,12 @@ type launcher struct {
 	logins  *Logins
 	bundles *Bundles
 	settler *settler
+	engine  *engine.Engine
 }
 
 type experimentPlan = facade.Plan[ExperimentRef]
 
-func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs) (p experimentPlan, err error) {
+func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs) (p facade.Plan[Submitted], err error) {
 	s := l.logins.session()
 	bu, staged := l.bundles.store.Get(args.BundleID)
 	c.IDs.Bundle = bu.ID
@@ -43,7 +44,8 @@ func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs)
 		return p, err
 	}
 	if c.IDs.Experiment, err = l.ledger.earlierSubmit(e); c.IDs.Experiment != "" || err != nil {
-		return facade.Replay(ExperimentRef{c.IDs.Experiment}), err
+		earlier, _ := l.ledger.get(s.scope, c.IDs.Experiment)
+		return facade.Replay(Submitted{c.IDs.Experiment, earlier.Trials, true}), err
 	}
 	if !staged {
 		return p, errNoBundle
@@ -51,7 +53,7 @@ func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs)
 	if err := checkKind(s, bu); err != nil {
 		return p, err
 	}
-	m, needs, err := l.apply(s, bu, args)
+	w, err := l.plan(s, c.Agent, bu, args)
 	if err != nil {
 		return p, err
 	}
@@ -59,16 +61,20 @@ func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs)
 	if !uploaded {
 		return p, errNotUploaded
 	}
-	e.Submission.Tags, e.Submission.Trials = m.Tags, m.Count()
+	m := w.experiment
+	e.Submission.Tags, e.Submission.Trials, e.Submission.Search = m.Tags, m.Count(), w.search
 	e.Submission.Columns, e.Submission.Private = m.Columns(), append([]string{}, m.PrivateColumns()...)
 	if s.Traits().Remote {
 		e.Submission.Sent = m.Marshal()
 	}
-	p.Terms = bundleTerms(s, bu, fmt.Sprintf("%s, %d trials: %s", SubmitExperiment, m.Count(), m.Name), needs...)
-	if len(args.Parameters) > 0 {
-		p.Facts = append(p.Facts, facade.Fact{Label: "Declared", Value: DescribeOffers(bu.Offers)})
+	p.Terms = bundleTerms(s, bu, fmt.Sprintf("%s, %d trials: %s", SubmitExperiment, m.Count(), m.Name), w.needs...)
+	for _, widening := range w.widenings {
+		p.Facts = append(p.Facts, facade.Fact{Label: "Beyond its range", Value: widening})
 	}
-	p.Facts = append(p.Facts, costFact(m.Count()))
+	p.Facts, p.Described = append(append(p.Facts, searchFacts(e.Submission)...), costFact(m.Count())), true
+	if len(args.Tags) > 0 {
+		p.Facts = append(p.Facts, facade.Fact{Label: "Tags", Value: strings.Join(args.Tags, ", ")})
+	}
 	p.Check = func() (err error) {
 		if e.Before, err = checkSubmit(ctx, s, c.Agent, args.Name); err != nil {
 			return err
@@ -81,16 +87,23 @@ func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs)
 		}
 		return l.begin(c, s, &e)
 	}
-	p.Act = func() (ExperimentRef, error) {
-		id, err := s.Submit(glados.WithAgent(ctx, c.Agent), up.FileID, m.Marshal())
+	p.Act = func() (Submitted, error) {
+		id, err := l.send(glados.WithAgent(ctx, c.Agent), s, up.FileID, m)
 		c.IDs.Experiment = id
 		if err = s.observe(err); errors.Is(err, glados.ErrNotFound) { // the server has lost the program
 			err = errors.Join(errNotUploaded, l.bundles.forgetUpload(s, bu))
 		}
 		s.seen.invalidate(id)
-		return ExperimentRef{id}, l.ledger.closeEntry(e, id, err)
+		return Submitted{ID: id, Trials: m.Count()}, l.ledger.closeEntry(e, id, err)
 	}
 	return p, nil
+}
+
+func (l *launcher) send(ctx context.Context, s *session, fileID string, m *experiment.Experiment) (id string, err error) {
+	if s.Traits().Remote {
+		return s.Submit(ctx, fileID, m.Marshal())
+	}
+	return l.engine.SubmitSearch(fileID, m.Marshal(), m.Request)
 }
 
 func costFact(trials int64) facade.Fact {
@@ -120,36 +133,6 @@ func (l *launcher) checkAllowed(s Submission) error {
 		return errDayBudget
 	}
 	return nil
-}
-
-// apply gives the bundle's manifest with the call's arguments in it, and what that sweep needs.
-func (l *launcher) apply(s *session, bu bundle.Bundle, args *submitArgs) (m *experiment.Experiment, needs []policy.Capability, err error) {
-	declared, err := experiment.Parse(bu.Manifest)
-	if err != nil {
-		return nil, nil, err
-	}
-	m, beyond, err := declared.Apply(args.Parameters)
-	if err != nil {
-		return nil, nil, tools.Fail(tools.InvalidArgument, err.Error()) // an OverrideError is written for the agent
-	}
-	if m.Name = args.Name; args.Tags != nil {
-		m.Tags = args.Tags
-	}
-	if m.Count() > l.ledger.trialsLeft() {
-		return nil, nil, errDayBudget
-	}
-	if s.Traits().Remote {
-		if err := m.CheckGLADOS(); err != nil {
-			return nil, nil, tools.Fail(tools.InvalidArgument, experiment.GLADOSAdvice(err))
-		}
-	}
-	if beyond {
-		needs = append(needs, policy.BeyondRange)
-	}
-	if m.Count() > l.host.Policy().Limits.TrialsPerExperiment {
-		needs = append(needs, policy.LargeSweep)
-	}
-	return m, needs, nil
 }
 
 // checkSubmit lists the experiments that already have the name, so that a lost answer can be settled.

@@ -21,8 +21,9 @@ const (
 
 // Instructions implements facade.Module.
 func (*Module) Instructions() string {
-	return `Runs parameter sweeps on GLADOS for a person, the operator, who watches from a console.
-You never see programs or results directly. The usual order: list_bundles, upload_bundle (once per revision),
+	return `Runs experiments for a person, the operator, who watches from a console.
+You see results only when the operator releases them, so ask once: to tune, submit ONE experiment with method bayes over
+the whole space, not a series of small grids. The order: list_bundles, upload_bundle (once per revision),
 submit_experiment, start_experiment, request_artifact, then read_artifact with wait_seconds until the operator
 releases or denies it. The operator may release only a part, so say in "reason" what you need. get_experiment shows
 progress, but not whether trials passed. After a break, list_activity shows where you were. Errors read "code: what to do next".`
@@ -41,12 +42,13 @@ func (m *Module) Tools() []facade.Handler {
 		}, m.Bundles.upload),
 		facade.Handle(tools.Tool{
 			Name: SubmitExperiment, Title: "Submit an experiment", Route: "submitExp", Idempotent: true,
-			Description: "Create an experiment from an uploaded bundle: one trial per combination of parameters. It runs only after start_experiment. " +
+			Description: "Create an experiment from an uploaded bundle. To find the best values, submit one experiment with method bayes and enough trials: " +
+				"it learns from each trial, so you need no results in between. Next call start_experiment. " +
 				"The same request_id, or with none the same arguments within ten minutes, returns the first experiment.",
 		}, m.launcher.submit),
 		facade.Handle(tools.Tool{
 			Name: StartExperiment, Title: "Start an experiment", Route: "start", Idempotent: true,
-			Description: "Run an experiment that you submitted. It is started at most once, so repeating the call is safe.",
+			Description: "Run an experiment that you submitted. It is started at most once, so repeating the call is safe. Next call request_artifact for its results.",
 		}, m.launcher.start),
 		facade.Read(tools.Tool{
 			Name: ListExperiments, Title: "List experiments", Route: "queryExp",

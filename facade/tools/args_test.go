@@ -29,7 +29,10 @@ func (s schema) good() string {
 
 // bad lists values that the schema forbids.
 func (s schema) bad() []string {
-	bad := []string{"true", `{"` + marker + `":1}`, `[["` + marker + `"]]`, "[null]", "1.5", "-1", "46", "1e999", "\"\xff\"", `"\ud800"`}
+	bad := []string{"true", `{"` + marker + `":1}`, `[["` + marker + `"]]`, "[null]", "1.5", "-1", "1e999", "\"\xff\"", `"\ud800"`}
+	if s.Maximum != nil {
+		bad = append(bad, strconv.Itoa(*s.Maximum+1), strconv.Itoa(*s.Minimum-1))
+	}
 	if s.Type != "string" {
 		return append(bad, strconv.Quote(marker))
 	}

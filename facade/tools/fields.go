@@ -1,6 +1,8 @@
 package tools
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,15 +56,34 @@ func Reason(into *string) Field {
 
 // WaitSeconds is the optional field of a tool that can wait.
 func WaitSeconds(into *int) Field {
+	return Optional(Whole("wait_seconds", "How long to wait. The call returns as soon as the wait is over.", 0, 45, func(n int64) { *into = int(n) }))
+}
+
+// Whole is a field for a whole number from least to most.
+func Whole(name, doc string, least, most int64, set func(int64)) Field {
 	return Field{
-		Name: "wait_seconds", Doc: "How long to wait. The call returns as soon as the wait is over.", Rule: "a whole number from 0 to 45",
-		Schema: `"type":"integer","minimum":0,"maximum":45`, Optional: true,
+		Name: name, Doc: doc, Rule: fmt.Sprintf("a whole number from %d to %d", least, most),
+		Schema: fmt.Sprintf(`"type":"integer","minimum":%d,"maximum":%d`, least, most),
 		Set: func(v jsontext.Value) bool {
-			var seconds float64
-			ok := Decode(Unquote(v), &seconds) && seconds >= 0 && seconds <= 45
-			*into = int(seconds)
-			return ok && float64(*into) == seconds
+			var n float64
+			ok := Decode(Unquote(v), &n) && n >= float64(least) && n <= float64(most)
+			set(int64(n))
+			return ok && float64(int64(n)) == n
 		},
+	}
+}
+
+// Choice is a field for one of a few words.
+func Choice[T ~string](name, doc string, into *T, words ...T) Field {
+	var texts []string
+	for _, word := range words {
+		texts = append(texts, string(word))
+	}
+	last := len(texts) - 1
+	return Field{
+		Name: name, Doc: doc, Rule: strings.Join(texts[:last], ", ") + " or " + texts[last],
+		Schema: `"type":"string","enum":` + string(Encode(texts)),
+		Set:    func(v jsontext.Value) bool { return Decode(v, into) && slices.Contains(words, *into) },
 	}
 }
 

@@ -45,7 +45,7 @@ func (o *outputs) addTrial(archive *zip.Writer, rec record) error {
 	if err != nil {
 		return err
 	}
-	if _, err := w.Write(o.manifest.Trial(rec.Trial).Config()); err != nil {
+	if _, err := w.Write(trialOf(o.manifest, rec).Config()); err != nil {
 		return err
 	}
 	for _, m := range rec.Members {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"glados-agent/internal/durable"
 	"glados-agent/internal/engine/sandbox"
@@ -47,7 +48,10 @@ type Engine struct {
 	stop         context.CancelFunc
 	active       sync.WaitGroup
 
-	write sync.Mutex // held to read, change and commit a row, and to launch a run
+	maxRunning atomic.Int64 // see SetMaxRunning
+
+	write     sync.Mutex // held to read, change and commit a row, and to launch a run
+	lastStart int64      // no two runs start in the same millisecond, so that they have an order
 
 	mu    sync.Mutex // guards what follows; never held during I/O
 	runs  map[string]*run

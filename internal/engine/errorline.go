@@ -13,9 +13,9 @@ const maxErrorLine = 200
 var errorStart = regexp.MustCompile(`^(Exception in thread ".*?" )?([\w.$]*(Error|Exception|Interrupt)(:|$)|Error in |ERROR: |panic: |(\S+: )?(fatal )?error: )`)
 
 // errorLine is a failed trial's error in one line, such as "ValueError: x too big",
-// or else its cause. It is empty for a trial that passed. The trial chose the text.
+// or else its cause. It is empty for a trial that did not fail. The trial chose the text.
 func (r record) errorLine() string {
-	if r.Status == statusPassed {
+	if !r.failed() {
 		return ""
 	}
 	line := strings.TrimPrefix(r.Cause, "failed: ")

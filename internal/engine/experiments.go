@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"time"
@@ -22,6 +23,8 @@ type experimentRow struct {
 	Manifest   []byte        `json:"manifest"`
 	Executable string        `json:"executable"`
 	Total      int64         `json:"total"`
+	// Request is what the Manifest does not say of the trials.
+	Request experiment.Request `json:"request,omitzero"`
 
 	// Set at the start, so that a resumed run keeps its interpreter.
 	StartedOn   int64       `json:"started_on,omitzero"`
@@ -37,8 +40,20 @@ type experimentRow struct {
 	EndedOn     int64  `json:"ended_on,omitzero"`
 	Finished    int64  `json:"finished,omitzero"`
 	Passed      int64  `json:"passed,omitzero"`
+	Stopped     int64  `json:"stopped,omitzero"`
+	Best        *Best  `json:"best,omitzero"`
 	Spooled     int64  `json:"spooled,omitzero"` // the spool's length, so that a cut one shows
 	Fault       string `json:"fault,omitzero"`   // why the trials could not be run; for the log alone
+}
+
+func (x experimentRow) failed() int64 { return x.Finished - x.Passed - x.Stopped }
+
+func (x experimentRow) parse() (*experiment.Experiment, error) {
+	m, err := experiment.Parse(x.Manifest)
+	if err == nil {
+		m, _, err = m.With(x.Request)
+	}
+	return m, err
 }
 
 func (e *Engine) find(id string) (experimentRow, error) {
@@ -58,13 +73,21 @@ func (x experimentRow) listing(status glados.Status, finished int64) glados.Expe
 
 // Submit stores an experiment that will run the manifest's executable out of the uploaded zip.
 func (e *Engine) Submit(_ context.Context, fileID string, text []byte) (string, error) {
-	m, err := experiment.Parse(text)
+	return e.SubmitSearch(fileID, text, experiment.Request{})
+}
+
+// SubmitSearch is Submit with a request beside the file. A search that has no seed gets a random one.
+func (e *Engine) SubmitSearch(fileID string, text []byte, request experiment.Request) (string, error) {
+	m, err := experimentRow{Manifest: text, Request: request}.parse()
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", glados.ErrInvalid, err)
 	}
+	if request.Seed == nil && m.Search.Method.Samples() {
+		request.Seed = new(rand.Int64())
+	}
 	row := experimentRow{
 		ID: newID(), Name: m.Name, Tags: m.Tags, Status: glados.Created,
-		FileID: fileID, Manifest: text, Executable: m.Executable, Total: m.Count(),
+		FileID: fileID, Manifest: text, Executable: m.Executable, Total: m.Count(), Request: request,
 	}
 	switch _, uploaded := e.files.Get(fileID); {
 	case !uploaded:
@@ -95,7 +118,8 @@ func (e *Engine) Start(ctx context.Context, id string) error {
 		if err != nil || row.Status != glados.Created {
 			return row.startedAlready(err)
 		}
-		row.Status, row.StartedOn, row.Interpreter = glados.Running, time.Now().UnixMilli(), found
+		e.lastStart = max(e.lastStart+1, time.Now().UnixMilli())
+		row.Status, row.StartedOn, row.Interpreter = glados.Running, e.lastStart, found
 		if err := e.commit(e.experiments.Put(id, row)); err != nil {
 			return err
 		}

@@ -89,7 +89,7 @@ func (e *Engine) Failures(id string) string {
 		defer o.close()
 		log.WriteString(o.faultRecord())
 		err = o.each(func(rec record) error {
-			if rec.Status != statusPassed && log.Len() < maxFailures {
+			if rec.failed() && log.Len() < maxFailures {
 				log.WriteString(rec.endRecords())
 			}
 			return nil

@@ -102,7 +102,7 @@ func section[T string | []byte](content T) *io.SectionReader {
 }
 
 func (l *lab) submit(fileID string, m *experiment.Experiment) (string, error) {
-	return l.Submit(ctx, fileID, m.Marshal())
+	return l.SubmitSearch(fileID, m.Marshal(), m.Request)
 }
 
 func (l *lab) create(bundle files, m *experiment.Experiment) string {

@@ -32,12 +32,15 @@ func startRecord(trial, started int64) string {
 
 // endRecords begins a message with "Trial#" for a failure alone, so that those can be counted.
 func (r record) endRecords() string {
-	if r.Status != statusPassed {
+	if r.failed() {
 		return logRecord(r.Ended, levelError, fmt.Sprintf("Trial#%d %s\n%s", r.Trial, r.Cause, r.printed()))
 	}
 	var text strings.Builder
 	for _, warning := range r.Warnings {
 		text.WriteString(logRecord(r.Ended, levelWarning, fmt.Sprintf("In trial %d, %s", r.Trial, warning)))
+	}
+	if r.Status == statusStopped {
+		return text.String() + logRecord(r.Ended, levelInfo, fmt.Sprintf("Stopped trial %d early", r.Trial))
 	}
 	return text.String() + logRecord(r.Ended, levelInfo, fmt.Sprintf("Finished trial %d", r.Trial))
 }
@@ -89,7 +92,10 @@ func (o *outputs) closingRecords() (string, error) {
 			text += logRecord(row.EndedOn, levelWarning, "There is no scatter plot: "+plot.problem)
 		}
 	}
-	summary := fmt.Sprintf("Experiment %s is %s: %d passed, %d failed", row.ID, row.Status, row.Passed, row.Finished-row.Passed)
+	summary := fmt.Sprintf("Experiment %s is %s: %d passed, %d failed", row.ID, row.Status, row.Passed, row.failed())
+	if row.Stopped > 0 {
+		summary += fmt.Sprintf(", %d stopped early", row.Stopped)
+	}
 	if row.Finished < row.Total {
 		summary += fmt.Sprintf(", %d not run", row.Total-row.Finished)
 	}

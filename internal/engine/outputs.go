@@ -56,7 +56,7 @@ func (e *Engine) openOutputs(id string) (*outputs, error) {
 		return nil, glados.ErrNotAvailable
 	}
 	o := &outputs{row: row}
-	if o.manifest, err = experiment.Parse(row.Manifest); err != nil {
+	if o.manifest, err = row.parse(); err != nil {
 		return nil, fmt.Errorf("%w: the stored manifest does not parse", glados.ErrUnavailable)
 	}
 	if row.Spooled == 0 {

@@ -8,13 +8,18 @@ import (
 	"sync"
 	"time"
 
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
 )
 
 // Progress is an experiment as it stands now, for the operator alone.
 type Progress struct {
 	glados.Experiment
-	Passed, Failed int64
+	Passed, Failed, Stopped int64
+	// Queued says that it waits for its turn.
+	Queued bool
+	// Best is nil until a trial has given a number for the metric, and if the run has none.
+	Best *Best
 	// CommonError is the error that most failed trials had.
 	CommonError string
 	// Paused is why the run cannot go on, or empty.
@@ -28,12 +33,14 @@ func (e *Engine) Progress(id string) Progress {
 	if err != nil {
 		return Progress{}
 	}
-	var paused string
+	var p Progress
 	if r != nil && row.Status == glados.Running {
 		r.tally.copyTo(&row)
-		paused = r.pauseCause()
+		p.Paused, p.Queued = r.pauseCause(), r.waiting.Load()
 	}
-	return Progress{row.listing(row.Status, row.Finished), row.Passed, row.Finished - row.Passed, row.CommonError, paused}
+	p.Experiment, p.CommonError, p.Best = row.listing(row.Status, row.Finished), row.CommonError, row.Best
+	p.Passed, p.Failed, p.Stopped = row.Passed, row.failed(), row.Stopped
+	return p
 }
 
 // IDs lists the experiments, the newest first. Do not change the result.
@@ -77,18 +84,23 @@ type tally struct {
 }
 
 type counts struct {
-	finished, passed int64
-	errors           map[string]int64 // by their text, with numbers left out
-	commonError      string
-	commonErrors     int64
+	finished, passed, stopped int64
+	ranking                   ranking
+	errors                    map[string]int64 // by their text, with numbers left out
+	commonError               string
+	commonErrors              int64
 }
 
 var numbers = regexp.MustCompile(`-?\d[\d.e+-]*`)
 
 func (c *counts) add(rec record) {
 	c.finished++
+	c.ranking.add(rec, c.finished)
 	if rec.Status == statusPassed {
 		c.passed++
+		return
+	} else if rec.Status == statusStopped {
+		c.stopped++
 		return
 	}
 	line := rec.errorLine()
@@ -104,9 +116,9 @@ func (c *counts) add(rec record) {
 	}
 }
 
-// restore counts the records that visitAll gives, in place of all counted so far.
-func (t *tally) restore(visitAll func(visit func(record))) {
-	var restored counts
+// restore counts the records that visitAll gives, in place of all counted so far. With a nil m, none is the best.
+func (t *tally) restore(m *experiment.Experiment, visitAll func(visit func(record))) {
+	restored := counts{ranking: ranking{experiment: m, partial: map[string]score{}}}
 	var shown int64
 	checkpoint, _ := checkpoints(t.start, time.Now())
 	visitAll(func(rec record) {
@@ -147,4 +159,11 @@ func (t *tally) copyTo(row *experimentRow) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	row.Finished, row.Passed, row.CommonError = t.finished, t.passed, t.commonError
+	row.Stopped, row.Best = t.stopped, t.ranking.best
+}
+
+func (t *tally) reachedTarget() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.ranking.reachedTarget()
 }

@@ -7,9 +7,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"golang.org/x/sync/errgroup"
 
-	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/panics"
 )
@@ -22,14 +20,15 @@ type fault struct{ error }
 
 // run is an experiment that is being run.
 type run struct {
-	engine *Engine
-	row    experimentRow
-	ctx    context.Context // done at Cancel, with errCancelled, and at Close
-	cancel context.CancelCauseFunc
-	done   chan struct{}
-	recent recentLines
-	tally  tally
-	paused atomic.Pointer[string] // the cause
+	engine  *Engine
+	row     experimentRow
+	ctx     context.Context // done at Cancel, with errCancelled, and at Close
+	cancel  context.CancelCauseFunc
+	done    chan struct{}
+	recent  recentLines
+	tally   tally
+	paused  atomic.Pointer[string] // the cause
+	waiting atomic.Bool            // for its turn
 }
 
 func (e *Engine) newRun(row experimentRow) *run {
@@ -43,7 +42,7 @@ func (e *Engine) newRun(row experimentRow) *run {
 func (e *Engine) resume(row experimentRow) {
 	r := e.newRun(row)
 	// These counts are shown while the run checks its whole spool, which can take long.
-	r.tally.restore(func(visit func(record)) { e.spools.skim(row.ID, visit) })
+	r.tally.restore(nil, func(visit func(record)) { e.spools.skim(row.ID, visit) })
 	if row.Cancelled {
 		r.cancel(errCancelled)
 	}
@@ -122,11 +121,15 @@ func sleep(ctx context.Context, d time.Duration) {
 func (r *run) attempt() error {
 	have := make([]bool, r.row.Total)
 	var spool *spoolWriter
+	var chosen []record // what a search goes on from
 	var err error
-	r.tally.restore(func(visit func(record)) {
+	m, parseErr := r.row.parse()
+	r.tally.restore(m, func(visit func(record)) {
 		spool, err = r.engine.spools.resume(r.row.ID, func(rec record) {
 			have[rec.Trial] = true
-			visit(rec)
+			if visit(rec); rec.Setting != nil || rec.Rungs != nil {
+				chosen = append(chosen, record{Trial: rec.Trial, Status: rec.Status, Header: rec.Header, Row: rec.Row, Setting: rec.Setting, Rungs: rec.Rungs})
+			}
 		})
 	})
 	if err != nil {
@@ -135,7 +138,9 @@ func (r *run) attempt() error {
 		}
 		return err
 	}
-	err = panics.Catch(func() error { return r.runTrials(spool, have) })
+	if err = (fault{parseErr}); parseErr == nil {
+		err = panics.Catch(func() error { return r.runTrials(m, spool, have, chosen) })
+	}
 	size, closeErr := spool.close()
 	_, isFault := errors.AsType[fault](err)
 	_, isPanic := errors.AsType[panics.Error](err)
@@ -149,60 +154,6 @@ func (r *run) attempt() error {
 }
 
 func (r *run) cancelled() bool { return errors.Is(context.Cause(r.ctx), errCancelled) }
-
-// runTrials returns nil only when every trial is in the spool and the work folder is wiped.
-func (r *run) runTrials(spool *spoolWriter, have []bool) (err error) {
-	if r.ctx.Err() != nil {
-		return r.ctx.Err()
-	}
-	m, err := experiment.Parse(r.row.Manifest)
-	if err != nil {
-		return fault{err}
-	}
-	share, err := r.engine.pool.join(demandOf(m))
-	if err != nil {
-		return err
-	}
-	defer share.leave()
-	work, err := r.engine.newWorkspace(r.row, m)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, work.closeSoon(&r.engine.active)) }()
-	group, ctx := errgroup.WithContext(r.ctx)
-	for n := range r.row.Total {
-		if have[n] {
-			continue
-		}
-		slot, err := share.acquire(ctx)
-		if err != nil {
-			group.Go(func() error { return err })
-			break
-		}
-		group.Go(func() error {
-			defer slot.release()
-			return panics.Catch(func() error { return r.runTrial(ctx, trial{workspace: work, n: n, values: m.Trial(n)}, slot, spool) })
-		})
-	}
-	return group.Wait()
-}
-
-func (r *run) runTrial(ctx context.Context, t trial, slot *slot, spool *spoolWriter) error {
-	started := time.Now().UnixMilli()
-	r.recent.add(startRecord(t.n, started))
-	rec, err := t.run(ctx, slot.place, spool)
-	if err != nil {
-		return err
-	}
-	rec.Started, rec.Ended = started, time.Now().UnixMilli()
-	if err := spool.appendRecord(rec); err != nil {
-		return err
-	}
-	r.tally.add(rec)
-	r.recent.add(rec.endRecords())
-	r.engine.changed()
-	return nil
-}
 
 // end saves the final status.
 func (r *run) end(spooled int64, cause error) error {

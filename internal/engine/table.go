@@ -66,7 +66,7 @@ func (l *layout) place(header []string) []int {
 
 // fill returns the trial's cells under the layout's columns, and its mark.
 func (l *layout) fill(rec record) ([]string, trialStatus) {
-	if rec.Status != statusPassed {
+	if rec.failed() {
 		return make([]string, len(l.names)), rec.Status
 	}
 	places := l.place(rec.Header)
@@ -77,7 +77,7 @@ func (l *layout) fill(rec record) ([]string, trialStatus) {
 	for i, at := range places {
 		cells[at] = rec.Row[i]
 	}
-	return cells, statusPassed
+	return cells, rec.Status
 }
 
 // table visits the results' header and then each finished trial's row, all equally wide.
@@ -108,7 +108,7 @@ func (o *outputs) table(visit func(cells []string) error) error {
 	}
 	return o.each(func(rec record) error {
 		results, status := l.fill(rec)
-		return emit(strconv.FormatInt(rec.Trial, 10), results, o.manifest.Trial(rec.Trial).Cells(), string(status))
+		return emit(strconv.FormatInt(rec.Trial, 10), results, trialOf(o.manifest, rec).Cells(), string(status))
 	})
 }
 

@@ -29,6 +29,7 @@ const (
 	statusPassed   trialStatus = "passed"
 	statusFailed   trialStatus = "failed"
 	statusTimedOut trialStatus = "timed out"
+	statusStopped  trialStatus = "stopped early"
 )
 
 // causeExit begins the cause of a trial that exited with an error by itself.
@@ -48,7 +49,12 @@ type record struct {
 	Row      []string    `json:"row,omitzero"`
 	Curves   []int64     `json:"curves,omitzero"` // offsets in the spool
 	Members  []member    `json:"members"`
+
+	Setting experiment.Setting `json:"setting,omitzero"` // if a sampler chose it
+	Rungs   []float64          `json:"rungs,omitzero"`   // its losses where early stopping compared them
 }
+
+func (r record) failed() bool { return r.Status != statusPassed && r.Status != statusStopped }
 
 // masked covers the secrets in all that a trial can have chosen. Its output is masked
 // already, but taking out a terminal's sequences can put a secret together.
@@ -169,7 +175,7 @@ func (t trial) attempt(ctx context.Context, at place, spool store, alone bool) (
 	if err := t.readMetrics(ctx, &rec, outcome, folder, spool); err != nil {
 		return record{}, err
 	}
-	if rec.Status != statusPassed {
+	if rec.failed() {
 		if rec = t.withOutput(rec); ctx.Err() != nil {
 			return record{}, ctx.Err()
 		}
@@ -226,6 +232,10 @@ func (t trial) judge(ctx context.Context, outcome sandbox.Outcome, folder *os.Ro
 		rec.Status, rec.Cause = statusTimedOut, fmt.Sprint("timed out after ", t.manifest.Timeout)
 		return rec
 	}
+	if outcome.Ending == sandbox.Stopped {
+		rec.Status = statusStopped
+		return rec
+	}
 	if outcome != (sandbox.Outcome{Ending: sandbox.Exited}) {
 		rec.Cause = "failed: " + t.explain(outcome)
 		return rec
@@ -237,6 +247,10 @@ func (t trial) judge(ctx context.Context, outcome sandbox.Outcome, folder *os.Ro
 	header, row, err := readResultFile(ctx, folder, t.manifest.TrialResult, t.manifest.ResultLine)
 	if err != nil {
 		rec.Cause = fmt.Sprintf("failed: its result file %q %v", t.manifest.TrialResult, err)
+		return rec
+	}
+	if o := objectiveOf(t.manifest); o.Metric != "" && o.placeIn(header) < 0 {
+		rec.Cause = fmt.Sprintf("failed: its result file has no column %q, only %q", o.Metric, header[:min(len(header), 20)])
 		return rec
 	}
 	rec.Status, rec.Header, rec.Row = statusPassed, header, row

@@ -24,7 +24,8 @@ const (
 type Distribution struct {
 	Shape    Shape
 	Min, Max float64 // real values, never logarithms
-	Q        float64 // if not 0, the values are its multiples
+	Q        float64 // if not 0, the values are Origin plus its multiples
+	Origin   float64
 	Whole    bool    // int_uniform: without Q, each whole number is as likely as the next
 	A, B     float64 // mu and sigma of a normal shape; a and b of Beta
 }
@@ -50,9 +51,9 @@ func (d Distribution) Step() float64 {
 // Integer reports whether every value is a whole number, and is written as one.
 func (d Distribution) Integer() bool { return d.Step() >= 1 && d.Step() == math.Trunc(d.Step()) }
 
-// multiples gives the least and the greatest value, in steps from 0.
+// multiples gives the least and the greatest value, in steps from Origin.
 func (d Distribution) multiples() (first, last float64) {
-	return math.Ceil(d.Min/d.Step() - slack), math.Floor(d.Max/d.Step() + slack)
+	return math.Ceil((d.Min-d.Origin)/d.Step() - slack), math.Floor((d.Max-d.Origin)/d.Step() + slack)
 }
 
 // Levels is the number of distinct values, or 0 if they are continuous.
@@ -73,7 +74,7 @@ func (d Distribution) Level(i int64) float64 {
 		return d.Min
 	}
 	first, _ := d.multiples()
-	return (first + float64(i)) * d.Step()
+	return d.Origin + (first+float64(i))*d.Step()
 }
 
 // Quantile maps u in [0, 1] to a value. It never decreases, and a uniform u gives the distribution.
@@ -84,7 +85,7 @@ func (d Distribution) Quantile(u float64) float64 {
 		return x
 	}
 	first, last := d.multiples()
-	return min(max(math.Round(x/d.Step()), first), last) * d.Step()
+	return d.Origin + min(max(math.Round((x-d.Origin)/d.Step()), first), last)*d.Step()
 }
 
 // CDF is the inverse of Quantile. For a value beyond the bounds it gives 0 or 1.

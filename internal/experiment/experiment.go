@@ -34,11 +34,13 @@ const (
 // Untitled is the Name of an experiment whose file gives none.
 const Untitled = "Untitled"
 
-// Experiment is a valid file of either kind. Only Parse and Apply make one. A caller may set
+// Experiment is a valid file of either kind. Only Parse, Apply and With make one. A caller may set
 // Name, Description and Tags before Marshal; the rest is read-only.
 type Experiment struct {
 	Kind   Kind
 	Search Search
+	// Request is what With has applied and Marshal does not write.
+	Request Request
 	Settings
 	Name, Description           string
 	Tags                        []string
@@ -63,6 +65,10 @@ type Experiment struct {
 	sweep   *sweep
 	layout  layout
 	private []string // see PrivateColumns
+
+	// With sets these.
+	declared *Search // the file's own
+	space    *space  // nil for a grid
 }
 
 // layout turns a trial's values, in the order of the sweep's keys, into its config and its CSV cells.
@@ -99,6 +105,8 @@ const MaxTrials = 10_000_000
 // Count is the number of trials, at least 1. It saturates at math.MaxInt64.
 func (m *Experiment) Count() int64 {
 	switch s := m.Search; {
+	case m.space != nil:
+		return times(m.space.settings, m.space.repeats())
 	case s.Method != Grid:
 		return s.Trials
 	case s.Trials > 0:
@@ -119,9 +127,14 @@ type Trial struct {
 	row    []value
 }
 
-// Trial returns trial i of a grid, for 0 <= i < Count(), in GLADOS's order. Of a search,
+// Trial returns trial i, for 0 <= i < Count(); a grid's are in GLADOS's order. If the method samples,
 // only trial 0 is defined: a point that it could choose. It is safe for concurrent use.
-func (m *Experiment) Trial(i int64) Trial { return Trial{m.layout, m.sweep.row(i)} }
+func (m *Experiment) Trial(i int64) Trial {
+	if m.Search.Method == Points {
+		return m.point(i)
+	}
+	return Trial{m.layout, m.sweep.row(i)}
+}
 
 // Values gives the text of each of Experiment.Names.
 func (t Trial) Values() []string { return texts(t.row) }

@@ -13,6 +13,7 @@ type Offer struct {
 	Min     string   `json:"min,omitempty"`
 	Max     string   `json:"max,omitempty"`
 	Step    string   `json:"step,omitempty"`
+	Scale   Scale    `json:"scale,omitempty"`   // empty for a linear range
 	Default string   `json:"default,omitempty"` // empty if it has none
 	Values  []string `json:"values,omitempty"`
 }
@@ -80,7 +81,17 @@ type Override struct {
 	Step    *string  `json:"step,omitzero"`
 	Default *string  `json:"default,omitzero"`
 	Values  []string `json:"values,omitzero"`
+	Scale   Scale    `json:"scale,omitzero"`
 }
+
+// Scale is how a search spreads its points over a range.
+type Scale string
+
+// The scales.
+const (
+	Linear Scale = "linear"
+	Log    Scale = "log"
+)
 
 // MaxValues bounds an Override's Values.
 const MaxValues = 1000
@@ -98,6 +109,8 @@ func (e *OverrideError) Error() string {
 	return "parameter " + e.Name + ": " + e.Problem
 }
 
+var errNotOffered = refusal("a name is not among the bundle's parameters; see list_bundles")
+
 // Apply returns a copy of m with the agent's changes. Beyond says that one of
 // them leaves a declared range, which needs the operator's approval.
 //
@@ -114,7 +127,7 @@ func (m *Experiment) Apply(overrides []Override) (out *Experiment, beyond bool, 
 		} else if i := indexOfParameter(m.parameters, o.Name); i >= 0 && !m.parameters[i].constant {
 			change = out.parameters[i].apply
 		} else {
-			return nil, false, &OverrideError{Problem: "a name is not among the bundle's parameters; see list_bundles"}
+			return nil, false, errNotOffered
 		}
 		if changed[o.Name] {
 			return nil, false, &OverrideError{o.Name, "is given twice"}
@@ -138,14 +151,18 @@ func (m *Experiment) Apply(overrides []Override) (out *Experiment, beyond bool, 
 
 // checkShape refuses the fields that do not go together, or with that type of parameter.
 func (o Override) checkShape(isRange bool) error {
-	movesRange := o.Min != nil || o.Max != nil || o.Step != nil
+	movesRange := o.Min != nil || o.Max != nil || o.Step != nil || o.Scale != ""
 	switch {
 	case o.Values != nil && (len(o.Values) == 0 || len(o.Values) > MaxValues):
 		return errors.New("values must hold from 1 to " + strconv.Itoa(MaxValues) + " items")
 	case movesRange && !isRange:
-		return errors.New("is not a range, so it takes no min, max or step")
+		return errors.New("is not a range, so it takes no min, max, step or scale")
 	case movesRange && o.Values != nil:
-		return errors.New("takes either values or min, max and step")
+		return errors.New("takes either values or a range")
+	case o.Scale == Log && o.Step != nil:
+		return errors.New("takes no step on a log scale")
+	case o.Scale != "" && o.Scale != Log && o.Scale != Linear:
+		return errors.New("scale must be log or linear")
 	}
 	return nil
 }

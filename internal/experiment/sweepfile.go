@@ -41,6 +41,8 @@ type Search struct {
 	Goal      Goal       // set whenever Metric is
 	Target    *float64   // a value of the metric that is good enough
 	EarlyStop *EarlyStop // nil if every trial runs to its end
+	// RepeatOver is a parameter whose values every setting runs with. Only a Request can name one.
+	RepeatOver string
 }
 
 // EarlyStop compares trials at the steps First, First·Eta, First·Eta² and so on.

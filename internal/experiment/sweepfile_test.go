@@ -63,7 +63,7 @@ var testLaunch = Launch{Interpreter: "/py", ArgsFile: "/a.json", ConfigFile: "/c
 func TestSweepFile(t *testing.T) {
 	m := reread(t, mustParse(t, fullSweep))
 	same(t, "kind", m.Kind, SweepFile)
-	same(t, "search", m.Search, Search{Bayes, 50, "val/loss", Maximize, new(0.9), &EarlyStop{3, 3}})
+	same(t, "search", m.Search, Search{Bayes, 50, "val/loss", Maximize, new(0.9), &EarlyStop{3, 3}, ""})
 	same(t, "pattern", m.Patterns["accuracy"].String(), `\((\d+)%\)`)
 	same(t, "settings", m.Settings, Settings{
 		Python: "~/env/bin/python", Env: m.Env, Secrets: []string{"HF_TOKEN"}, Data: []string{"../datasets"}, Network: true,
@@ -72,7 +72,7 @@ func TestSweepFile(t *testing.T) {
 	same(t, "columns", m.Columns(), []string{"lr", "layers", "optimizer.name"})
 	same(t, "variables", m.EnvVars(), []string{"WHO"})
 	same(t, "offers", m.Offers(), []Offer{
-		{Name: "lr", Type: "float", Min: "1e-05", Max: "0.1"}, {Name: "layers", Type: "integer", Min: "1", Max: "4", Step: "1"},
+		{Name: "lr", Type: "float", Min: "1e-05", Max: "0.1", Scale: Log}, {Name: "layers", Type: "integer", Min: "1", Max: "4", Step: "1"},
 		{Name: "optimizer.name", Type: "stringlist", Values: []string{"adam", "sgd", "1e3"}},
 	})
 	trial := m.Trial(0)

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -38,7 +39,7 @@ func (m *Experiment) marshalSweepFile() []byte {
 	root.setGiven("description", stringValue(m.Description))
 	root.setGiven("program", stringValue(m.Executable))
 	root.setGiven("command", textList(m.command))
-	m.Search.addTo(&root)
+	cmp.Or(m.declared, &m.Search).addTo(&root)
 	specs := make([]value, len(m.parameters))
 	for i, p := range m.parameters {
 		specs[i] = p.spec()

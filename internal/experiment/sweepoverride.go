@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 func (p parameter) offer() Offer {
@@ -17,6 +18,9 @@ func (p parameter) offer() Offer {
 	}
 	if d.Integer() {
 		o.Type = typeInteger
+	}
+	if d.Log() {
+		o.Scale = Log
 	}
 	return o
 }
@@ -46,6 +50,9 @@ func (p *parameter) pick(chosen []string) error {
 	sum := 0.0
 	for _, text := range chosen {
 		i := slices.IndexFunc(declared.values, func(v value) bool { return v.text == text })
+		if i < 0 {
+			i = slices.IndexFunc(declared.values, func(v value) bool { return v.kind == kindBool && strings.EqualFold(v.text, text) })
+		}
 		if n, err := (span{}).parse(text); i < 0 && err == nil {
 			i = slices.IndexFunc(declared.values, func(v value) bool { return v.kind == kindFloat && v.text == pythonFloat(n.float()) })
 		}
@@ -99,6 +106,12 @@ func (p *parameter) moveRange(o Override) (beyond bool, err error) {
 	}
 	if o.Max != nil {
 		d.Max = s.max.float()
+	}
+	switch o.Scale {
+	case Log:
+		d.Shape = LogUniform
+	case Linear:
+		d.Shape = Uniform
 	}
 	beyond, p.dist = declared.excludes(d.Min) || declared.excludes(d.Max), &d
 	if o.Step == nil {

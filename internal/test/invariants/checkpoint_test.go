@@ -57,7 +57,6 @@ func TestAnEndThatIsNotShownYetHasNoInfluence(t *testing.T) {
 type prober struct {
 	*testkit.Agent
 	running   []string // as many experiments as running_experiments allows
-	waiting   string   // one more, which is only submitted
 	artifacts []string
 }
 
@@ -96,11 +95,7 @@ func probeEnd(t *testing.T, v variant) (transcript string, inTime bool) {
 		return j.step(p.Call, sweeps.SubmitExperiment).ExperimentID
 	}
 	watched, cancelled := submit("watched"), submit("cancelled")
-	p.running, p.waiting = []string{watched, cancelled}, submit("waiting")
-	startThird := func() bool {
-		text, _ := p.Call(sweeps.StartExperiment, experimentArgs(p.waiting))
-		return strings.HasPrefix(text, string(tools.OverBudget))
-	}
+	p.running = []string{watched, cancelled}
 
 	var started []time.Time
 	for _, id := range p.running {
@@ -112,7 +107,6 @@ func probeEnd(t *testing.T, v variant) (transcript string, inTime bool) {
 	}
 	checkpoint := started[0].Add(stepEnd)
 	p.probe()
-	refusedBefore := startThird()
 
 	// A log is sealed into the home once its run has really ended.
 	testkit.Eventually(t, "both runs to end", func() bool {
@@ -120,14 +114,13 @@ func probeEnd(t *testing.T, v variant) (transcript string, inTime bool) {
 		return err == nil && len(logs) == len(p.running)
 	})
 	p.probe()
-	refusedAfter := startThird()
 	p.request(watched, glados.Results)
 	_, cancelFailed := p.Call(sweeps.CancelExperiment, experimentArgs(cancelled))
 	if !time.Now().Before(checkpoint) {
 		process.Kill()
 		return anonymous(p.Transcript()), false
 	}
-	if before := p.Transcript(); !refusedBefore || !refusedAfter || cancelFailed || strings.Contains(before, string(glados.Completed)) {
+	if before := p.Transcript(); cancelFailed || strings.Contains(before, string(glados.Completed)) {
 		t.Errorf("the end showed before its checkpoint:\n%s", before)
 	}
 

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"glados-agent/facade/sweeps"
@@ -81,6 +82,43 @@ func observe(t *testing.T, kind sweeps.ServerKind, v variant) string {
 		v.checkFailures(r, j.values.text("experiment_id"))
 	}
 	return seen
+}
+
+// The points that a search chooses are results too.
+func TestASearchHasNoInfluenceBeforeARelease(t *testing.T) {
+	optima := []variant{
+		{name: "low", script: `cell=$(( (x-3)*(x-3) ))`},
+		{name: "high", script: `cell=$(( (x-37)*(x-37) ))`},
+		{name: "none", script: `exit 1`},
+	}
+	var mu sync.Mutex
+	chosen := map[string]bool{}
+	t.Cleanup(func() {
+		if len(chosen) != len(optima) {
+			t.Errorf("the searches did not differ: %v", chosen)
+		}
+	})
+	forEachVariant(t, optima, true, func(t *testing.T, v variant) string {
+		s := newTestEnv(t, newBackend(t, sweeps.Embedded, nil))
+		process := s.headless(s.options(v.source(t, 40), highLimits+"  workers: 1\n")...)
+		agent, j := s.agent("claude"), s.newJob("same")
+		j.values = j.values.with("method", "bayes").with("metric", "score").with("goal", "minimize")
+		j.values["trials"], j.values["parameters"] = "16", ""
+		j.started = func(id string) {
+			s.agent("watcher").Must(sweeps.GetExperiment, fmt.Sprintf(`{"experiment_id":%q,"wait_seconds":40}`, id), nil)
+		}
+		if !j.run(agent.Call) {
+			t.Fatalf("the job failed:\n%s", agent.Transcript())
+		}
+		j.values.callAll(t, agent.Call)
+		must(t, process.Stop())
+		seen := anonymous(agent.Transcript() + auditTrail(t, s.Dir))
+		best := s.openLocal().Sweeps.Experiments.Get(j.values.text("experiment_id")).Best
+		mu.Lock()
+		defer mu.Unlock()
+		chosen[fmt.Sprint(best)] = true
+		return seen
+	})
 }
 
 // auditTrail returns a home's audit log without its times. The counts of repeats are written in no fixed order, so they are sorted.
