@@ -91,7 +91,7 @@ func TestI1AReplayMakesNoRequest(t *testing.T) {
 		first, before := s.mustComplete(tool.Name, arguments), len(s.stock.Requests(routeOf(tool)))
 		spent := s.stock.GitHubCalls()
 		for range 2 {
-			equal(t, "the answer", string(s.mustComplete(tool.Name, arguments).JSON), string(first.JSON))
+			equal(t, "the answer", withoutReplayed(s.mustComplete(tool.Name, arguments)), string(first.JSON))
 			equal(t, "the record", s.lastRecord(tool.Name).Detail, "replay")
 			s.Restart()
 		}
@@ -256,4 +256,8 @@ func TestS8TheIntentIsOnDiskBeforeTheRequest(t *testing.T) {
 		}
 		contains(t, string(<-seen), last.EventID)
 	})
+}
+
+func withoutReplayed(reply rig.Reply) string {
+	return strings.Replace(string(reply.JSON), `,"replayed":true`, "", 1)
 }

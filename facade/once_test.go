@@ -301,7 +301,7 @@ func TestConcurrentTwinsMakeOneRequest(t *testing.T) {
 		for i := range replies {
 			twins.Go(func() {
 				reply, failure := s.complete(tool.Name, arguments)
-				replies[i] = string(outcome(reply, failure)) + string(reply.JSON)
+				replies[i] = string(outcome(reply, failure)) + withoutReplayed(reply)
 			})
 		}
 		twins.Wait()

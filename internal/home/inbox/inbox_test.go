@@ -50,7 +50,7 @@ func watch(t *testing.T, dir home.Dir) func(n int) ([]string, []Proposal) {
 
 func TestEachProposalIsTakenOnce(t *testing.T) {
 	dir := home.Dir(filepath.Join(t.TempDir(), "home"))
-	want := []Proposal{{Stage: &Stage{"/a", true, []string{"/b"}}}, {Pair: &Pair{"bot", []byte{1}}}, staging(1), staging(2)}
+	want := []Proposal{{Stage: &Stage{Path: "/a", Network: true, Data: []string{"/b"}}}, {Pair: &Pair{"bot", []byte{1}}}, staging(1), staging(2)}
 	must(t, errors.Join(Put(dir, want[0]), Put(dir, want[0])))
 	taken := watch(t, dir)
 	must(t, Put(dir, want[1]))
