@@ -48,19 +48,10 @@ func install(program, userHome string, writable []string) []string {
 		paths = append(paths, program)
 		paths = append(paths, packageOf(r.Real, userHome)...)
 		paths = append(paths, runtimeOf(program, userHome)...) // a virtual environment's python is a link out of it
-		paths = append(paths, loader.Libraries(loader.Folders(append(pythonModules(r.Real), r.Real), writable))...)
+		paths = append(paths, loader.Libraries(loader.Folders([]string{r.Real}, writable))...)
 		program = interpreter(r.Real)
 	}
 	return paths
-}
-
-// pythonModules lists the compiled part of a Python's standard library, which needs libraries of its own.
-func pythonModules(file string) []string {
-	if !strings.HasPrefix(filepath.Base(file), "python") {
-		return nil
-	}
-	modules, _ := filepath.Glob(filepath.Dir(filepath.Dir(file)) + "/lib*/python3*/lib-dynload/*.so") // a prefix that is no pattern has none
-	return modules
 }
 
 // packageOf lists the folders that were installed with file. A file's own

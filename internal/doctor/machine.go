@@ -83,10 +83,10 @@ func checkConfine(g hosts.Gateway) Finding {
 func checkTrials(binary string) Finding {
 	report := sandbox.Describe()
 	if !report.Landlock || !report.Network {
-		return Finding{Warning, "trial sandbox", report.String(), "use Linux 6.7 or later with Landlock, or stage only programs that you trust"}
+		return Finding{Warning, "trial sandbox", report.String(), "use a kernel that has Landlock and allows user namespaces, or stage only programs that you trust"}
 	}
 	if !report.Namespaces {
-		return Finding{Warning, "trial sandbox", report.String() + "\nWithout user namespaces, trials cannot use Python's multiprocessing or CUDA.",
+		return Finding{Warning, "trial sandbox", report.String() + "\nWithout user namespaces, trials cannot use Python's multiprocessing, a loopback or CUDA.",
 			confine.NamespacesRemedy("glados-agent", binary)}
 	}
 	return Finding{OK, "trial sandbox", report.String(), ""}

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/engine/sandbox/loader"
 	"glados-agent/internal/experiment"
 )
 
@@ -43,11 +44,14 @@ var lineBuffering = sync.OnceValue(func() []string {
 	return nil
 })
 
-// request is how the trial starts. Of the console's environment it gets only the choice of GPUs.
+// request is how the trial starts. Of the console's environment it gets only the choice of GPUs and of libraries.
 func (t trial) request(a allotment) (sandbox.Trial, error) {
 	env := environment{
 		"PATH": strings.Join(t.searchPath(), ":"), "HOME": filepath.Join(t.folder(), t.trialHome()), "LANG": "C.UTF-8",
 		"PYTHONUNBUFFERED": "1", // Python would keep what it prints in a buffer, and lose it at a timeout
+	}
+	if folders := loader.SearchPath(); len(folders) > 0 {
+		env[loader.PathVar] = strings.Join(folders, ":")
 	}
 	env.set(slices.Concat(t.interpreter.Env, sandbox.GPUChoice(), a.env())...)
 	command, err := t.command()

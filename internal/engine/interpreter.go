@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 
+	"glados-agent/internal/engine/sandbox/loader"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/home"
 	"glados-agent/internal/panics"
@@ -131,6 +132,15 @@ func (i interpreter) installation() (paths []string) {
 		paths = append(paths, userBase)
 	}
 	return paths
+}
+
+// libraryFolders lists where trials look for shared libraries. Nothing in the live source chooses one, or is one.
+func (i interpreter) libraryFolders(a Access) []string {
+	var source []string
+	if folder := a.sourceFolder(); folder != "" {
+		source = []string{realPath(folder)}
+	}
+	return loader.Folders([]string{realPath(i.Path)}, source)
 }
 
 // userBase is where "pip install --user" puts things. It is empty unless this is a Python.

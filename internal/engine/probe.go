@@ -11,13 +11,14 @@ import (
 	"sync"
 
 	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/engine/sandbox/loader"
 	"glados-agent/internal/home"
 	"glados-agent/internal/tree"
 )
 
 // RuntimePaths lists the files and folders that trials and the broker run or read for
-// the Python and the Java on PATH: the commands, their installations, their packages
-// and the targets of editable installs. Some may not exist yet. One that does not run
+// the Python and the Java on PATH: the commands, their installations, their packages and
+// libraries, and the targets of editable installs. Some may not exist yet. One that does not run
 // is reported in the error, beside the paths that are known all the same.
 func RuntimePaths(ctx context.Context, dir home.Dir) (paths []string, err error) {
 	for name, probe := range map[string]probe{python: probePython, java: probeJava} {
@@ -27,10 +28,10 @@ func RuntimePaths(ctx context.Context, dir home.Dir) (paths []string, err error)
 		}
 		found, failed := new(interpreters).resolve(ctx, dir, name, probe)
 		if paths, err = append(paths, command), errors.Join(err, failed); failed == nil {
-			paths = append(append(paths, found.Path), found.Read...)
+			paths = slices.Concat(paths, []string{found.Path}, found.Read, found.libraryFolders(Access{}))
 		}
 	}
-	return paths, err
+	return append(paths, loader.SearchPath()...), err
 }
 
 // probe asks a command where it is installed.

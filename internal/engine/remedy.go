@@ -19,16 +19,21 @@ var (
 	missingVariable = regexp.MustCompile(`^KeyError: '([A-Z][A-Z0-9_]+)'|: ([A-Z][A-Z0-9_]+): (?:unbound variable|parameter not set)`)
 	missingCommand  = regexp.MustCompile(`: ([\w.+-]+): (?:command )?not found`)
 	networkRefusal  = regexp.MustCompile(`(?i)network is unreachable|name resolution|name or service not known|could not resolve|` +
-		`unknownhost|urlopen error|ConnectionError|failed to establish a new connection|couldn't connect|failed to connect`)
-	connectRefusal = regexp.MustCompile(`(?s)\.(?:connect|bind)\(.*PermissionError: \[Errno 13\] Permission denied$`)
-	fileRefusal    = regexp.MustCompile(`(?i)permission denied|read-only file system|no such file|not found|does ?n[o']t exist|cannot open|unable to open`)
-	pathInLine     = regexp.MustCompile(`'([^']+)'|"([^"]+)"|‘([^’]+)’|([^\s'":]*/[^\s'":]+)`)
+		`unknownhost|urlopen error|ConnectionError|failed to establish a new connection|couldn't connect|failed to connect|connection refused`)
+	connectRefusal      = regexp.MustCompile(`(?s)\.(?:connect|bind)\(.*PermissionError: \[Errno 13\] Permission denied$`)
+	sharedMemoryRefusal = regexp.MustCompile(`(?s)(?:_multiprocessing\.SemLock|_posixshmem\.shm_open)\(.*PermissionError`)
+	fileRefusal         = regexp.MustCompile(`(?i)permission denied|read-only file system|no such file|not found|does ?n[o']t exist|cannot open|unable to open`)
+	pathInLine          = regexp.MustCompile(`'([^']+)'|"([^"]+)"|‘([^’]+)’|([^\s'":]*/[^\s'":]+)`)
 )
 
 // remedy says what would let a failed trial pass, if its output shows that.
 func (t trial) remedy(rec record) string {
 	if rec.Status == statusTimedOut {
 		return "Allow it more seconds. " + t.lineToAdd("timeout: "+fmt.Sprint(10*int64(t.manifest.Timeout.Seconds())), "Raise timeout in the manifest.")
+	}
+	if sharedMemoryRefusal.MatchString(rec.Stderr) {
+		return "Python's multiprocessing needs /dev/shm, and trials get one only with user namespaces, which this machine does not allow. " +
+			`"glados-agent doctor" says how to allow them. Until then, use threads, or a DataLoader with num_workers=0.`
 	}
 	lines := strings.Split(rec.Stdout+"\n"+rec.Stderr, "\n")
 	for _, line := range slices.Backward(lines) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/engine/sandbox/loader"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/home"
 	"glados-agent/keys/mask"
@@ -79,7 +80,7 @@ func (e *Engine) newWorkspace(row experimentRow, m *experiment.Experiment) (*wor
 		return nil, fmt.Errorf("the interpreter that the run began with has gone: %w", err)
 	}
 	// The run pauses while a confined agent can change what its trials read.
-	if err := e.config.Home.ProtectCode(slices.Concat(found.Read, access.folders())); err != nil {
+	if err := e.config.Home.ProtectCode(slices.Concat(found.Read, found.libraryFolders(access), access.folders())); err != nil {
 		return nil, err
 	}
 	blob, err := e.programs.Open(row.FileID)
@@ -110,7 +111,7 @@ func openWorkspace(dir home.Dir, job Job, i interpreter, limits sandbox.Limits) 
 	w.links = planLinks(job.Access, i, realPath(homeDir), w.trialHome())
 	// A Python that bypasses both the hook and the alias is to fail, and not import the live source.
 	installed := slices.DeleteFunc(slices.Clone(i.Read), w.source.holds)
-	if w.readable, err = sandbox.Readable(homeDir, slices.Concat(installed, job.Access.folders())...); err != nil {
+	if w.readable, err = sandbox.Readable(homeDir, slices.Concat(installed, loader.Libraries(i.libraryFolders(job.Access)), job.Access.folders())...); err != nil {
 		return nil, err
 	}
 	if w.dir, err = os.MkdirTemp(dir.Work(), ""); err != nil {

@@ -1,17 +1,24 @@
-//go:build clients
+//go:build clients && linux
 
 package hosts_test
 
 import (
 	"bufio"
+	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"glados-agent/internal/test/interop/scratch"
 	"glados-agent/internal/test/testkit"
@@ -139,18 +146,62 @@ func TestRealClientsKeepTheUsersSettings(t *testing.T) {
 	}
 }
 
+// confined starts the client in a sandbox. It gets the further variables, which confine has too.
+func (c realClient) confined(t *testing.T, env ...string) func(args ...string) *exec.Cmd {
+	u, _ := c.user(t)
+	work := t.TempDir()
+	// The answer to Claude Code's question whether to trust the folder, without which it tries no server.
+	write(t, filepath.Join(u.Home, ".glados-agent/confined/agent/.claude.json"), `{"projects": {"`+work+`": {"hasTrustDialogAccepted": true}}}`, 0o600)
+	u.Env = append(u.Env, env...)
+	flags := []string{"confine", "--env", "GEMINI_CLI_TRUST_WORKSPACE"}
+	for _, variable := range env {
+		name, _, _ := strings.Cut(variable, "=")
+		flags = append(flags, "--env", name)
+	}
+	return func(args ...string) *exec.Cmd {
+		cmd := u.Command(testkit.Binary(t), slices.Concat(flags, []string{"--", c.name}, args)...)
+		cmd.Dir = work
+		return cmd
+	}
+}
+
 func TestRealClientsConnectInsideConfine(t *testing.T) {
 	for _, c := range realClients {
+		t.Run(c.name, func(t *testing.T) { c.mustConnect(t, c.confined(t)) })
+		t.Run(c.name+" without Landlock", func(t *testing.T) {
+			cmd := c.confined(t)
+			testkit.FailCalls(t, unix.ENOSYS, testkit.OldKernelLacks...)
+			c.mustConnect(t, cmd)
+		})
+	}
+}
+
+// The test is the site's proxy, and refuses every request, so no API is reached.
+func TestRealClientsCallTheirAPIsThroughTheProxy(t *testing.T) {
+	prompts := map[string]struct{ key, args, api string }{
+		"claude":   {"ANTHROPIC_API_KEY", "-p hello", "api.anthropic.com:443"},
+		"codex":    {"CODEX_API_KEY", "exec --skip-git-repo-check hello", "api.openai.com:443"},
+		"gemini":   {"GEMINI_API_KEY", "-m gemini-2.5-flash -p hello", "generativelanguage.googleapis.com:443"},
+		"opencode": {"ANTHROPIC_API_KEY", "run hello", "api.anthropic.com:443"},
+	}
+	for _, c := range realClients {
 		t.Run(c.name, func(t *testing.T) {
-			u, _ := c.user(t)
-			work := t.TempDir()
-			// The answer to Claude Code's question whether to trust the folder, without which it tries no server.
-			write(t, filepath.Join(u.Home, ".glados-agent/confined/agent/.claude.json"), `{"projects": {"`+work+`": {"hasTrustDialogAccepted": true}}}`, 0o600)
-			c.mustConnect(t, func(args ...string) *exec.Cmd {
-				cmd := u.Command(testkit.Binary(t), append([]string{"confine", "--env", "GEMINI_CLI_TRUST_WORKSPACE", "--", c.name}, args...)...)
-				cmd.Dir = work
-				return cmd
-			})
+			var asked, printed testkit.Output
+			site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				fmt.Fprintln(&asked, r.Method, r.Host)
+				w.WriteHeader(http.StatusForbidden)
+			}))
+			defer site.Close()
+			p := prompts[c.name]
+			cmd := c.confined(t, "HTTPS_PROXY="+site.URL, p.key+"=not-a-key")(strings.Fields(p.args)...)
+			cmd.Stdout, cmd.Stderr = &printed, &printed
+			check(t, cmd.Start())
+			defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+			for deadline := time.Now().Add(2 * time.Minute); !strings.Contains(asked.String(), "CONNECT "+p.api); time.Sleep(100 * time.Millisecond) {
+				if time.Now().After(deadline) {
+					t.Fatalf("it asked for:\n%.1000s\nand printed:\n%.2000s", asked.String(), printed.String())
+				}
+			}
 		})
 	}
 }

@@ -11,8 +11,12 @@ import (
 // nvidiaControl is the device that CUDA opens first.
 const nvidiaControl = "nvidiactl"
 
-// gpuPatterns are the devices for computing: NVIDIA's, AMD's, Intel's and WSL's. Those that drive a display are left out.
-var gpuPatterns = []string{"/dev/" + nvidiaControl, "/dev/nvidia[0-9]*", "/dev/nvidia-uvm*", "/dev/kfd", "/dev/dri/renderD*", "/dev/dxg"}
+// gpuPatterns are the devices for computing: NVIDIA's, with MIG's, AMD's, Intel's and WSL's. Those that drive a display are left out.
+var gpuPatterns = []string{
+	"/dev/" + nvidiaControl, "/dev/nvidia[0-9]*", "/dev/nvidia-uvm*",
+	"/dev/nvidia-caps/nvidia-cap[3-9]", "/dev/nvidia-caps/nvidia-cap[1-9][0-9]*", // 1 and 2 would configure and monitor all of MIG
+	"/dev/kfd", "/dev/dri/renderD*", "/dev/dxg",
+}
 
 func findGPUs() (devices []string) {
 	for _, pattern := range gpuPatterns {

@@ -21,25 +21,27 @@ const exitGrace = 50 * time.Millisecond
 type isolation struct {
 	namespaces *namespaces // nil where the machine allows none
 	gpus       []string    // what a trial must write to in order to use the GPUs
+	landlock   landlock
+	held       []int    // descriptors that the running trial's Landlock rules need
+	oomScore   *os.File // this process's, or nil
 }
 
 func newIsolation(s setup) (*isolation, error) {
-	iso := &isolation{gpus: gpuPaths(s)}
+	iso := &isolation{gpus: gpuPaths(s), landlock: s.Landlock}
 	if s.Namespaces {
 		var err error
 		if iso.namespaces, err = setUpNamespaces(s); err != nil {
 			return nil, err
 		}
 	}
-	// When memory runs out, the kernel is to kill a trial and not the console.
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
+	iso.oomScore, _ = os.OpenFile("/proc/self/oom_score_adj", os.O_WRONLY, 0) // a process that is not dumpable cannot open it
 	// RLIMIT_NPROC counts all of the user's tasks, so it is only a backstop, set
-	// well above the point at which measuring stops a trial.
+	// well above the point at which measuring stops a trial. Memory has no rlimit,
+	// since that would refuse a large mapping that is never touched.
 	return iso, errors.Join(
 		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
 		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
 		setLimit(unix.RLIMIT_NPROC, readSystemUsage().tasks+4*s.Limits.Tasks),
-		setLimit(unix.RLIMIT_DATA, s.Limits.Memory),
 		limitFiles(s.Limits),
 	)
 }
@@ -81,21 +83,42 @@ func (iso *isolation) reusable() bool {
 
 // spawn starts the trial from a thread that has given up what the trial must not have.
 func (iso *isolation) spawn(t Trial, dir folder, files []uintptr) (pid int, err error) {
+	// When memory runs out, the kernel is to kill the trial, which inherits the first score, and not its supervisor.
+	_, _ = iso.oomScore.WriteString("1000")
+	defer func() { _, _ = iso.oomScore.WriteString("0") }()
+	renames := renameServer{overlay: dir.overlay}
+	if iso.landlock.refusesMoves() && t.Dir != "" && canInterceptRenames() == nil {
+		renames.mover = &mover{dir: t.Dir, alias: t.Alias}
+	}
 	onDisposableThread(func() {
-		if err = iso.confineThread(t); err == nil && dir.overlay != nil {
-			err = dir.overlay.interceptRenames()
+		if err = iso.confineThread(t); err == nil && renames != (renameServer{}) {
+			err = renames.intercept()
 		}
 		if err == nil {
 			pid, err = execute(t, files)
 		}
 	})
+	if err != nil {
+		iso.releaseRules()
+	}
 	return pid, err
 }
 
-func (iso *isolation) confineThread(t Trial) error {
+func (iso *isolation) releaseRules() {
+	for _, fd := range iso.held {
+		_ = unix.Close(fd)
+	}
+	iso.held = nil
+}
+
+func (iso *isolation) confineThread(t Trial) (err error) {
+	rules := iso.landlock
+	if t.Network || iso.namespaces != nil {
+		rules.Net = 0 // Landlock cannot tell a trial's own loopback from the network
+	}
 	if iso.namespaces != nil {
-		if err := iso.namespaces.enter(t); err != nil {
-			return fmt.Errorf("leaving the network: %w", err)
+		if err := iso.namespaces.enter(t, slices.Contains(iso.gpus, "/proc")); err != nil {
+			return err
 		}
 	}
 	// With no new privileges, even root does not get its capabilities back at exec.
@@ -106,7 +129,8 @@ func (iso *isolation) confineThread(t Trial) error {
 	); err != nil {
 		return fmt.Errorf("dropping privileges: %w", err)
 	}
-	return restrictThread(t, iso.sharedMemory(), iso.gpus)
+	iso.held, err = rules.restrictThread(t, iso.sharedMemory(), iso.gpus)
+	return err
 }
 
 // onDisposableThread calls f on a thread that ends when f returns.
@@ -129,6 +153,7 @@ func onDisposableThread(f func()) {
 // killRemaining kills what is left of a trial. If it reports false the supervisor must
 // exit: it is its namespace's first process, so the kernel then kills the rest at once.
 func (iso *isolation) killRemaining() bool {
+	defer iso.releaseRules()
 	for began := time.Now(); hasChildren(); time.Sleep(time.Millisecond) {
 		if iso.namespaces == nil {
 			killDescendants(unix.Getpid())

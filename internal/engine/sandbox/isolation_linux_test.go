@@ -25,7 +25,7 @@ func init() {
 }
 
 func (b fixture) needLandlock(abi int) {
-	if landlockABI() < abi {
+	if kernelLandlock().ABI < abi {
 		b.Skipf("this kernel's Landlock is older than version %d", abi)
 	}
 }
@@ -63,17 +63,19 @@ func TestFilesAreAnAllowlist(t *testing.T) {
 	})
 }
 
-// A plain file stands in for the device.
+// A named pipe stands in for the device.
 func TestGPUsAndWhatCUDANeeds(t *testing.T) {
 	inBothModes(t, func(b fixture) {
 		b.needLandlock(1)
 		device := filepath.Join(b.TempDir(), nvidiaControl)
-		b.write(device, "")
-		script := "echo >>" + device + " && printf 'device '; echo name >/proc/self/comm && printf proc; true"
+		if err := unix.Mkfifo(device, 0o600); err != nil {
+			b.Fatal(err)
+		}
+		script := "echo 1<>" + device + " && printf 'device '; echo name >/proc/self/comm && printf proc; true"
 		if got := b.expect(b.trial(script), Outcome{}); got != "" {
 			b.Errorf("with no GPU, it wrote to: %s", got)
 		}
-		s := setup{Limits: testLimits, Home: b.home, GPUs: []string{device}, Namespaces: b.runner.namespaces, UID: os.Getuid(), GID: os.Getgid()}
+		s := setup{Limits: testLimits, Home: b.home, GPUs: []string{device}, Namespaces: b.runner.namespaces, Landlock: kernelLandlock(), UID: os.Getuid(), GID: os.Getgid()}
 		var err error
 		if b.runner, err = start(s); err != nil {
 			b.Fatal(err)
@@ -130,14 +132,14 @@ func TestNetwork(t *testing.T) {
 		abi         int
 		withNetwork Outcome
 	}{
-		{fmt.Sprintf("socket().connect(('127.0.0.1', %d))", tcp.Addr().(*net.TCPAddr).Port), abiTCP, Outcome{}},
-		{fmt.Sprintf("socket(type=SOCK_DGRAM).sendto(b'x', ('127.0.0.1', %d))", udp.LocalAddr().(*net.UDPAddr).Port), 10, Outcome{}},
+		{fmt.Sprintf("socket().connect(('127.0.0.1', %d))", tcp.Addr().(*net.TCPAddr).Port), 4, Outcome{}},
+		{fmt.Sprintf("s = socket(type=SOCK_DGRAM); s.connect(('127.0.0.1', %d)); s.send(b'x'); s.send(b'x')", udp.LocalAddr().(*net.UDPAddr).Port), 10, Outcome{}},
 		{fmt.Sprintf("socket(AF_UNIX).connect('\\0%s')", abstract.Addr().String()[1:]), 6, Outcome{Exited, 7}},
 		{fmt.Sprintf("socket(AF_UNIX).connect(%q)", named.Addr()), 9, Outcome{Exited, 7}},
 	}
 	inBothModes(t, func(b fixture) {
 		for _, c := range cases {
-			if landlockABI() < c.abi {
+			if kernelLandlock().ABI < c.abi {
 				continue
 			}
 			code := "from socket import *\ntry: " + c.code + "\nexcept OSError: exit(7)"
@@ -231,7 +233,11 @@ func TestRootHasAHardBoundOnProcesses(t *testing.T) {
 
 func TestMemoryIsLimited(t *testing.T) {
 	inBothModes(t, func(b fixture) {
-		b.expect(b.python("try: bytearray(600 << 20)\nexcept MemoryError: exit(7)"), Outcome{Exited, 7})
+		b.expect(b.python("import mmap\nmmap.mmap(-1, 700 << 20, mmap.MAP_PRIVATE)[0] = 1"), Outcome{})
+		b.expect(b.python("import time\nheld = b'x' * (600 << 20)\ntime.sleep(30)"), Outcome{Ending: OverMemory})
+		if got := b.expect(b.trial("sleep 0.2; cat /proc/self/oom_score_adj /proc/$PPID/oom_score_adj"), Outcome{}); !strings.HasPrefix(got, "1000\n") || strings.HasSuffix(got, "\n1000\n") {
+			b.Errorf("the scores of the trial and its supervisor are %q", got)
+		}
 		b.expect(b.python("import os, time\nos.fork()\nheld = b'x' * (300 << 20)\ntime.sleep(30)"), Outcome{Ending: OverMemory})
 	})
 }
@@ -339,7 +345,7 @@ print(os.environ["TMPDIR"], end="")`), Outcome{})
 func TestProbeOnlyReads(t *testing.T) {
 	t.Setenv("GLADOS_PRIVATE", "x")
 	inBothModes(t, func(b fixture) {
-		b.needLandlock(abiTCP)
+		b.needLandlock(4)
 		defer noNamespaces.Store(noNamespaces.Swap(!b.runner.namespaces))
 		outside := b.TempDir()
 		b.write(outside+"/shim", "readable")
@@ -355,26 +361,4 @@ func TestProbeOnlyReads(t *testing.T) {
 			b.Errorf("got %q, %v", out, err)
 		}
 	})
-}
-
-// The stand-in for busctl moves nothing, but writes its arguments where the kernel would name the scope.
-func TestScopeCountsOnlyOnceEntered(t *testing.T) {
-	dir := t.TempDir()
-	for script, want := range map[string]bool{`echo "$@" >"$0.cgroup"`: true, "exit 1": false, "exit 0": false} {
-		if err := os.WriteFile(dir+"/busctl", []byte("#!/bin/sh\n"+script), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		timeout := 200 * time.Millisecond
-		if want {
-			timeout = time.Minute
-		}
-		ctx, cancel := context.WithTimeout(context.Background(), timeout)
-		if got := askForScope(ctx, dir+"/busctl", 42, testLimits, dir+"/busctl.cgroup"); got != want {
-			t.Errorf("%s: got %v", script, got)
-		}
-		cancel()
-	}
-	if args, _ := os.ReadFile(dir + "/busctl.cgroup"); !strings.Contains(string(args), "4 PIDs au 1 42 MemoryMax t 536870912 TasksMax t 80 ") {
-		t.Errorf("systemd was asked for %s", args)
-	}
 }

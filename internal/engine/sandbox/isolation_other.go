@@ -51,6 +51,8 @@ func killDescendants(int) {}
 
 func enterScope(int, Limits) bool { return false }
 
-func landlockABI() int { return 0 }
+func kernelLandlock() landlock { return landlock{} }
+
+func killedForMemory() bool { return false }
 
 func totalMemory() int64 { return 0 }

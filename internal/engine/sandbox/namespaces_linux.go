@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"glados-agent/internal/tree"
@@ -27,14 +28,15 @@ func supervisorCommand(namespaces bool) (*exec.Cmd, error) {
 	if namespaces {
 		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC
 		// These hold only inside the namespaces. The last three are for overlays and their renames.
-		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_KILL, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_SYS_PTRACE}
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_KILL, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_SYS_PTRACE}
 	}
 	return &exec.Cmd{Path: "/proc/self/exe", SysProcAttr: attr}, nil
 }
 
-// namespaces are a supervisor's own users, processes, mounts and empty network.
+// namespaces are a supervisor's own users, processes, mounts and network.
 type namespaces struct {
-	offline      int    // a network namespace with no interface up
+	offline      offlineNetwork
+	canSeal      bool   // see sealMounts
 	sharedMemory string // a private /dev/shm, or ""
 }
 
@@ -53,9 +55,8 @@ func setUpNamespaces(s setup) (*namespaces, error) {
 	}
 	n := &namespaces{}
 	onDisposableThread(func() {
-		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
-			n.offline, err = unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-		}
+		err = n.offline.enter()
+		n.canSeal = sealMounts("/proc") == nil
 	})
 	// This is the one hard bound on processes that binds root too.
 	if unix.Getpid() == 1 && kernelHasOwnPIDMax() {
@@ -63,9 +64,8 @@ func setUpNamespaces(s setup) (*namespaces, error) {
 	}
 	home, _ := filepath.EvalSymlinks(s.Home)
 	if s.Probe {
-		// Landlock does the same, where the kernel has it, but for changes to permissions and times.
+		// Landlock does the same, where the kernel has it.
 		_ = unix.Mount("tmpfs", home, "tmpfs", plain, "mode=0")
-		_ = unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 	}
 	// Python's multiprocessing needs a /dev/shm, but ours must not cover the home.
 	if !tree.Within(home, sharedMemory) && unix.Mount("tmpfs", sharedMemory, "tmpfs", plain, fmt.Sprint("size=", s.Limits.Memory)) == nil {
@@ -85,10 +85,47 @@ func kernelHasOwnPIDMax() bool {
 	return major > 6 || major == 6 && minor >= 14
 }
 
-// enter takes the calling thread off the network, unless the trial may use it.
-func (n *namespaces) enter(t Trial) error {
-	if t.Network {
+// enter leaves the calling thread only the trial's own folders to change, and takes it off the network unless the trial may use that.
+func (n *namespaces) enter(t Trial, writesProc bool) error {
+	if !t.Network {
+		if err := n.offline.enter(); err != nil {
+			return fmt.Errorf("leaving the network: %w", err)
+		}
+	}
+	if !n.canSeal {
 		return nil
 	}
-	return unix.Setns(n.offline, unix.CLONE_NEWNET)
+	writable := []string{n.sharedMemory, t.Dir}
+	if showsFolder(t.Alias, t.Dir) {
+		writable = append(writable, t.Alias)
+	}
+	if writesProc {
+		writable = append(writable, "/proc")
+	}
+	if err := sealMounts(slices.DeleteFunc(writable, func(path string) bool { return path == "" })...); err != nil {
+		return fmt.Errorf("making the file system read-only: %w", err)
+	}
+	return nil
+}
+
+// sealMounts gives the calling thread mounts of its own, all read-only but for the given folders.
+// Landlock alone lets a trial change any file's mode and times. It needs Linux 5.12.
+func sealMounts(writable ...string) error {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return err
+	}
+	copies := make([]int, len(writable))
+	for i, path := range writable {
+		fd, err := unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = unix.Close(fd) }()
+		copies[i] = fd
+	}
+	err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	for i, path := range writable {
+		err = errors.Join(err, unix.MoveMount(copies[i], "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_SYMLINKS))
+	}
+	return err
 }

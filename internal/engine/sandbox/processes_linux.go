@@ -78,7 +78,7 @@ func measureProcesses(limits Limits) Ending {
 	switch {
 	case tasks > limits.Tasks:
 		return OverTasks
-	case resident > limits.Memory && proportionalMemory(members) > limits.Memory:
+	case killedForMemory(), resident > limits.Memory && proportionalMemory(members) > limits.Memory:
 		return OverMemory
 	}
 	return Exited

@@ -19,7 +19,13 @@ import (
 // In a user namespace, an overlay refuses to rename a folder of its lower layer, with EXDEV.
 // So a seccomp filter stops a trial at each rename, and its supervisor first rebuilds such a
 // folder in the upper layer. The kernel then does the rename itself, under the trial's own
-// restrictions: the filter grants and refuses nothing.
+// restrictions: the filter grants and refuses nothing. The one exception is a mover.
+
+// renameServer answers the filter for one trial. Either part may be nil.
+type renameServer struct {
+	overlay *overlay
+	mover   *mover
+}
 
 // renameCalls are an architecture's numbers for the system calls.
 type renameCalls struct{ arch, rename, renameat, renameat2 uint32 }
@@ -89,8 +95,8 @@ func installRenameFilter() (listener int, err error) {
 	return 0, fmt.Errorf("installing a seccomp filter: %w", err)
 }
 
-// interceptRenames serves the renames of what the calling thread forks, until all of that has exited.
-func (o *overlay) interceptRenames() error {
+// intercept serves the renames of what the calling thread forks, until all of that has exited.
+func (s renameServer) intercept() error {
 	listener, err := installRenameFilter()
 	if err != nil {
 		return err
@@ -104,36 +110,51 @@ func (o *overlay) interceptRenames() error {
 			} else if ready[0].Revents&unix.POLLIN == 0 {
 				return
 			}
-			o.serveRename(listener)
+			s.serve(listener)
 		}
 	}()
 	return nil
 }
 
-func (o *overlay) serveRename(listener int) {
+func (s renameServer) serve(listener int) {
 	var n notification
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))); errno != 0 {
 		return // the caller has died or was interrupted
 	}
 	answer := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-	for _, path := range n.movedPaths() {
-		if errno, failed := errors.AsType[unix.Errno](o.copyUp(path)); failed {
-			answer = response{id: n.id, errno: -int32(errno)}
-		}
+	r := n.renaming()
+	done, err := s.prepareOrMove(r)
+	if errno, failed := errors.AsType[unix.Errno](err); failed || done {
+		answer = response{id: n.id, errno: -int32(errno)}
 	}
-	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer)))
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer)))
+	if errno != 0 && done && err == nil {
+		s.mover.unanswered = r
+	}
 }
 
-// movedPaths are the paths that the call would move.
-func (n notification) movedPaths() []string {
-	switch p := n.parameters; {
-	case n.call == nativeRenames.rename:
-		return []string{n.path(unix.AT_FDCWD, p[0])}
-	case n.call == nativeRenames.renameat2 && p[4]&unix.RENAME_EXCHANGE != 0:
-		return []string{n.path(int32(p[0]), p[1]), n.path(int32(p[2]), p[3])}
-	default:
-		return []string{n.path(int32(p[0]), p[1])}
+func (s renameServer) prepareOrMove(r renaming) (done bool, err error) {
+	if s.overlay != nil {
+		if err = s.overlay.copyUp(r.from); err == nil && r.flags&unix.RENAME_EXCHANGE != 0 {
+			err = s.overlay.copyUp(r.to)
+		}
 	}
+	if err != nil || s.mover == nil {
+		return false, err
+	}
+	return s.mover.move(r)
+}
+
+func (n notification) renaming() renaming {
+	p := n.parameters
+	if n.call == nativeRenames.rename {
+		return renaming{n.pid, n.path(unix.AT_FDCWD, p[0]), n.path(unix.AT_FDCWD, p[1]), 0}
+	}
+	r := renaming{n.pid, n.path(int32(p[0]), p[1]), n.path(int32(p[2]), p[3]), 0}
+	if n.call == nativeRenames.renameat2 {
+		r.flags = uint(uint32(p[4]))
+	}
+	return r
 }
 
 // path reads a path from the caller's memory, and makes it absolute. It is "" if it cannot be read.

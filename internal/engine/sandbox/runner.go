@@ -44,6 +44,7 @@ func startBest(s setup) (*Runner, error) {
 		return nil, errors.New("this program cannot run trials: it does not call sandbox.Main")
 	}
 	s.UID, s.GID, s.Namespaces = os.Getuid(), os.Getgid(), hasNamespaces && !noNamespaces.Load()
+	s.Landlock = kernelLandlock()
 	r, err := start(s)
 	if err != nil && s.Namespaces {
 		s.Namespaces = false

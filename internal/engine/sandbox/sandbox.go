@@ -113,7 +113,7 @@ type Report struct {
 	Landlock    bool // trials read an allowlist and write only their own folder
 	LandlockABI int
 	Network     bool // trials can be kept off TCP
-	Namespaces  bool // trials see only their own processes, and have a /dev/shm
+	Namespaces  bool // trials see only their own processes, and have a /dev/shm and a loopback
 	Systemd     bool // trials run in a scope
 }
 
@@ -121,8 +121,8 @@ type Report struct {
 func Describe() Report { return describe() }
 
 var describe = sync.OnceValue(func() Report {
-	abi := landlockABI()
-	report := Report{Landlock: abi > 0, LandlockABI: abi, Network: abi >= abiTCP}
+	l := kernelLandlock()
+	report := Report{Landlock: l.FS != 0, LandlockABI: l.ABI, Network: l.Net != 0}
 	if r, err := Start(DefaultLimits(), ""); err == nil {
 		report.Namespaces, report.Systemd = r.namespaces, r.scoped
 		report.Network = report.Network || r.namespaces
@@ -131,8 +131,11 @@ var describe = sync.OnceValue(func() Report {
 	return report
 })
 
-// abiTCP is the first version of Landlock that restricts TCP.
-const abiTCP = 4
+// landlock is what Landlock can restrict, as the kernel's flags. It is zero where there is no Landlock.
+type landlock struct {
+	ABI             int
+	FS, Net, Scoped uint64
+}
 
 func (r Report) String() string {
 	controls := []string{"no Landlock (trials can read and write your files)"}

@@ -36,7 +36,7 @@ func inBothModes(t *testing.T, test func(b fixture)) {
 			b := fixture{T: t, home: filepath.Join(t.TempDir(), "home")}
 			b.write(filepath.Join(b.home, "vault"), "the vault")
 			var err error
-			b.runner, err = start(setup{Limits: testLimits, Home: b.home, Namespaces: namespaces, UID: os.Getuid(), GID: os.Getgid()})
+			b.runner, err = start(setup{Limits: testLimits, Home: b.home, Namespaces: namespaces, Landlock: kernelLandlock(), UID: os.Getuid(), GID: os.Getgid()})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -23,6 +23,7 @@ type setup struct {
 	Limits     Limits
 	Home       string
 	Namespaces bool
+	Landlock   landlock
 	GPUs       []string
 	Probe      bool // its programs get no folder to write in
 	UID, GID   int  // as seen outside the namespaces

@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
+	"slices"
 	"sync/atomic"
 	"time"
 )
 
 // scopeTimeout bounds the wait for systemd.
 const scopeTimeout = 2 * time.Second
+
+const scopePrefix = "glados-trial-"
 
 // noScopes is set once systemd has failed to make one.
 var noScopes atomic.Bool
@@ -45,19 +49,48 @@ func askForScope(ctx context.Context, busctl string, pid int, limits Limits, cgr
 	if os.Getuid() == 0 {
 		bus = "--system"
 	}
-	unit := "glados-trial-" + rand.Text() + ".scope"
-	err := exec.CommandContext(ctx, busctl, bus, "call",
-		"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
-		"StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", "4",
-		"PIDs", "au", "1", fmt.Sprint(pid),
-		"MemoryMax", "t", fmt.Sprint(limits.Memory),
-		"TasksMax", "t", fmt.Sprint(2*limits.Tasks),
-		"CollectMode", "s", "inactive-or-failed",
-		"0").Run()
+	unit := scopePrefix + rand.Text() + ".scope"
+	start := func(properties ...[]string) error {
+		args := []string{
+			bus, "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
+			"StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", fmt.Sprint(len(properties)),
+		}
+		return exec.CommandContext(ctx, busctl, append(append(args, slices.Concat(properties...)...), "0")...).Run()
+	}
+	// The bounds are above the limits, so that measuring usually comes first.
+	properties := [][]string{
+		{"PIDs", "au", "1", fmt.Sprint(pid)},
+		{"MemoryMax", "t", fmt.Sprint(limits.Memory + 2*surgeMemory)},
+		{"TasksMax", "t", fmt.Sprint(2 * limits.Tasks)},
+		{"CollectMode", "s", "inactive-or-failed"},
+	}
+	// By default systemd ends the whole scope when the kernel kills one process in it. Older ones neither do that nor know the property.
+	err := start(append(properties, []string{"OOMPolicy", "s", "continue"})...)
+	if err != nil {
+		err = start(properties...)
+	}
 	for ; err == nil && ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
 		if groups, _ := os.ReadFile(cgroupFile); bytes.Contains(groups, []byte(unit)) {
 			return true
 		}
 	}
 	return false
+}
+
+var (
+	ownScope  = regexp.MustCompile(`(?m)^0::(/.*` + scopePrefix + `\w+\.scope)$`)
+	someKills = regexp.MustCompile(`(?m)^oom_kill [1-9]`)
+)
+
+// killedForMemory reports whether the kernel has killed a process in this supervisor's scope for lack of memory.
+func killedForMemory() bool { return scopeRanOutOfMemory("/proc/self/cgroup", "/sys/fs/cgroup") }
+
+func scopeRanOutOfMemory(cgroupFile, hierarchy string) bool {
+	groups, _ := os.ReadFile(cgroupFile)
+	scope := ownScope.FindSubmatch(groups)
+	if scope == nil {
+		return false
+	}
+	events, _ := os.ReadFile(hierarchy + string(scope[1]) + "/memory.events") // missing where systemd does not control memory
+	return someKills.Match(events)
 }

@@ -55,6 +55,8 @@ func runProgram(ctx context.Context, iso *isolation, limits Limits, t Trial, dir
 	}
 	// It may have passed a limit, or died of one, since it was last measured.
 	switch byItself := outcome.Ending == Exited || outcome.Ending == Signalled; {
+	case killedForMemory():
+		outcome, last = Outcome{Ending: OverMemory}, true // the next trial needs a scope with no kills on record
 	case byItself && out.overflowed():
 		outcome = Outcome{Ending: OverOutput}
 	case byItself && dir.grewBeyond(limits.Disk):

@@ -5,6 +5,7 @@ package loader
 import (
 	"debug/elf"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,6 +33,11 @@ func Folders(files, distrusted []string) []string {
 	s := search{distrusted: distrusted, opened: map[string]bool{}}
 	for _, folder := range SearchPath() {
 		s.addFolder(folder)
+	}
+	for _, file := range files {
+		if filepath.IsAbs(file) {
+			s.addFolder(storeOf(tree.Trace(file).Real))
+		}
 	}
 	for queue := slices.Clone(files); len(queue) > 0 && len(s.opened) < maxFiles; queue = queue[1:] {
 		queue = append(queue, s.visit(queue[0])...)
@@ -84,7 +90,36 @@ func (s *search) visit(path string) (libraries []string) {
 			s.addFolder(filepath.Dir(r.Real))
 		}
 	}
-	return libraries
+	return append(libraries, pythonModules(r.Real)...)
+}
+
+// pythonModules lists the compiled part of a Python's standard library, which needs libraries of its own.
+func pythonModules(file string) (modules []string) {
+	prefix := filepath.Dir(filepath.Dir(file))
+	if !strings.HasPrefix(filepath.Base(file), "python") || prefix == "/usr" {
+		return nil
+	}
+	names, _ := fs.Glob(os.DirFS(prefix), "lib*/python3*/lib-dynload/*.so") // the pattern is well formed
+	for _, name := range names {
+		modules = append(modules, filepath.Join(prefix, name))
+	}
+	return modules
+}
+
+// storeOf returns the folder in which Spack or Homebrew keeps file and all other packages, or "".
+// Any of a Python's packages may load from any of those.
+func storeOf(file string) string {
+	for dir := filepath.Dir(file); dir != "/"; dir = filepath.Dir(dir) {
+		if isStore(dir) {
+			return dir
+		}
+	}
+	return ""
+}
+
+func isStore(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, ".spack-db"))
+	return err == nil || filepath.Base(dir) == "Cellar"
 }
 
 // interpreter is the loader that a program names, or "".
@@ -109,11 +144,11 @@ var (
 	libraryFile   = regexp.MustCompile(`\.so(\.\d+)*$`)
 )
 
-// Libraries lists what to open in order to load from the folders. A folder that is
-// not named lib may be a project or a home, so of that only the libraries are listed.
+// Libraries lists what to open in order to load from the folders. A folder that is neither
+// a store nor named lib may be a project or a home, so of that only the libraries are listed.
 func Libraries(folders []string) (paths []string) {
 	for _, folder := range folders {
-		if libraryFolder.MatchString(tree.Trace(folder).Real) {
+		if r := tree.Trace(folder); libraryFolder.MatchString(r.Real) || isStore(r.Real) {
 			paths = append(paths, folder)
 			continue
 		}
