@@ -57,6 +57,7 @@ type response struct {
 // canInterceptRenames fails, for one, in a container that has a seccomp listener of its own.
 var canInterceptRenames = sync.OnceValue(func() (err error) {
 	onDisposableThread(func() {
+		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // a thread without capabilities needs it for a filter
 		var listener int
 		if listener, err = installRenameFilter(); err == nil {
 			err = unix.Close(listener)
