@@ -62,10 +62,19 @@ func (s *Artifacts) fetch(ctx context.Context, a handoff.Artifact) error {
 
 // keep returns the id of the operator's own copy of an output, and makes one if need be.
 func (s *Artifacts) keep(ctx context.Context, a handoff.Artifact) (id string, err error) {
+	var outdated []string
 	for kept := range s.store.Of("") {
 		if kept.Content != "" && kept.Output() == a.Output() {
 			return kept.ID, nil
 		}
+		if kept.Partial != "" && kept.Content != "" {
+			if kept.Partial = a.Partial; kept.Output() == a.Output() {
+				outdated = append(outdated, kept.ID)
+			}
+		}
+	}
+	if err := s.store.Remove(outdated...); err != nil {
+		return "", err
 	}
 	a.ID, a.State, a.Requested = state.NewID("art"), handoff.Kept, s.Now()
 	if err := s.store.Add(a); err != nil {

@@ -33,16 +33,18 @@ type Origin struct {
 	// Series groups the origins whose outputs are compared with each other. It may be empty.
 	Series string    `json:"bundle_id"`
 	Kind   view.Kind `json:"kind"`
+	// Partial tells apart the copies that the operator took before the output was final. An agent's has none.
+	Partial string `json:"partial,omitzero"`
 }
 
 // Output names an artifact's bytes. All artifacts of one Output share one sealed file.
 type Output struct {
-	module, scope, id string
-	kind              view.Kind
+	module, scope, id, partial string
+	kind                       view.Kind
 }
 
 // Output leaves out the series, which says nothing of the bytes.
-func (o Origin) Output() Output { return Output{o.Module, o.Scope, o.ID, o.Kind} }
+func (o Origin) Output() Output { return Output{o.Module, o.Scope, o.ID, o.Partial, o.Kind} }
 
 // Artifact is one output, fetched for one agent.
 type Artifact struct {

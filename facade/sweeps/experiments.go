@@ -12,6 +12,7 @@ import (
 	"glados-agent/handoff/view"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/glados"
+	"glados-agent/internal/state"
 )
 
 // Experiments lists and changes the experiments of the back end in use. Its exported
@@ -61,7 +62,7 @@ func (x *Experiments) Running() (all []Experiment) {
 }
 
 // Get returns one experiment as it was last seen. Its Status is empty if it has not been.
-func (x *Experiments) Get(id string) Experiment { return x.inScope(x.logins.session().scope, id) }
+func (x *Experiments) Get(id string) Experiment { return x.inScope(x.sessionOf(id).scope, id) }
 
 // lostRace explains a server's run that has ended with none of its trials counted, not even as failed.
 const lostRace = "no trial ran: GLADOS has a race on its first config, mostly with YAML; submitting again, under a new name, usually helps"
@@ -109,13 +110,26 @@ func (x *Experiments) Refresh(ctx context.Context) error {
 func (x *Experiments) LogTail(id string, lines int) []string { return x.engine.Follow(id, lines) }
 
 // Fetch gets an experiment's output for the operator alone, and returns its id for facade.Artifacts.Review.
+// Of a run that goes on on the engine, it gets the trials so far, in place of any earlier such copy.
 func (x *Experiments) Fetch(ctx context.Context, id string, kind view.Kind) (artifactID string, err error) {
-	return x.host.Keep(ctx, x.artifactOf(x.logins.session().scope, id, kind))
+	a := x.artifactOf(x.sessionOf(id).scope, id, kind)
+	if p := x.engine.Progress(id); p.Status == glados.Running {
+		a.Partial, a.Trials = state.NewID("partial"), p.Current
+	}
+	return x.host.Keep(ctx, a)
+}
+
+// sessionOf finds an experiment's back end for the operator, who can use the engine while logged in to a server.
+func (x *Experiments) sessionOf(id string) *session {
+	if x.engine.Progress(id).ID != "" {
+		return x.logins.local
+	}
+	return x.logins.session()
 }
 
 // Cancel stops an experiment. Stock GLADOS cannot: Abandon it instead.
 func (x *Experiments) Cancel(ctx context.Context, id string) error {
-	return x.cancelIn(ctx, x.logins.session(), id)
+	return x.cancelIn(ctx, x.sessionOf(id), id)
 }
 
 func (x *Experiments) cancelIn(ctx context.Context, s *session, id string) error {

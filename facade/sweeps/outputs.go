@@ -82,6 +82,10 @@ const logRetries = 3
 
 // Download implements facade.Producer.
 func (o *outputs) Download(ctx context.Context, a handoff.Artifact) (io.ReadCloser, int64, error) {
+	if a.Partial != "" && a.Agent == "" {
+		body, err := o.experiments.engine.DownloadSoFar(a.Origin.ID, glados.Kind(a.Kind))
+		return body, -1, err
+	}
 	s := o.experiments.logins.sessionFor(a.Scope)
 	if s == nil {
 		return nil, 0, errors.New("it is on another server or account; log in there to fetch it")
@@ -152,9 +156,8 @@ func (o *outputs) Describe(a handoff.Artifact) (d facade.Description) {
 	s := e.Submission.Search
 	d.Search = view.Search{Metric: s.Metric, Maximize: s.Goal == experiment.Maximize, Swept: s.Swept, LogScale: s.LogScale, RepeatOver: s.RepeatOver}
 	if a.Kind == view.Results && a.Scope == localScope {
-		d.Search.Curves = func(ctx context.Context) (io.ReadCloser, error) {
-			curves, _, err := o.experiments.engine.Download(ctx, e.ID, glados.Curves)
-			return curves, err
+		d.Search.Curves = func(context.Context) (io.ReadCloser, error) {
+			return o.experiments.engine.DownloadSoFar(e.ID, glados.Curves)
 		}
 	}
 	if d.Private = e.Submission.Private; d.Private == nil {

@@ -52,14 +52,21 @@ func (o *outputs) addTrial(archive *zip.Writer, rec record) error {
 		if w, err = addMember(archive, m.Name); err != nil {
 			return err
 		}
-		for _, offset := range m.Chunks {
-			chunk, err := o.spool.frame(kindChunk, offset)
-			if err == nil {
-				_, err = w.Write(chunk)
-			}
-			if err != nil {
-				return err
-			}
+		if err := o.copyMember(w, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *outputs) copyMember(w io.Writer, m member) error {
+	for _, offset := range m.Chunks {
+		chunk, err := o.spool.frame(kindChunk, offset)
+		if err == nil {
+			_, err = w.Write(chunk)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

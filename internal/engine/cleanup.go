@@ -8,7 +8,7 @@ import (
 	"glados-agent/internal/state"
 )
 
-// maxSparePrograms is how many uploads are kept that no unfinished experiment
+// maxSparePrograms is how many uploads are kept that no experiment
 // needs. A submit that names a dropped one is answered with ErrNotFound, and the agent uploads it again.
 const maxSparePrograms = 16
 
@@ -18,9 +18,7 @@ const maxSparePrograms = 16
 func (e *Engine) removeUnused() {
 	needed := map[string]bool{}
 	for row := range e.experiments.All() {
-		if !row.Status.Ended() {
-			needed[row.FileID] = true
-		}
+		needed[row.FileID] = true // an ended one's too, for an export
 	}
 	if old := e.oldPrograms(needed); len(old) > 0 {
 		_ = e.config.DB.Commit(old...)

@@ -49,6 +49,7 @@ func TestUploads(t *testing.T) {
 func TestAStartRemovesWhatNothingNeeds(t *testing.T) {
 	l := newLab(t, Config{})
 	waiting, ended := l.create(shell("# first"+writeX), sweep("main.sh", 1)), l.complete(shell(writeX), sweep("main.sh", 1))
+	spare := must(l.Upload(ctx, "a.zip", section("the oldest spare")))
 	for n := range maxSparePrograms {
 		must(l.Upload(ctx, "a.zip", section(fmt.Sprint(n))))
 	}
@@ -67,10 +68,10 @@ func TestAStartRemovesWhatNothingNeeds(t *testing.T) {
 			t.Errorf("%d programs and %d spools are left, want %d and %d", len(programs), len(spools), wantPrograms, wantSpools)
 		}
 	}
-	restart(true, maxSparePrograms+3, 2)
+	restart(true, maxSparePrograms+4, 2)
 	l.check(l.config.DB.Repair(l.files.Delete(must(l.find(waiting)).FileID)))
-	restart(false, maxSparePrograms+1, 1)
-	wantProblem(t, "a dropped program", errorOf(l.submit(must(l.find(ended)).FileID, sweep("main.sh", 1))), glados.ErrNotFound)
+	restart(false, maxSparePrograms+2, 1)
+	wantProblem(t, "a dropped program", errorOf(l.submit(spare.ID, sweep("main.sh", 1))), glados.ErrNotFound)
 	l.wantResults(ended, oneRow)
 	l.check(l.Start(ctx, waiting))
 	l.wantResults(l.finish(waiting, glados.Completed), oneRow)

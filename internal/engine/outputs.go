@@ -3,6 +3,7 @@ package engine
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,7 +13,7 @@ import (
 	"glados-agent/internal/panics"
 )
 
-// outputs reads an ended experiment's spool in trial order.
+// outputs reads an experiment's spool in trial order.
 type outputs struct {
 	row      experimentRow
 	manifest *experiment.Experiment
@@ -20,31 +21,43 @@ type outputs struct {
 	index    []int64 // by trial: one more than its record's offset, or 0 if it never finished
 }
 
+var writers = map[glados.Kind]func(*outputs, io.Writer) error{
+	glados.Results: (*outputs).writeResults, glados.Logs: (*outputs).writeLog, glados.Archive: (*outputs).writeArchive,
+	glados.Curves: (*outputs).writeCurves,
+}
+
 // Download streams an output of an experiment that has started and ended, however
 // its trials fared. The size is not known beforehand.
 func (e *Engine) Download(_ context.Context, id string, kind glados.Kind) (io.ReadCloser, int64, error) {
-	write := map[glados.Kind]func(*outputs, io.Writer) error{
-		glados.Results: (*outputs).writeResults, glados.Logs: (*outputs).writeLog, glados.Archive: (*outputs).writeArchive,
-		glados.Curves: (*outputs).writeCurves,
-	}[kind]
-	if write == nil {
+	if writers[kind] == nil {
 		return nil, 0, glados.ErrInvalid
 	}
 	o, err := e.openOutputs(id)
 	if err != nil {
 		return nil, 0, err
 	}
+	return o.stream(kind), -1, nil
+}
+
+// stream closes o once the output has been read, or its reader closed.
+func (o *outputs) stream(kind glados.Kind) io.ReadCloser {
 	r, w := io.Pipe()
 	go func() {
 		defer o.close()
-		buffered := bufio.NewWriterSize(w, 64<<10)
-		err := panics.Catch(func() error { return write(o, buffered) })
-		if err == nil {
-			err = buffered.Flush()
-		}
-		w.CloseWithError(unavailable(err))
+		w.CloseWithError(unavailable(panics.Catch(func() error { return o.write(w, kind) })))
 	}()
-	return r, -1, nil
+	return r
+}
+
+func (o *outputs) write(w io.Writer, kind glados.Kind) error {
+	write, buffered := writers[kind], bufio.NewWriterSize(w, 64<<10)
+	if write == nil {
+		return glados.ErrInvalid
+	}
+	if err := write(o, buffered); err != nil {
+		return err
+	}
+	return buffered.Flush()
 }
 
 func (e *Engine) openOutputs(id string) (*outputs, error) {
@@ -55,15 +68,21 @@ func (e *Engine) openOutputs(id string) (*outputs, error) {
 	if row.EndedOn == 0 {
 		return nil, glados.ErrNotAvailable
 	}
+	return e.readOutputs(row, (*outputs).readIndex)
+}
+
+func (e *Engine) readOutputs(row experimentRow, readIndex func(*outputs) error) (_ *outputs, err error) {
 	o := &outputs{row: row}
 	if o.manifest, err = row.parse(); err != nil {
 		return nil, fmt.Errorf("%w: the stored manifest does not parse", glados.ErrUnavailable)
 	}
-	if row.Spooled == 0 {
+	if row.EndedOn != 0 && row.Spooled == 0 {
 		return o, nil
 	}
-	if o.spool, err = e.spools.open(id, os.O_RDONLY); err == nil {
-		err = o.readIndex()
+	if o.spool, err = e.spools.open(row.ID, os.O_RDONLY); err == nil {
+		err = readIndex(o)
+	} else if row.EndedOn == 0 && errors.Is(err, os.ErrNotExist) { // the run has only just begun
+		o.row.EndedOn, err = row.StartedOn, nil
 	}
 	if err != nil {
 		o.close()
