@@ -52,7 +52,12 @@ func (p *tablePane) load() {
 }
 
 // grid is the rows on screen. Until new ones are ready, the earlier ones stay.
-func (p *tablePane) grid() *view.Grid { return cmp.Or(p.picked.value, p.doc.whole()) }
+func (p *tablePane) grid() *view.Grid {
+	if p.doc.layout.order == nil { // a sort can end before the head, which gives the layout, has been read
+		return nil
+	}
+	return cmp.Or(p.picked.value, p.doc.whole())
+}
 
 // cursor is the column of the table that the cursor is on.
 func (p *tablePane) cursor() int { return p.doc.layout.order[p.cells.column] }

@@ -29,7 +29,7 @@ parameters: {hidden: {values: [10, 20, 30, 40, 50, 60, 70, 80]}, seed: {min: 1, 
 	id := s.agent.Request(job.ExperimentID, "results", "the best few")
 	s.WaitMatch(`results of \w+ +\d\d:`)
 	s.Press("enter")
-	s.WaitMatch(`loss +hidden +seed`)
+	s.WaitMatch(`loss ↑ +hidden +seed`)
 	s.Press("b")
 	s.WaitFor("loss_mean")
 	s.Confirm()
