@@ -48,8 +48,23 @@ func install(program, userHome string, writable []string) []string {
 		paths = append(paths, program)
 		paths = append(paths, packageOf(r.Real, userHome)...)
 		paths = append(paths, runtimeOf(program, userHome)...) // a virtual environment's python is a link out of it
-		paths = append(paths, loader.Libraries(loader.Folders([]string{r.Real}, writable))...)
+		paths = append(paths, loader.Linked(r.Real, writable)...)
 		program = interpreter(r.Real)
+	}
+	return paths
+}
+
+// nodeTools lists the user's Node, as from nvm, without which npm and npx would silently be the system's.
+// It leaves out the rest of their prefix, which may be a conda environment with the user's own code, and the closed folders.
+func nodeTools(closed []string) (paths []string) {
+	for _, name := range []string{"node", "npm", "npx"} {
+		path, err := exec.LookPath(name)
+		if r := tree.Trace(path); err == nil && !r.Touches(closed) {
+			paths = slices.Concat(paths, []string{path}, loader.Linked(r.Real, closed))
+			if prefix, _, ok := strings.Cut(r.Real, "/node_modules/"); ok {
+				paths = append(paths, prefix+"/node_modules")
+			}
+		}
 	}
 	return paths
 }

@@ -3,7 +3,6 @@ package confine
 import (
 	"cmp"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -50,9 +49,8 @@ func (t *mountTree) layOut(a access, g hosts.Gateway, program string) error {
 	}
 	private := tree.Trace(g.Home.Confined(g.Agent))
 	agents := append(a.writable(), filepath.Dir(private.Real))
-	// Without the user's Node, as from nvm, npm and npx would silently be the system's.
-	node, _ := exec.LookPath("node")
-	for _, path := range slices.Concat(shared, install(program, a.userHome, agents), install(node, a.userHome, agents)) {
+	hidden, _ := a.partition()
+	for _, path := range slices.Concat(shared, install(program, a.userHome, agents), nodeTools(slices.Concat(agents, hidden))) {
 		if r := tree.Trace(path); exists(path) && !r.Touches(agents) {
 			t.add(r, readOnly)
 		}
@@ -69,7 +67,6 @@ func (t *mountTree) layOut(a access, g hosts.Gateway, program string) error {
 	t.add(tree.Trace(filepath.Dir(g.Home.Socket())), privateScratch)
 	t.add(tree.Trace(filepath.Dir(g.Home.AgentKey(g.Agent))), privateScratch)
 	t.add(private, readWrite)
-	hidden, _ := a.partition()
 	slices.Sort(hidden) // a folder before its content
 	for _, path := range hidden {
 		if exists(path) && t.over(path).fromOutside() {

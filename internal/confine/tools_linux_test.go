@@ -56,16 +56,20 @@ func TestTheUsersOwnNodeAndLinkedFoldersAreOnPath(t *testing.T) {
 	f.write("user/.nvm/v1/bin/node", "#!/bin/sh\n")
 	f.link("user/.nvm/v1/bin/npm", f.write("user/.nvm/v1/lib/node_modules/npm/cli", "#!/bin/sh\necho npm of nvm"))
 	f.link("user/.nix-profile", "/usr")
+	private := f.write("user/.nvm/v1/lib/python3/site-packages/mine.py", "")
 	f.withPath(f.user+"/.nvm/v1/bin:"+f.user+"/.nix-profile/bin", func() {
 		f.expect(f.shell("npm; command -v env"), 0, "npm of nvm", ".nix-profile/bin/env")
+		f.cannot("cat " + private)
 	})
 }
 
 func TestACommandGetsItsLibrariesAndNothingBesideThem(t *testing.T) {
 	f := newFixture(t)
 	program, searchPath := testkit.ProgramWithLibraries(t, f.user+"/opt")
-	notes := f.write("user/opt/module/notes", "private")
-	f.env = append(f.env, "LD_LIBRARY_PATH=:"+searchPath)
+	private := f.write("user/opt/spack/lib/mine.py", "")
+	f.env = append(f.env, "LD_LIBRARY_PATH=:"+searchPath+":"+f.user+"/opt/conda/lib")
 	f.expect(f.confine(program), 42)
-	f.cannot("cat " + notes)
+	script := f.write("user/host", "#!"+program+"\n")
+	f.expect(f.confine(script), 42)
+	f.cannot("cat " + private + " || cat " + f.write("user/opt/conda/lib/mine.py", ""))
 }

@@ -140,7 +140,7 @@ func (i interpreter) libraryFolders(a Access) []string {
 	if folder := a.sourceFolder(); folder != "" {
 		source = []string{realPath(folder)}
 	}
-	return loader.Folders([]string{realPath(i.Path)}, source)
+	return loader.Folders(i.Path, source)
 }
 
 // userBase is where "pip install --user" puts things. It is empty unless this is a Python.

@@ -27,27 +27,33 @@ func SearchPath() []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv(PathVar)), func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
-// Folders lists where the loader looks for the libraries of the files, and for those libraries' own: SearchPath, and
+// Folders lists where the loader looks for the libraries of file, and for those libraries' own: SearchPath, and
 // the folders named in each. It neither reads nor lists what lies in the distrusted folders, or behind a link in one.
-func Folders(files, distrusted []string) []string {
-	s := search{distrusted: distrusted, opened: map[string]bool{}}
-	for _, folder := range SearchPath() {
-		s.addFolder(folder)
-	}
-	for _, file := range files {
-		if filepath.IsAbs(file) {
-			s.addFolder(storeOf(tree.Trace(file).Real))
-		}
-	}
-	for queue := slices.Clone(files); len(queue) > 0 && len(s.opened) < maxFiles; queue = queue[1:] {
-		queue = append(queue, s.visit(queue[0])...)
+func Folders(file string, distrusted []string) []string {
+	s := follow(file, distrusted)
+	if filepath.IsAbs(file) {
+		s.addFolder(storeOf(tree.Trace(file).Real))
 	}
 	return s.folders
 }
 
+// Linked lists only the libraries that file is linked with, and theirs. It too skips the distrusted folders.
+func Linked(file string, distrusted []string) []string { return follow(file, distrusted).linked }
+
 type search struct {
-	distrusted, folders []string
-	opened              map[string]bool
+	distrusted, folders, linked []string
+	opened                      map[string]bool
+}
+
+func follow(file string, distrusted []string) *search {
+	s := &search{distrusted: distrusted, opened: map[string]bool{}}
+	for _, folder := range SearchPath() {
+		s.addFolder(folder)
+	}
+	for queue := []string{file}; len(queue) > 0 && len(s.opened) < maxFiles; queue = queue[1:] {
+		queue = append(queue, s.visit(queue[0])...)
+	}
+	return s
 }
 
 func (s *search) addFolder(folder string) {
@@ -85,7 +91,8 @@ func (s *search) visit(path string) (libraries []string) {
 		}
 	}
 	for _, library := range libraries {
-		if r := tree.Trace(library); !r.Touches(s.distrusted) {
+		if r := tree.Trace(library); !r.Touches(s.distrusted) && !slices.Contains(s.linked, library) {
+			s.linked = append(s.linked, library)
 			s.addFolder(filepath.Dir(library))
 			s.addFolder(filepath.Dir(r.Real))
 		}
