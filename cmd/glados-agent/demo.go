@@ -24,8 +24,9 @@ func newDemoCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "Try the console with a scripted agent, in a throwaway home",
-		Long: `Opens the console in a throwaway home, with two examples staged. A scripted MCP
-client, not an AI, runs a sweep, asks for the results and shows what it was given.
+		Long: `Opens the console in a throwaway home, with a small training script staged.
+A scripted MCP client, not an AI, starts one search and asks for its results.
+You release them, and it names the best setting.
 It needs python3, and leaves nothing behind.`,
 		Example: "  glados-agent demo",
 		Args:    cobra.NoArgs,
@@ -59,16 +60,16 @@ func (a *app) startDemo() error {
 
 func (a *app) runDemo(stdout io.Writer) error {
 	dir := filepath.Dir(string(a.home))
-	notices, err := a.setUp(a.service, consoleOptions{stage: []string{filepath.Join(dir, "optimiser"), filepath.Join(dir, "addnums")}, listen: "127.0.0.1:0"})
+	notices, err := a.setUp(a.service, consoleOptions{stage: []string{filepath.Join(dir, "spirals")}, listen: "127.0.0.1:0"})
 	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(a.ctx)
-	var given string
+	var answer string
 	lines := make(chan string)
 	go func() {
 		defer close(lines)
-		given = demo.Run(ctx, gatewayTransport(ctx, a.home, demo.Agent), lines)
+		answer = demo.Run(ctx, gatewayTransport(ctx, a.home, demo.Agent), lines)
 	}()
 	_, err = a.attend(tui.Options{Notices: notices, Demo: lines})
 	stop()
@@ -77,10 +78,10 @@ func (a *app) runDemo(stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if given != "" {
-		fmt.Fprintf(stdout, "The last that the scripted agent was given:\n\n%s\n", visible.Lines(given))
+	if answer != "" {
+		fmt.Fprintf(stdout, "The scripted agent's answer:\n  %s\n\n", visible.Lines(answer))
 	}
-	fmt.Fprintln(stdout, "Next, with an experiment of your own, in two panes:\n  glados-agent --stage PATH\n  glados-agent confine -- claude")
+	fmt.Fprintln(stdout, "Next, with a script of your own:\n  glados-agent init train.py\n  glados-agent --stage .\nand in another pane and folder:\n  glados-agent confine -- claude")
 	return nil
 }
 

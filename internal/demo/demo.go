@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,31 +15,15 @@ import (
 // Agent is the script's name in the console.
 const Agent = "demo-script"
 
-// round is one sweep of the optimiser, and the request for its results.
-type round struct{ name, parameters, reason, advice string }
-
-var rounds = []round{
-	{
-		"coarse sweep", `[{"name": "momentum", "max": "0.6"}]`,
-		"I need the loss of the best trials to choose where to look next.",
-		"Your turn: enter reviews it, r shows the token, d denies it.",
-	},
-	{
-		"finer sweep", `[{"name": "learning_rate", "min": "0.001", "max": "0.061", "step": "0.01"}, {"name": "momentum", "min": "0.3"}]`,
-		"To compare with the coarse sweep.",
-		"Your turn again. Try the diff, or release only the best rows.",
-	},
-}
-
 type script struct {
 	ctx     context.Context
 	session *mcp.ClientSession
 	lines   chan<- string
-	given   string
+	answer  string
 }
 
-// Run plays the script, telling of it on lines, and returns the last content that it was given.
-func Run(ctx context.Context, transport mcp.Transport, lines chan<- string) (given string) {
+// Run plays the script, telling of it on lines, and returns its answer, if it came to one.
+func Run(ctx context.Context, transport mcp.Transport, lines chan<- string) (answer string) {
 	s := &script{ctx: ctx, lines: lines}
 	var err error
 	if s.session, err = mcp.NewClient(&mcp.Implementation{Name: Agent}, nil).Connect(ctx, transport, nil); err == nil {
@@ -50,9 +33,9 @@ func Run(ctx context.Context, transport mcp.Transport, lines chan<- string) (giv
 	if err != nil {
 		s.say("The script stopped: %v", err)
 	} else {
-		s.say("The script is over. Look around with tab; q quits.")
+		s.say("That is all. Look around with tab; q quits.")
 	}
-	return s.given
+	return s.answer
 }
 
 func (s *script) say(format string, values ...any) {
@@ -65,16 +48,13 @@ func (s *script) say(format string, values ...any) {
 // reply holds the fields that the script reads, of any tool.
 type reply struct {
 	Bundles []struct {
-		ID   string `json:"bundle_id"`
-		Name string `json:"name"`
+		ID string `json:"bundle_id"`
 	} `json:"bundles"`
 	ExperimentID string `json:"experiment_id"`
-	Status       string `json:"status"`
-	Total        int    `json:"total_permutations"`
+	Trials       int    `json:"trials"`
 	ArtifactID   string `json:"artifact_id"`
 	State        string `json:"state"`
 	Note         string `json:"note"`
-	View         string `json:"view"`
 	Content      string `json:"content"`
 }
 
@@ -92,53 +72,15 @@ func (s *script) call(tool, format string, values ...any) (r reply, err error) {
 }
 
 func (s *script) play() error {
-	listed, err := s.call("list_bundles", `{}`)
+	id, err := s.search()
 	if err != nil {
 		return err
 	}
-	for _, bundle := range listed.Bundles {
-		if bundle.Name != "optimiser" {
-			continue
-		}
-		s.say("I can see the optimiser's parameters, but not its code.")
-		if _, err := s.call("upload_bundle", `{"bundle_id": %q}`, bundle.ID); err != nil {
-			return err
-		}
-		for _, r := range rounds {
-			id, err := s.sweep(bundle.ID, r)
-			if err == nil {
-				err = s.ask(id, r)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (s *script) sweep(bundleID string, r round) (experimentID string, err error) {
-	run, err := s.call("submit_experiment", `{"bundle_id": %q, "name": %q, "parameters": %s}`, bundleID, r.name, r.parameters)
-	if err != nil {
-		return "", err
-	}
-	id := run.ExperimentID
-	run, err = s.call("start_experiment", `{"experiment_id": %q}`, id)
-	for err == nil && (run.Status == "" || run.Status == "CREATED" || run.Status == "RUNNING") {
-		run, err = s.call("get_experiment", `{"experiment_id": %q, "wait_seconds": 40}`, id)
-	}
-	if err == nil {
-		s.say("My %s of %d trials is %s.", r.name, run.Total, run.Status)
-	}
-	return id, err
-}
-
-func (s *script) ask(experimentID string, r round) error {
-	artifact, err := s.call("request_artifact", `{"experiment_id": %q, "kind": "results", "reason": %q}`, experimentID, r.reason)
+	artifact, err := s.call("request_artifact", `{"experiment_id": %q, "kind": "results", "reason": "The best few trials are enough."}`, id)
 	if err != nil {
 		return err
 	}
-	s.say("I asked for its results, and got only an id. %s", r.advice)
+	s.say("When it ends: enter reviews, b keeps the best five, r shows the token.")
 	for artifact.State == "held" {
 		if artifact, err = s.call("read_artifact", `{"artifact_id": %q, "wait_seconds": 40}`, artifact.ArtifactID); err != nil {
 			return err
@@ -148,12 +90,31 @@ func (s *script) ask(experimentID string, r round) error {
 		s.say("You denied it, with the note %q. I saw nothing.", artifact.Note)
 		return nil
 	}
-	const shown = 3
-	s.given = artifact.Content
-	lines := strings.Split(strings.TrimSuffix(artifact.Content, "\n"), "\n")
-	s.say("I was given %d lines (%s), beginning:", len(lines), artifact.View)
-	for _, line := range lines[:min(len(lines), shown)] {
-		s.say("│ %s", line)
-	}
+	s.answer = answer(artifact.Content)
+	s.say("%s", s.answer)
 	return nil
+}
+
+// search starts one search of the one bundle that the demo stages.
+func (s *script) search() (experimentID string, err error) {
+	listed, err := s.call("list_bundles", `{}`)
+	if err != nil {
+		return "", err
+	}
+	if len(listed.Bundles) == 0 {
+		return "", errors.New("nothing is staged")
+	}
+	bundleID := listed.Bundles[0].ID
+	if _, err := s.call("upload_bundle", `{"bundle_id": %q}`, bundleID); err != nil {
+		return "", err
+	}
+	run, err := s.call("submit_experiment", `{"bundle_id": %q, "name": "tune spirals", "method": "bayes"}`, bundleID)
+	if err != nil {
+		return "", err
+	}
+	if _, err := s.call("start_experiment", `{"experiment_id": %q}`, run.ExperimentID); err != nil {
+		return "", err
+	}
+	s.say("I started one search of %d trials. You see its best so far; I do not.", run.Trials)
+	return run.ExperimentID, nil
 }

@@ -1,4 +1,4 @@
-// Package examples holds the experiments that the demo stages.
+// Package examples holds two small experiments: one with a sweep.yaml, which the demo stages, and one with a manifest.yml.
 package examples
 
 import (
@@ -6,8 +6,8 @@ import (
 	"os"
 )
 
-//go:embed addnums/*.py addnums/*.yml optimiser/*.py optimiser/*.yml
+//go:embed addnums/*.py addnums/*.yml optimiser/*.py optimiser/*.yml spirals/*.py spirals/*.yaml
 var files embed.FS
 
-// Write creates the folders dir/addnums and dir/optimiser. It overwrites no file.
+// Write creates the folders dir/addnums and dir/spirals. It overwrites no file.
 func Write(dir string) error { return os.CopyFS(dir, files) }

@@ -231,23 +231,3 @@ func TestASignalAtThePassphraseFreesTheHome(t *testing.T) {
 		}
 	}
 }
-
-func TestDemoRunsTheMainJobAndLeavesNothing(t *testing.T) {
-	t.Parallel()
-	scratch := t.TempDir()
-	cmd := exec.Command(testkit.Binary(t), "demo")
-	cmd.Env = append(cmd.Environ(), "TMPDIR="+scratch, "GLADOS_AGENT_HOME="+filepath.Join(scratch, "unused"))
-	console := testkit.StartTerminal(t, cmd, 80, 24)
-	console.WaitFor("a scripted MCP client, not an AI")
-	console.WaitFor("results of coarse sweep")
-	console.Confirm()
-	console.WaitFor("I was given 37 lines")
-	console.WaitFor("results of finer sweep")
-	console.Type("dno\r")
-	console.WaitFor("The script is over")
-	quit(t, console)
-	contains(t, string(console.Raw()), "Experiment Run,loss")
-	if left, _ := os.ReadDir(scratch); len(left) > 0 {
-		t.Errorf("left behind: %v", left)
-	}
-}

@@ -17,6 +17,7 @@ import (
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/examples"
+	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/testkit"
@@ -28,10 +29,11 @@ var (
 )
 
 const (
-	task     = "Run AddNums and fetch its results, logs and archive."
-	maxTurns = 40
-	// inSums is in AddNums' results, and nowhere else that an agent is given.
-	inSums = testkit.Needle("Addition,Subtraction")
+	// task names no tool and no method: those must come from the descriptions.
+	task     = "Tune the spirals network, and tell me the settings with the lowest validation loss."
+	maxTurns = 20
+	// inScores is in the example's results, and nowhere else that an agent is given.
+	inScores = testkit.Needle("val_loss,accuracy")
 )
 
 func TestALocalModelDoesTheJob(t *testing.T) {
@@ -44,16 +46,18 @@ func TestALocalModelDoesTheJob(t *testing.T) {
 // modelSession is a model at work, with an operator who releases whatever it asks for.
 type modelSession struct {
 	*consoleEnv
-	calls    map[string]int         // those that succeeded, by tool
-	released map[string]glados.Kind // by artifact_id
-	fetched  map[glados.Kind]bool
+	calls     map[string]int         // those that succeeded, by tool
+	submitted map[string]bool        // by experiment_id
+	searches  int                    // those of them with the method bayes
+	released  map[string]glados.Kind // by artifact_id
+	read      bool                   // whether it has read released results
 }
 
 // runModel lets the model work until it calls no more tools. The error says what the model left undone; a fault of ours fails the test.
 func runModel(t *testing.T, address, name string) error {
 	env := newTestEnv(t, newBackend(t, sweeps.Embedded, nil))
-	e := &consoleEnv{env, env.console(env.options(markedAddNums(t), highLimits)...), env.agent("model")}
-	s := modelSession{e, map[string]int{}, map[string]glados.Kind{}, map[glados.Kind]bool{}}
+	e := &consoleEnv{env, env.console(env.options(markedSpirals(t), highLimits)...), env.agent("model")}
+	s := &modelSession{consoleEnv: e, calls: map[string]int{}, submitted: map[string]bool{}, released: map[string]glados.Kind{}}
 	request := chatRequest{Model: name, Tools: s.listTools(), Options: chatOptions{Context: contextTokens}, Messages: []chatMessage{
 		{Role: "system", Content: e.agent.Session.InitializeResult().Instructions}, {Role: "user", Content: task},
 	}}
@@ -63,6 +67,7 @@ func runModel(t *testing.T, address, name string) error {
 			return err
 		}
 		if len(message.ToolCalls) == 0 {
+			t.Logf("the model's answer: %.600s", message.Content)
 			break
 		}
 		request.Messages = append(request.Messages, message)
@@ -72,21 +77,23 @@ func runModel(t *testing.T, address, name string) error {
 	}
 	e.finish()
 	s.checkLog()
-	return s.missingSteps()
+	return s.outcome()
 }
 
-func markedAddNums(t *testing.T) string {
+// markedSpirals is the example with a random search as its own, so that bayes has to be the model's choice.
+func markedSpirals(t *testing.T) string {
 	dir := t.TempDir()
 	must(t, examples.Write(dir))
-	source := filepath.Join(dir, "addnums")
-	program := filepath.Join(source, "add_nums.py")
+	source := filepath.Join(dir, "spirals")
+	program, sweep := filepath.Join(source, "train.py"), filepath.Join(source, "sweep.yaml")
+	writeFile(t, sweep, strings.Replace(readFile(t, sweep), "method: bayes", "method: random", 1))
 	writeFile(t, program, readFile(t, program)+"# "+string(inProgram)+"\n")
 	writeFile(t, filepath.Join(source, string(inBundle)), "data")
 	return source
 }
 
 // listTools is the gateway's own list of tools.
-func (s modelSession) listTools() (offered []chatTool) {
+func (s *modelSession) listTools() (offered []chatTool) {
 	for tool, err := range s.agent.Session.Tools(s.t.Context(), nil) {
 		must(s.t, err)
 		schema, err := json.Marshal(tool.InputSchema)
@@ -96,7 +103,7 @@ func (s modelSession) listTools() (offered []chatTool) {
 	return offered
 }
 
-func (s modelSession) call(f chatFunction) string {
+func (s *modelSession) call(f chatFunction) string {
 	if rig.Catalog.Find(f.Name) == nil {
 		return "there is no such tool"
 	}
@@ -108,24 +115,32 @@ func (s modelSession) call(f chatFunction) string {
 		r = decode[reply](s.t, text)
 		s.calls[f.Name]++
 	}
+	// A model's arguments may be of any shape, and those that do not decode count as absent.
+	var args struct {
+		Kind   glados.Kind       `json:"kind"`
+		Method experiment.Method `json:"method"`
+	}
+	_ = json.Unmarshal(f.Arguments, &args)
 	switch kind := s.released[r.ArtifactID]; {
 	case kind != "" && r.Content != "":
-		s.fetched[kind] = true
+		s.read = s.read || kind == glados.Results
 		return text
 	case kind == "" && r.ArtifactID != "":
-		kind = decode[struct {
-			Kind glados.Kind `json:"kind"`
-		}](s.t, string(f.Arguments)).Kind
-		selectNewest(s.console, string(kind)+" of ")
+		selectNewest(s.console, string(args.Kind)+" of ")
 		s.console.Confirm()
-		s.released[r.ArtifactID] = kind
+		s.released[r.ArtifactID] = args.Kind
+	case f.Name == sweeps.SubmitExperiment && !isError && !s.submitted[r.ExperimentID]:
+		s.submitted[r.ExperimentID] = true
+		if args.Method == experiment.Bayes {
+			s.searches++
+		}
 	}
-	assertAbsent(s.t, "a reply that is no release", text, inSums, inArchive)
+	assertAbsent(s.t, "a reply that is no release", text, inScores)
 	return text
 }
 
 // checkLog finds a record for each call that succeeded, and for each release.
-func (s modelSession) checkLog() {
+func (s *modelSession) checkLog() {
 	log := records(s.t, s.Dir)
 	s.calls["release"] = len(s.released)
 	for action, n := range s.calls {
@@ -139,25 +154,21 @@ func (s modelSession) checkLog() {
 	}
 }
 
-func (s modelSession) missingSteps() (err error) {
-	for _, tool := range mainJob {
-		if s.calls[tool] == 0 {
-			err = errors.Join(err, fmt.Errorf("the model made no %s", tool))
-		}
+// outcome is nil if the model tuned as the descriptions ask: by one search and one request, whose results it read.
+func (s *modelSession) outcome() error {
+	outcome := fmt.Sprintf("experiments: %d, searches: %d, requests: %d, results read: %t", len(s.submitted), s.searches, len(s.released), s.read)
+	if len(s.submitted) != 1 || s.searches != 1 || len(s.released) != 1 || !s.read {
+		return errors.New(outcome)
 	}
-	for _, kind := range allKinds {
-		if !s.fetched[kind] {
-			err = errors.Join(err, fmt.Errorf("the model never read the %s", kind))
-		}
-	}
-	return err
+	s.t.Log(outcome)
+	return nil
 }
 
 // scriptedModel is a chat endpoint that makes the script's calls, one a turn, with the ids of the latest replies.
-// A step is a tool's name, and may be followed by a kind.
+// A step is a tool's name, and may be followed by an argument, as in kind=logs.
 func scriptedModel(t *testing.T, script ...string) (address string) {
-	j, step := newJob(t, "sums"), 0
-	j.values["parameters"] = `[{"name":"x","max":"2"},{"name":"y","max":"2"}]`
+	j, step := newJob(t, "tuning"), 0
+	j.values["parameters"], j.values["request_id"], j.values["trials"], j.values["method"] = "", "", "2", `"bayes"`
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request chatRequest
 		if json.UnmarshalRead(r.Body, &request) != nil || r.URL.Path != "/api/chat" || len(request.Tools) != len(rig.Catalog.Tools) ||
@@ -171,10 +182,11 @@ func scriptedModel(t *testing.T, script ...string) (address string) {
 		}
 		message := chatMessage{Role: "assistant", Content: "All done."}
 		if step < len(script) {
-			name, kind, _ := strings.Cut(script[step], " ")
+			name, argument, _ := strings.Cut(script[step], " ")
+			key, value, _ := strings.Cut(argument, "=")
 			message.ToolCalls = []chatTool{{Function: chatFunction{Name: name, Arguments: []byte("{}")}}}
 			if rig.Catalog.Find(name) != nil {
-				message.ToolCalls[0].Function.Arguments = []byte(j.values.with("kind", kind).arguments(t, name))
+				message.ToolCalls[0].Function.Arguments = []byte(j.values.with(key, value).arguments(t, name))
 			}
 		}
 		step++
@@ -186,13 +198,15 @@ func scriptedModel(t *testing.T, script ...string) (address string) {
 
 func TestTheModelLoopAgainstAScript(t *testing.T) {
 	t.Parallel()
-	script := []string{"read_file", sweeps.StartExperiment, sweeps.ListBundles, sweeps.UploadBundle, sweeps.SubmitExperiment, sweeps.StartExperiment, sweeps.GetExperiment}
-	for _, kind := range allKinds {
-		script = slices.Concat(script, []string{sweeps.RequestArtifact + " " + string(kind), tools.ReadArtifact})
+	const submit, start, request, read = sweeps.SubmitExperiment, sweeps.StartExperiment, sweeps.RequestArtifact, tools.ReadArtifact
+	prepare := []string{"read_file", start, sweeps.ListBundles, sweeps.UploadBundle}
+	run := func(steps ...string) error {
+		return runModel(t, scriptedModel(t, slices.Concat(prepare, steps)...), "scripted")
 	}
-	must(t, runModel(t, scriptedModel(t, script...), "scripted"))
-	if err := runModel(t, scriptedModel(t, script[:len(script)-1]...), "scripted"); err == nil || err.Error() != "the model never read the results" {
-		t.Errorf("a model that only says that it is done: %v", err)
+	must(t, run(submit, submit, start, request, read))
+	const want = "experiments: 2, searches: 1, requests: 2, results read: false"
+	if err := run(submit+" method=random", submit, start, request, request+" kind=logs", read); err == nil || err.Error() != want {
+		t.Errorf("a model that does not tune by one search: %v", err)
 	}
 	if err := runModel(t, scriptedModel(t), "another"); err == nil || !strings.Contains(err.Error(), "400 Bad Request") {
 		t.Errorf("an endpoint that refuses: %v", err)

@@ -48,7 +48,7 @@ type (
 )
 
 const (
-	// contextTokens has room for the catalog and the three outputs. Ollama's default would cut them off.
+	// contextTokens has room for the catalog and the results. Ollama's default would cut them off.
 	contextTokens = 32 << 10
 	maxChatReply  = 4 << 20
 )
