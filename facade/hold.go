@@ -169,7 +169,7 @@ func (h *holder) download(ctx context.Context, a handoff.Artifact, limit func(id
 	if completer, ok := producer.(Completer); ok {
 		complete = func(data *io.SectionReader) (string, func(io.Writer) error) { return completer.Complete(a, data) }
 	}
-	if err = h.store.FillCompleted(a.ID, meter.Reader(body, limit), complete); err != nil && !errors.Is(err, errOverLimit) {
+	if err = h.store.Fill(a.ID, meter.Reader(body, limit), complete); err != nil && !errors.Is(err, errOverLimit) {
 		return fmt.Errorf("the download did not finish (%s)", cmp.Or(Cause(err), "the connection broke"))
 	}
 	return err

@@ -14,10 +14,8 @@ import (
 type Completion func(data *io.SectionReader) (note string, write func(io.Writer) error)
 
 // Fill seals body as the artifact's content. If body fails before its end, nothing of it is kept.
-func (s *Store) Fill(id string, body io.Reader) error { return s.FillCompleted(id, body, nil) }
-
-// FillCompleted is Fill, except that what complete writes becomes the content, and body is kept as its original.
-func (s *Store) FillCompleted(id string, body io.Reader, complete Completion) error {
+// What complete writes, if anything, becomes the content, and body is kept as its original.
+func (s *Store) Fill(id string, body io.Reader, complete Completion) error {
 	filled, err := s.seal(func(w io.Writer) error {
 		_, err := io.Copy(w, body)
 		return err

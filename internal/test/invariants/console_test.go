@@ -36,6 +36,7 @@ func (e *consoleEnv) runUntilHeld(call caller) *job {
 		if j := e.newJob(fmt.Sprintf("job%d-%.6s", attempt, rand.Text())); j.run(call) {
 			assertAbsent(e.t, "the replies before any release", e.agent.Transcript(), e.markers()...)
 			if e.console != nil {
+				selectNewest(e.console, "results of "+j.name) // the queue may be longer than the screen
 				for _, kind := range allKinds {
 					e.console.WaitFor(fmt.Sprint(kind, " of ", j.name))
 				}
@@ -50,7 +51,12 @@ func (e *consoleEnv) runUntilHeld(call caller) *job {
 // read returns released results, which must have the token masked.
 func (e *consoleEnv) read(j *job) string {
 	e.t.Helper()
-	content := e.agent.Read(j.artifacts[glados.Results]).Content
+	var content string
+	testkit.Eventually(e.t, "the release", func() bool { // the console may still show an earlier success
+		page := e.agent.Read(j.artifacts[glados.Results])
+		content = page.Content
+		return page.State != "held"
+	})
 	if !inResults.In([]byte(content)) {
 		e.t.Errorf("the released results lack their marker: %.200q", content)
 	}

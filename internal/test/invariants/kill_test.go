@@ -118,15 +118,15 @@ func (c *crashTest) workQueue() {
 
 // killPoints lie between the steps of a mutation, in order.
 func killPoints(kind sweeps.ServerKind) []hooked.Point {
-	backend := hooked.Point("internal/glados:Client")
+	backend, submit := hooked.Point("internal/glados:Client"), hooked.Point(".Submit")
 	if kind == sweeps.Embedded {
-		backend = "internal/engine:Engine"
+		backend, submit = "internal/engine:Engine", ".SubmitSearch"
 	}
 	return []hooked.Point{
 		"facade:recorder.intent",       // nothing is recorded
 		"facade/sweeps:launcher.begin", // the intent is, but not yet the journal's entry
 		backend + ".Upload",            // all is ready, and the request is not sent
-		backend + ".Submit",
+		backend + submit,
 		backend + ".Start",
 		"facade/sweeps:ledger.closeEntry", // the server has acted, and the entry is still there
 		"handoff:Store.Add",               // an artifact is about to be held
