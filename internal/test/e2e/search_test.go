@@ -35,7 +35,7 @@ parameters: {hidden: {values: [10, 20, 30, 40, 50, 60, 70, 80]}, seed: {min: 1, 
 	s.Confirm()
 	s.WaitFor("Nothing waits")
 	rows := strings.Split(strings.TrimSpace(s.agent.Read(id).Content), "\n")
-	if len(rows) != 6 || !strings.HasPrefix(rows[1], "30,2,1,3") {
+	if len(rows) != 6 || rows[0] != "loss_mean,loss_stddev,loss_count,hidden" || rows[1] != "2,1,3,30" {
 		t.Errorf("released: %q", rows)
 	}
 
@@ -48,10 +48,8 @@ parameters: {hidden: {values: [10, 20, 30, 40, 50, 60, 70, 80]}, seed: {min: 1, 
 	s.refused(t, "approval_required", "submit_experiment", widened)
 	s.WaitFor("▸ approval")
 	s.Press("enter")
-	token := s.Token()
 	s.WaitFor("seed: 256, declared maximum 3")
-	s.Type(token + "\r")
-	s.WaitFor("approved")
+	s.Confirm()
 	reply, _ := s.agent.Call("submit_experiment", widened)
 	contains(t, reply, `"trials":4`)
 }
