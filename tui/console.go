@@ -85,6 +85,7 @@ type console struct {
 	news    news
 	notice  notice
 	task    *task
+	layout  layout
 
 	opened  time.Time
 	resumed map[string]milestone // by experiment id
@@ -143,7 +144,12 @@ func (c *console) route(msg tea.Msg) tea.Cmd {
 		c.theme.Adapt(msg)
 	case tea.WindowSizeMsg:
 		c.w, c.h = msg.Width, msg.Height
+	case tea.KeyboardEnhancementsMsg:
+		c.layout.canReport = msg.SupportsKeyDisambiguation()
 	case tea.KeyPressMsg:
+		if isModifier(msg) {
+			return nil
+		}
 		return c.press(msg)
 	case tea.PasteMsg:
 		if c.task != nil || !c.top().typing() {
@@ -160,15 +166,18 @@ func (c *console) route(msg tea.Msg) tea.Cmd {
 }
 
 func (c *console) press(key tea.KeyPressMsg) tea.Cmd {
-	if key.String() == "ctrl+z" {
+	if onLatinLayout(key).String() == "ctrl+z" {
 		return redrawAfter(c.opts.Terminal.Suspend)
 	}
 	if c.task != nil {
 		return c.task.press(key)
 	}
 	c.notice, c.news.finished, c.news.meanwhile = notice{}, 0, ""
-	if cmd, handled := c.keys().Handle(key); handled {
+	if cmd, handled := c.keys().Handle(onLatinLayout(key)); handled {
 		return cmd
+	}
+	if !c.top().typing() && isOtherScript(key) && key.BaseCode == 0 {
+		return c.warn(c.layout.hint())
 	}
 	return c.top().update(key)
 }

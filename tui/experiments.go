@@ -3,12 +3,7 @@ package tui
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -23,25 +18,44 @@ type experimentsTab struct {
 	ids    []string
 	loaded bool
 	cursor cursor
+	filter filter
+}
+
+func (e *experimentsTab) typing() bool { return e.filter.editing }
+
+func (e *experimentsTab) update(msg tea.Msg) tea.Cmd { return e.filter.update(msg, e.refresh) }
+
+func (e *experimentsTab) selected() sweeps.Experiment {
+	return e.c.broker.Experiments.Get(e.ids[e.cursor.Index])
 }
 
 func (e *experimentsTab) refresh() tea.Cmd {
 	var ids []string
 	ids, e.loaded = e.c.broker.Experiments.IDs()
+	if matches := e.filter.matcher(); matches != nil {
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+			row := e.c.broker.Experiments.Get(id)
+			s := row.Submission
+			return !matches(append([]string{row.Name, row.ID, statusWord(row), s.Agent, s.BundleName, string(s.Search.Method)}, row.Tags...)...)
+		})
+	}
 	follow(&e.cursor, &e.ids, ids, func(id string) string { return id })
 	return nil
 }
 
 func (e *experimentsTab) keys() ui.Keys {
 	c := e.c
-	always := ui.Keys{
-		ui.Bind("R ctrl+r", "refresh", func() tea.Cmd { return c.do("asking the server", c.broker.Experiments.Refresh, c.saying("up to date")) }),
-		ui.Bind("X", "prune old", e.prune),
+	filtering := e.filter.keys(e.refresh)
+	if e.typing() {
+		return filtering
 	}
+	always := append(filtering,
+		ui.Bind("R ctrl+r", "refresh", func() tea.Cmd { return c.do("asking the server", c.broker.Experiments.Refresh, c.saying("up to date")) }).HelpOnly(),
+		ui.Bind("X", "prune old", c.prune))
 	if len(e.ids) == 0 {
 		return always
 	}
-	row := c.broker.Experiments.Get(e.ids[e.cursor.Index])
+	row := e.selected()
 	fetch := func(key, help string, kind view.Kind) ui.Key {
 		return ui.Bind(key, help, func() tea.Cmd {
 			return load(c, "fetching", func(ctx context.Context) (string, error) { return c.broker.Experiments.Fetch(ctx, row.ID, kind) }, c.review)
@@ -74,74 +88,56 @@ func (e *experimentsTab) unfinishedKeys(row sweeps.Experiment) ui.Keys {
 	})}
 }
 
-func (e *experimentsTab) prune() tea.Cmd {
-	c := e.c
-	return c.prompt("Prune what is older than this many days", "", "30", "count", func(typed string) tea.Cmd {
-		days, err := strconv.ParseUint(typed, 10, 16)
-		if err != nil {
-			return c.warn("give a whole number of days")
-		}
-		cutoff := time.Now().AddDate(0, 0, -int(days))
-		artifacts, bytes := c.broker.Artifacts.OlderThan(cutoff)
-		experiments := c.broker.Experiments.OlderThan(cutoff)
-		if len(artifacts)+len(experiments) == 0 {
-			return c.say("nothing is that old")
-		}
-		return c.ask("Delete them for good?", fmt.Sprintf("%s (%s) with their releases, and %s of the embedded engine with their outputs. Held and running ones stay.",
-			view.Count(int64(len(artifacts)), "artifact"), view.Size(bytes), view.Count(int64(len(experiments)), "experiment")), func() tea.Cmd {
-			return c.do("pruning", func(ctx context.Context) error {
-				return errors.Join(c.broker.Artifacts.Prune(cutoff, artifacts), c.broker.Experiments.Prune(ctx, cutoff, experiments))
-			}, c.saying("pruned"))
-		})
-	})
-}
-
 func (e *experimentsTab) render(w, h int) []string {
 	c := e.c
 	switch {
-	case len(e.ids) == 0 && c.backend.Trouble != nil:
+	case len(e.ids) > 0 || e.filter.active():
+	case c.backend.Trouble != nil:
 		return c.theme.Empty("The server's listing could not be had.", "S says why; R tries again.", w, h)
-	case len(e.ids) == 0 && !e.loaded:
+	case !e.loaded:
 		return c.theme.Empty("Asking the server…", "", w, h)
-	case len(e.ids) == 0:
+	default:
 		return c.theme.Empty("No experiments yet.", "Ask your agent to run a staged bundle; its runs appear here.", w, h)
 	}
-	barWidth := min(w/4+2, 32)
-	columns := []ui.Column{{Title: "Experiment"}, {Title: "Status", Width: 11}, {Title: "Progress", Width: barWidth}, {Title: "Time", Width: 10, Right: true}}
+	lines := e.filter.render(c.theme, len(e.ids), w)
+	if len(e.ids) == 0 {
+		return append(lines, c.theme.Empty("No experiment matches.", "esc clears the filter.", w, h-1)...)
+	}
+	lines = append(lines, e.table(w, min(len(e.ids)+1, h*2/5))...)
+	row := e.selected()
+	lines = append(lines, c.rule(cmp.Or(row.Name, row.ID), e.cursor.Position(len(e.ids)), w))
+	return append(lines, c.summary(row, w, h-len(lines))...)
+}
+
+func (e *experimentsTab) table(w, h int) []string {
+	c := e.c
+	columns := []ui.Column{{Title: "Experiment"}, {Title: "Status", Grow: true}, {Title: "Progress", Grow: true, Right: w < 100}}
 	if c.backend.Trouble != nil {
 		columns[1].Title = "Stale!"
 	}
-	return listAndDetail(len(e.ids), h, func(h int) []string {
-		return e.cursor.Table(c.theme, columns, len(e.ids), w, h, func(i int) []string {
-			row := c.broker.Experiments.Get(e.ids[i])
-			progress := c.progress(row, barWidth)
-			if row.Failed > 0 {
-				progress = c.theme.Warning.Render(row.Outcome())
-			}
-			return []string{ui.Safe(cmp.Or(row.Name, row.ID), w), c.experimentStatus(row), progress, c.theme.Faint.Render(c.timeLeft(row))}
-		})
-	}, e.detail(c.broker.Experiments.Get(e.ids[e.cursor.Index]), w))
-}
-
-func (e *experimentsTab) detail(row sweeps.Experiment, w int) []string {
-	var facts []ui.Fact
-	if row.Paused != "" {
-		facts = append(facts, ui.Fact{Label: "Paused", Value: row.Paused})
+	// A server tells neither results nor failures.
+	live := !c.backend.Remote && w >= 72
+	if live {
+		columns = append(columns, ui.Column{Title: "Trials", Grow: true}, ui.Column{Title: "Best", Grow: true, Right: true})
 	}
-	if row.Failed > 0 {
-		facts = append(facts, ui.Fact{Label: "Trials", Value: fmt.Sprintf("%s, of %d", row.Outcome(), row.Total)})
+	if w >= wide {
+		columns = append(columns, ui.Column{Title: "Bundle", Grow: true}, ui.Column{Title: "By", Grow: true})
 	}
-	if row.CommonError != "" {
-		facts = append(facts, ui.Fact{Label: "Commonest error", Value: row.CommonError})
+	if w >= 56 {
+		columns = append(columns, ui.Column{Title: "Time", Width: 8, Grow: true, Right: true})
 	}
-	facts = append(facts, ui.Fact{Label: "Id", Value: row.ID})
-	if s := row.Submission; s.ID != "" {
-		facts = append(facts, ui.Fact{Label: "Agent", Value: s.Agent}, ui.Fact{Label: "Bundle", Value: fmt.Sprintf("%s, revision %d", s.BundleName, s.Revision)},
-			ui.Fact{Label: "Parameters", Value: sweeps.DescribeOverrides(s.Parameters)})
-	}
-	if len(row.Tags) > 0 {
-		facts = append(facts, ui.Fact{Label: "Tags", Value: strings.Join(row.Tags, ", ")})
-	}
-	const height = 9 // fixed, so that the list does not jump
-	return ui.Fill(append([]string{e.c.rule(row.Name, e.cursor.Position(len(e.ids)), w)}, e.c.facts(w, facts...)...), height)
+	return e.cursor.Table(c.theme, columns, len(e.ids), w, h, func(i int) []string {
+		row := c.broker.Experiments.Get(e.ids[i])
+		cells := []string{ui.Safe(cmp.Or(row.Name, row.ID), w), c.experimentStatus(row), count(row)}
+		if w >= 100 || !live && w >= 72 {
+			cells[2] = c.progress(row, w/5)
+		}
+		if live {
+			cells = append(cells, c.outcomes(row), bestValue(row.Best, w >= wide))
+		}
+		if w >= wide {
+			cells = append(cells, ui.Safe(row.Submission.BundleName, 20), ui.Safe(row.Submission.Agent, 12))
+		}
+		return append(cells, c.theme.Faint.Render(c.timeLeft(row)))
+	})
 }

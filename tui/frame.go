@@ -24,6 +24,7 @@ func (c *console) View() tea.View {
 	}
 	v := tea.NewView(text)
 	v.AltScreen, v.WindowTitle = true, c.title()
+	v.KeyboardEnhancements = c.layout.enhancements()
 	return v
 }
 

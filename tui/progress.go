@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"charm.land/lipgloss/v2"
 	"github.com/dustin/go-humanize"
 
 	"glados-agent/facade/sweeps"
@@ -12,25 +13,54 @@ import (
 	"glados-agent/tui/ui"
 )
 
-func (c *console) experimentStatus(row sweeps.Experiment) string {
-	word := strings.ToLower(string(row.Status))
+func statusWord(row sweeps.Experiment) string {
 	switch {
 	case row.Submission.Abandoned && !row.Status.Ended():
-		return c.mark(warning, "abandoned")
+		return "abandoned"
 	case row.Paused != "":
-		return c.mark(failure, "paused")
-	case row.Status == glados.Running:
-		return c.theme.Accent.Render("● " + word)
+		return "paused"
+	case row.Queued:
+		return "queued"
 	case row.Status == glados.Completed && row.Total == 0:
-		return c.mark(failure, "rejected")
-	case row.Status == glados.Completed && row.Failed > 0:
-		return c.mark(warning, word)
-	case row.Status == glados.Completed:
-		return c.mark(success, word)
-	case row.Status == glados.Failed:
-		return c.mark(failure, word)
+		return "rejected"
 	}
-	return c.theme.Faint.Render("· " + word)
+	return strings.ToLower(string(row.Status))
+}
+
+func (c *console) experimentStatus(row sweeps.Experiment) string {
+	switch word := statusWord(row); {
+	case word == "running":
+		return c.theme.Accent.Render("● " + word)
+	case word == "paused" || word == "rejected" || word == "failed":
+		return c.mark(failure, word)
+	case word == "abandoned" || word == "completed" && row.Failed > 0:
+		return c.mark(warning, word)
+	case word == "completed":
+		return c.mark(success, word)
+	default:
+		return c.theme.Faint.Render("· " + word)
+	}
+}
+
+// outcomes counts the trials that passed, failed and were stopped.
+func (c *console) outcomes(row sweeps.Experiment) string {
+	var parts []string
+	add := func(style lipgloss.Style, symbol string, n int64) {
+		if n > 0 {
+			parts = append(parts, style.Render(symbol+humanize.Comma(n)))
+		}
+	}
+	add(c.theme.Success, "✓", row.Passed)
+	add(c.theme.Error, "✗", row.Failed)
+	add(c.theme.Faint, "■", row.Stopped)
+	return strings.Join(parts, " ")
+}
+
+func count(row sweeps.Experiment) string {
+	if row.Total <= 0 {
+		return ""
+	}
+	return humanize.Comma(row.Current) + "/" + humanize.Comma(row.Total)
 }
 
 // troubleLines is a line that says what is wrong, or no line if the text is empty.
@@ -46,8 +76,8 @@ func (c *console) progress(row sweeps.Experiment, w int) string {
 	if row.Total <= 0 {
 		return ""
 	}
-	count := ui.FitRight(humanize.Comma(row.Current)+"/"+humanize.Comma(row.Total), max(2*len(humanize.Comma(row.Total))+2, 8))
-	return c.theme.Bar(float64(row.Current)/float64(row.Total), w-ui.Width(count)) + count
+	text := ui.FitRight(count(row), max(2*len(humanize.Comma(row.Total))+2, 8))
+	return c.theme.Bar(float64(row.Current)/float64(row.Total), w-ui.Width(text)) + text
 }
 
 // milestone is how many trials of a run were done at some time.

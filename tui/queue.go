@@ -25,6 +25,7 @@ type queueTab struct {
 	cursor  cursor
 	marked  []string // ids, for denying in bulk
 	demo    []string
+	called  bool // an agent has been seen to call
 }
 
 func (q *queueTab) reload() {
@@ -137,7 +138,7 @@ func (q *queueTab) render(w, h int) []string {
 	c := q.c
 	lines := q.renderQueue(w, min(max(len(q.items)+q.extraLines(), h/4), h*2/5))
 	for _, e := range q.running[:min(len(q.running), h/7)] {
-		lines = append(lines, "  "+ui.Fit(ui.Safe(e.Name, w), min(w/3, 30))+" "+c.progress(e, min(w/4, 30))+"  "+c.theme.Faint.Render(c.timeLeft(e)))
+		lines = append(lines, "  "+q.runLine(e, w-ui.Gutter))
 		lines = append(lines, c.troubleLines(e.Trouble(), w)...)
 	}
 	if c.opts.Demo != nil {
@@ -148,6 +149,19 @@ func (q *queueTab) render(w, h int) []string {
 		lines = append(lines, "  "+c.recordLine(r, w-ui.Gutter))
 	}
 	return lines
+}
+
+// runLine says how far a run has come, and the best that it has found.
+func (q *queueTab) runLine(e sweeps.Experiment, w int) string {
+	c, when := q.c, q.c.timeLeft(e)
+	if e.Queued {
+		when = "queued"
+	}
+	line := ui.Fit(ui.Safe(e.Name, w), min(w/4, 30)) + " " + c.progress(e, min(w/4, 30)) + "  " + c.theme.Faint.Render(ui.Fit(when, 8))
+	if e.Best != nil {
+		line += "  " + c.bestLine(e.Best, w-ui.Width(line)-2)
+	}
+	return line
 }
 
 // stream returns the last n records, less the intents whose outcome has come. The Log tab has those too.
@@ -173,7 +187,7 @@ func (q *queueTab) renderQueue(w, h int) []string {
 	if len(q.items) == 0 {
 		next := "In another pane, start an agent: glados-agent confine -- claude"
 		switch {
-		case c.opts.Demo != nil || len(q.running) > 0:
+		case c.opts.Demo != nil || len(q.running) > 0 || q.agentHasCalled():
 			next = "Requests for results appear here."
 		case len(c.broker.Bundles.List()) == 0:
 			next = "Stage an experiment first: glados-agent stage PATH"
@@ -191,6 +205,11 @@ func (q *queueTab) renderQueue(w, h int) []string {
 		lines = append(lines, indent(c.theme.Quote(reason, w-ui.Gutter, 1))...)
 	}
 	return ui.Fill(lines, h)
+}
+
+func (q *queueTab) agentHasCalled() bool {
+	q.called = q.called || slices.ContainsFunc(q.c.broker.Agents.List(), func(a facade.AgentInfo) bool { return a.LastCall != facade.LastCall{} })
+	return q.called
 }
 
 func (q *queueTab) row(item facade.Item, w int) string {

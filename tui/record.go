@@ -27,7 +27,19 @@ func (c *console) recordLine(r audit.Record, w int) string {
 	}
 	agentWidth := min(max(w/7, len("(operator)")), 16)
 	return ui.Clip(t.Faint.Render(c.clock(r.Time))+" "+ui.Fit(ui.Safe(cmp.Or(r.Agent, "(log)"), agentWidth), agentWidth)+" "+ui.Fit(ui.Safe(r.Action, 17), 17)+" "+result+
-		" "+t.Faint.Render(ui.Safe(cmp.Or(r.Detail, r.ArtifactID, r.ExperimentID, r.BundleID), w)), w)
+		" "+t.Faint.Render(ui.Safe(c.subject(r), w)), w)
+}
+
+// subject says what a record is about, by name where that is known. It is outside text.
+func (c *console) subject(r audit.Record) string {
+	var name string
+	if r.ExperimentID != "" {
+		name = c.broker.Experiments.Get(r.ExperimentID).Name
+	}
+	if name != "" && r.Detail != "" && !strings.Contains(r.Detail, name) {
+		return name + ": " + r.Detail
+	}
+	return cmp.Or(r.Detail, name, r.ArtifactID, r.ExperimentID, r.BundleID)
 }
 
 // recordFacts gives all of a record's fields that are set.

@@ -36,6 +36,7 @@ type (
 		*fake
 	}
 	fakeLogins    struct{ Logins }
+	fakeAgents    struct{ Agents }
 	fakeArtifacts struct {
 		Artifacts
 		*fake
@@ -47,7 +48,10 @@ func (fakeGate) Changes() <-chan struct{}                        { return nil }
 func (fakeGate) Status() facade.Status                           { return facade.Status{} }
 func (fakeGate) Recent(int) []audit.Record                       { return nil }
 func (fakeGate) VerifyLog(context.Context) (audit.Report, error) { return audit.Report{}, nil }
-func (fakeLogins) Status() sweeps.Status                         { return sweeps.Status{Server: sweeps.Embedded} }
+func (fakeAgents) List() []facade.AgentInfo {
+	return []facade.AgentInfo{{LastCall: facade.LastCall{Tool: "get_access"}}}
+}
+func (fakeLogins) Status() sweeps.Status { return sweeps.Status{Server: sweeps.Embedded} }
 
 func (f fakeQueue) Items() []facade.Item                    { return slices.Clone(f.items) }
 func (fakeQueue) Pair(string) (*facade.Confirmation, error) { return nil, facade.ErrGone }
@@ -98,7 +102,7 @@ type driver struct {
 
 func drive(t *testing.T, f *fake, test func(driver)) {
 	synctest.Test(t, func(t *testing.T) {
-		b := Broker{Gate: fakeGate{f}, Queue: fakeQueue{f}, Artifacts: fakeArtifacts{fake: f}, Experiments: fakeRuns{fake: f}, Logins: fakeLogins{}}
+		b := Broker{Gate: fakeGate{f}, Queue: fakeQueue{f}, Artifacts: fakeArtifacts{fake: f}, Experiments: fakeRuns{fake: f}, Logins: fakeLogins{}, Agents: fakeAgents{}}
 		d := driver{t, f, newConsole(t.Context(), b, Options{}), make(chan tea.Msg, 1000)}
 		d.send(tea.WindowSizeMsg{Width: 80, Height: 24}, resume(d.c.refresh))
 		defer time.Sleep(time.Minute) // for the timers that are left

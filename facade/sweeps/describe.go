@@ -52,8 +52,8 @@ func DescribeSearch(s experiment.Search) string {
 	return text
 }
 
-// describe is empty for a plain grid.
-func (s Search) describe() string {
+// Describe is empty for a plain grid.
+func (s Search) Describe() string {
 	text := DescribeSearch(experiment.Search{Method: s.Method, Metric: s.Metric, Goal: s.Goal})
 	if s.RepeatOver != "" {
 		text += ", repeated over " + s.RepeatOver

@@ -175,7 +175,7 @@ func submissionFacts(s Submission) []facade.Fact {
 }
 
 func searchFacts(s Submission) (facts []facade.Fact) {
-	if search := s.Search.describe(); search != "" {
+	if search := s.Search.Describe(); search != "" {
 		facts = append(facts, facade.Fact{Label: "Search", Value: search})
 	}
 	return append(facts, facade.Fact{Label: "Parameters", Value: DescribeOverrides(s.Parameters)})

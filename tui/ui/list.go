@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
@@ -72,11 +73,22 @@ type Column struct {
 	Title string
 	Width int // 0 shares what the others leave
 	Right bool
+	Grow  bool // past Width, to the widest cell in sight
 }
 
 // Table is Render with a header line and cells in columns. The cells must be safe text.
 func (l *List) Table(t *Theme, columns []Column, n, w, h int, cells func(i int) []string) []string {
 	const gap = 2
+	from, to := l.Window(n, h-1)
+	rows, columns := make([][]string, to-from), slices.Clone(columns)
+	for i := range rows {
+		rows[i] = cells(from + i)
+		for j, c := range columns {
+			if c.Grow {
+				columns[j].Width = max(c.Width, Width(c.Title), Width(rows[i][j]))
+			}
+		}
+	}
 	spare, sharing := w-Gutter+gap, 0
 	titles := make([]string, len(columns))
 	for i, c := range columns {
@@ -99,7 +111,7 @@ func (l *List) Table(t *Theme, columns []Column, n, w, h int, cells func(i int) 
 		return s
 	}
 	header := t.Faint.Render(t.Row(line(titles), false, w))
-	return append([]string{header}, l.Render(t, n, w, h-1, func(i int) string { return line(cells(i)) })...)
+	return append([]string{header}, l.Render(t, n, w, h-1, func(i int) string { return line(rows[i-from]) })...)
 }
 
 // Scroll is a position in lines that have no cursor. Its zero value is ready to use.
