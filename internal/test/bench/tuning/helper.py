@@ -88,12 +88,14 @@ def new_network(values, **options):
                          learning_rate_init=rate, momentum=momentum, beta_1=momentum, random_state=np.random.RandomState(0), **options)
 
 
-def train(fit, *args):
+def train(fit, **options):
     x, held_x, y, held_y = digits
     try:
-        return log_loss(fit(x, y, *args), held_x, held_y)
-    except ValueError:  # the weights overflowed
-        return []
+        return log_loss(fit(x, y, **options), held_x, held_y)
+    except ValueError as error:
+        if "non-finite" in str(error):  # the weights overflowed
+            return []
+        raise
 
 
 def network(values):
@@ -104,7 +106,7 @@ def epoch(values, number):
     global in_training
     if number == 1:
         in_training = new_network(values)
-    return train(in_training.partial_fit, range(10))
+    return train(in_training.partial_fit, classes=np.arange(10))
 
 
 for line in sys.stdin:
