@@ -44,10 +44,7 @@ func (b broker) close() error { return errors.Join(b.gate.Close(), b.lock.Close(
 // work says what the broker has in hand, such as "1 run and 2 waiting items". It is empty if there is nothing.
 func (b broker) work() string {
 	// In the order in which one leads to the next, so that nothing slips between two counts.
-	runs := b.sweeps.Logins.Status().Running
-	if b.sweeps.Logins.Status().Remote {
-		runs += len(b.sweeps.Experiments.Running())
-	}
+	runs := len(b.sweeps.Experiments.Running())
 	var parts []string
 	count := func(n int, what string) {
 		if n > 0 {

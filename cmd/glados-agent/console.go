@@ -19,6 +19,8 @@ import (
 	"glados-agent/tui"
 )
 
+const defaultListen = "127.0.0.1:7717"
+
 // consoleOptions are the root command's flags.
 type consoleOptions struct {
 	stage           []string
@@ -52,7 +54,7 @@ trials, starts in the background unless it runs already, and outlives the termin
 	f.BoolVar(&o.access.Network, "network", false, "let the trials of --stage use the network")
 	f.StringArrayVar(&o.access.Data, "data", nil, "let the trials of --stage read this `folder` (repeatable)")
 	f.StringVar(&o.policyFile, "policy", "", "load and store the policy in this `file`")
-	f.StringVar(&o.listen, "listen", "127.0.0.1:7717", "the loopback `address` for agents that use HTTP")
+	f.StringVar(&o.listen, "listen", defaultListen, "the loopback `address` for agents that use HTTP")
 	f.BoolVar(&o.local, "local", false, "use the embedded engine even while logged in")
 	f.BoolVar(&o.headless, "headless", false, "run the broker in the foreground, with no console; one can join it later")
 	return cmd

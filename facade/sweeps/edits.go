@@ -51,7 +51,7 @@ func (x *Experiments) planEdit(ctx context.Context, c *facade.Call, tool, id str
 	switch {
 	case !s.Traits().Edits:
 		return p, errNotOnStock
-	case e.Submission.ID == "" && !s.Traits().Remote || e.Submission.Deleted:
+	case e.Submission.Agent == "" && !s.Traits().Remote || e.Submission.Deleted:
 		return p, errNoRun
 	}
 	name := cmp.Or(e.Name, id)

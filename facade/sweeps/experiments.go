@@ -28,7 +28,7 @@ type Experiments struct {
 // Experiment is one experiment as the console shows it. A server does not say how many trials failed.
 type Experiment struct {
 	engine.Progress
-	// Submission is zero unless an agent submitted it through this home.
+	// Submission is zero unless it was submitted through this home.
 	Submission Submission
 }
 
@@ -49,11 +49,11 @@ func (x *Experiments) IDs() (ids []string, loaded bool) {
 	return x.engine.IDs(), true
 }
 
-// Running lists the agents' experiments that have been started and have not ended. It is cheap.
+// Running lists the experiments that have been started and have not ended. It is cheap.
 func (x *Experiments) Running() (all []Experiment) {
 	ids := x.engine.Running()
 	if s := x.logins.session(); s.Traits().Remote {
-		ids = x.ledger.runningIn(s.scope)
+		ids = append(ids, x.ledger.runningIn(s.scope)...)
 	}
 	for _, id := range ids {
 		all = append(all, x.Get(id))
@@ -68,7 +68,7 @@ func (x *Experiments) Get(id string) Experiment { return x.inScope(x.sessionOf(i
 const lostRace = "no trial ran: GLADOS has a race on its first config, mostly with YAML; submitting again, under a new name, usually helps"
 
 func (x *Experiments) inScope(scope, id string) (e Experiment) {
-	e.Submission, _ = x.ledger.get(scope, id)
+	e.Submission = x.ledger.getAny(scope, id)
 	if scope == localScope {
 		e.Progress = x.engine.Progress(id)
 	} else if s := x.logins.sessionFor(scope); s != nil {
@@ -176,7 +176,7 @@ func (x *Experiments) pausedEntries() (entries []facade.Entry) {
 
 // OlderThan lists the embedded engine's experiments that are not running, have no output held, and were last used before cutoff.
 func (x *Experiments) OlderThan(cutoff time.Time) (ids []string) {
-	for s := range x.ledger.submissions.All() {
+	for _, s := range slices.AppendSeq(slices.Collect(x.ledger.submissions.All()), x.ledger.own.All()) {
 		if s.Scope == localScope && !s.Deleted && s.Charged.Before(cutoff) && s.StartedAt.Before(cutoff) &&
 			x.engine.Progress(s.ID).Status != glados.Running && !x.host.Holds(localScope, s.ID) {
 			ids = append(ids, s.ID)
@@ -197,6 +197,11 @@ func (x *Experiments) Prune(ctx context.Context, cutoff time.Time, shown []strin
 			// One that agents still see as running is a conflict, and stays.
 			if err := x.logins.local.delete(ctx, id); err != nil && !errors.Is(err, glados.ErrConflict) && !errors.Is(err, glados.ErrNotFound) {
 				return err
+			}
+			if _, own := x.ledger.own.Get(id); own && x.engine.Progress(id).ID == "" {
+				if err := x.host.DB.Commit(x.ledger.own.Delete(id)); err != nil {
+					return err
+				}
 			}
 		}
 		return x.ledger.forgetDeleted()

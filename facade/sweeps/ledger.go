@@ -15,7 +15,7 @@ import (
 	"glados-agent/internal/state"
 )
 
-// Submission is an experiment that an agent submitted through this home.
+// Submission is an experiment that an agent submitted through this home or, with no Agent, that the operator ran.
 type Submission struct {
 	ID         string                `json:"id"`
 	Scope      string                `json:"scope"`
@@ -55,6 +55,7 @@ const day = 24 * time.Hour
 type ledger struct {
 	host        *facade.Host
 	submissions state.Table[Submission]
+	own         state.Table[Submission] // the operator's runs, by id; apart, so that no tool or limit comes across them
 	journal     state.Table[entry]
 	receipts    state.Table[receipt]
 	changed     work.Signal // for the follower
@@ -72,7 +73,8 @@ func openLedger(host *facade.Host) (*ledger, error) {
 		host: host, changed: work.NewSignal(), trials: policy.NewWindow(day),
 		running: map[string]map[string]bool{}, submitted: map[submitter][]string{},
 	}
-	if err := errors.Join(l.submissions.Open(host.DB, "submissions"), l.journal.Open(host.DB, "journal"), l.receipts.Open(host.DB, "receipts")); err != nil {
+	if err := errors.Join(l.submissions.Open(host.DB, "submissions"), l.journal.Open(host.DB, "journal"), l.receipts.Open(host.DB, "receipts"),
+		l.own.Open(host.DB, "operator_runs")); err != nil {
 		return nil, err
 	}
 	var charged []Submission
@@ -93,6 +95,15 @@ func (l *ledger) chargeExpired(s Submission) bool { return l.host.Now().Sub(s.Ch
 
 func (l *ledger) get(scope, id string) (Submission, bool) {
 	return l.submissions.Get(submissionKey(scope, id))
+}
+
+// getAny is get that also finds the operator's own runs, so nothing that answers an agent may use it.
+func (l *ledger) getAny(scope, id string) Submission {
+	s, ok := l.get(scope, id)
+	if !ok && scope == localScope {
+		s, _ = l.own.Get(id)
+	}
+	return s
 }
 
 func (l *ledger) index(s Submission, isNew bool) {

@@ -23,6 +23,7 @@ type Module struct {
 	Bundles     *Bundles
 	Experiments *Experiments
 	Logins      *Logins
+	Runner      *Runner
 
 	*outputs
 	engine   *engine.Engine
@@ -70,13 +71,14 @@ func (m *Module) Open(host *facade.Host) (err error) {
 	follower := &follower{host: host, ledger: m.ledger, logins: m.Logins, settler: settler}
 	m.launcher = &launcher{host: host, ledger: m.ledger, logins: m.Logins, bundles: m.Bundles, settler: settler, engine: m.engine}
 	m.Experiments = &Experiments{host: host, ledger: m.ledger, logins: m.Logins, engine: m.engine, follower: follower}
+	m.Runner = &Runner{host: host, ledger: m.ledger, engine: m.engine, grants: m.Bundles.Grants}
 	m.outputs = &outputs{m.Experiments, m.Bundles}
 	return nil
 }
 
 // trialAccess tells the engine what the operator allowed when staging the experiment's bundle.
 func (m *Module) trialAccess(experimentID string) (engine.Access, error) {
-	s, _ := m.ledger.get(localScope, experimentID)
+	s := m.ledger.getAny(localScope, experimentID)
 	if s.Source == "" { // the first release did not store it
 		staged, _ := m.Bundles.store.Get(s.BundleID)
 		s.Source = staged.Source

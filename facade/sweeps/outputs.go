@@ -171,6 +171,9 @@ func (o *outputs) Describe(a handoff.Artifact) (d facade.Description) {
 }
 
 func submissionFacts(s Submission) []facade.Fact {
+	if s.Agent == "" {
+		return append([]facade.Fact{{Label: "Source", Value: fmt.Sprintf("%s, %d trials, run by you", s.Source, s.Trials)}}, searchFacts(s)...)
+	}
 	return append([]facade.Fact{{Label: "Bundle", Value: fmt.Sprintf("%s, revision %d, %d trials", s.BundleName, s.Revision, s.Trials)}}, searchFacts(s)...)
 }
 

@@ -25,6 +25,7 @@ type Search struct {
 	BuildOn    string            `json:"build_on,omitzero"`
 	Swept      []string          `json:"swept,omitzero"`
 	LogScale   []string          `json:"log_scale,omitzero"`
+	Repeats    int64             `json:"repeats,omitzero"` // the trials of one setting
 }
 
 // sweep is what a submit asks for.
@@ -66,7 +67,8 @@ func (l *launcher) plan(s *session, agent string, bu bundle.Bundle, args *submit
 
 func searchOf(m *experiment.Experiment) Search {
 	s := m.Search
-	return Search{s.Method, s.Metric, s.Goal, s.RepeatOver, m.Request.BuildOn, m.SweptNames(), m.LogScaled()}
+	_, repeats := m.Repetition(m.Trial(0))
+	return Search{s.Method, s.Metric, s.Goal, s.RepeatOver, m.Request.BuildOn, m.SweptNames(), m.LogScaled(), repeats}
 }
 
 // forServer gives a manifest that GLADOS's runner gets right.

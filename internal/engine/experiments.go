@@ -25,6 +25,8 @@ type experimentRow struct {
 	Total      int64         `json:"total"`
 	// Request is what the Manifest does not say of the trials.
 	Request experiment.Request `json:"request,omitzero"`
+	// Unlisted is the operator's own run. To List and Get, and so to agents, it does not exist.
+	Unlisted bool `json:"unlisted,omitzero"`
 
 	// Set at the start, so that a resumed run keeps its interpreter.
 	StartedOn   int64       `json:"started_on,omitzero"`
@@ -78,6 +80,15 @@ func (e *Engine) Submit(_ context.Context, fileID string, text []byte) (string, 
 
 // SubmitSearch is Submit with a request beside the file. A search that has no seed gets a random one.
 func (e *Engine) SubmitSearch(fileID string, text []byte, request experiment.Request) (string, error) {
+	return e.submit(fileID, text, request, false)
+}
+
+// SubmitUnlisted is SubmitSearch for a run of the operator's own. It neither waits for other runs nor holds them up.
+func (e *Engine) SubmitUnlisted(fileID string, text []byte, request experiment.Request) (string, error) {
+	return e.submit(fileID, text, request, true)
+}
+
+func (e *Engine) submit(fileID string, text []byte, request experiment.Request, unlisted bool) (string, error) {
 	m, err := experimentRow{Manifest: text, Request: request}.parse()
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", glados.ErrInvalid, err)
@@ -87,7 +98,7 @@ func (e *Engine) SubmitSearch(fileID string, text []byte, request experiment.Req
 	}
 	row := experimentRow{
 		ID: newID(), Name: m.Name, Tags: m.Tags, Status: glados.Created,
-		FileID: fileID, Manifest: text, Executable: m.Executable, Total: m.Count(), Request: request,
+		FileID: fileID, Manifest: text, Executable: m.Executable, Total: m.Count(), Request: request, Unlisted: unlisted,
 	}
 	switch _, uploaded := e.files.Get(fileID); {
 	case !uploaded:
@@ -140,7 +151,7 @@ func (x experimentRow) startedAlready(findErr error) error {
 func (e *Engine) List(_ context.Context, title string) ([]glados.Experiment, error) {
 	var matches []glados.Experiment
 	for row := range e.experiments.Newest() {
-		if title != glados.AllTitles && title != row.Name {
+		if row.Unlisted || title != glados.AllTitles && title != row.Name {
 			continue
 		}
 		if current, err := e.shown(row.ID); err == nil {

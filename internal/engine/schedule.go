@@ -47,7 +47,7 @@ func (e *Engine) shown(id string) (glados.Experiment, error) {
 	switch {
 	case row.Cancelled:
 		return row.listing(glados.Cancelled, row.Shown), nil
-	case row.Status == glados.Created || row.Status == glados.Cancelled:
+	case row.Unlisted || row.Status == glados.Created || row.Status == glados.Cancelled:
 		return row.listing(row.Status, row.Finished), nil
 	case row.Status == glados.Running && r != nil:
 		return row.listing(glados.Running, r.tally.atCheckpoint()), nil
@@ -59,6 +59,9 @@ func (e *Engine) shown(id string) (glados.Experiment, error) {
 
 // Get returns one experiment as an agent may see it, after waiting up to wait for its end to be shown.
 func (e *Engine) Get(ctx context.Context, id string, wait time.Duration) (glados.Experiment, error) {
+	if row, _ := e.find(id); row.Unlisted {
+		return glados.Experiment{}, glados.ErrNotFound
+	}
 	deadline := time.Now().Add(wait)
 	for {
 		ended, asked := e.nextEnd(), time.Now()

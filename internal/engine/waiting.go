@@ -16,11 +16,14 @@ func (e *Engine) SetMaxRunning(n int64) {
 // awaitEarlierRuns returns when the run may begin: there is a place for it, and the experiment that it builds on has ended.
 // It goes by what agents are shown, or else this run's progress would tell when the others really ended.
 func (r *run) awaitEarlierRuns() {
+	if r.row.Unlisted {
+		return
+	}
 	e, base := r.engine, r.row.Request.BuildOn
 	var ahead []string
 	for row := range e.experiments.All() {
 		recent := row.EndedOn == 0 || time.Since(time.UnixMilli(row.EndedOn)) < maxCheckpointGap
-		if recent && row.StartedOn != 0 && row.StartedOn < r.row.StartedOn {
+		if recent && !row.Unlisted && row.StartedOn != 0 && row.StartedOn < r.row.StartedOn {
 			ahead = append(ahead, row.ID)
 		}
 	}
