@@ -54,7 +54,7 @@ func TestToAgentsTheOperatorsRunDoesNotExist(t *testing.T) {
 			t.Errorf("%s tells it from an unknown id: %v", tool, ours)
 		}
 	}
-	r.Await(agent.Request(agent.Run(staged, "beside it"), view.Results))
+	agent.Request(agent.Run(staged, "beside it"), view.Results) // which returns once it has ended
 	if e := r.Sweeps.Experiments.Get(id); e.Status != glados.Running || e.Submission.Source == "" {
 		t.Errorf("it became %+v", e.Progress)
 	}
@@ -87,7 +87,7 @@ func TestACopyOfTheResultsSoFarIsNeverAnAgentsFinalOne(t *testing.T) {
 	if got := fetched(); got != soFar {
 		t.Errorf("so far:\n%s", got)
 	}
-	artifact := agent.Request(id, view.Results)
+	artifact := agent.Call("request_artifact", `{"experiment_id":%q,"kind":"results"}`, id).ArtifactID
 	r.Must(os.WriteFile(pipe, nil, 0o600))
 	r.Await(artifact)
 	r.Release(artifact, view.Spec{})

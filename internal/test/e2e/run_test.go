@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"glados-agent/internal/test/rig"
@@ -43,10 +42,10 @@ func shellSweep(t *testing.T, parameters, more, program string) string {
 func TestRunEndsWithTheBestTrialAndResultsRanksThem(t *testing.T) {
 	t.Parallel()
 	h := testkit.NewHome(t)
-	source := shellSweep(t, "{x: {values: [1, 2, 3, 4]}}", "", `[ $1 = 4 ] && { echo "no luck" >&2; exit 1; }; echo loss=$(( ($1-2)*($1-2)*$1 ))`)
+	source := shellSweep(t, "{x: {values: [1, 2, 3, 4]}}", "", `[ $1 = 4 ] && { echo "error: no luck" >&2; exit 1; }; echo loss=$(( ($1-2)*($1-2)*$1 ))`)
 	contains(t, run(t, h.Command("results", "last"), false), "no experiment has been run")
 	contains(t, run(t, h.Command("run", source, "--trials", "3"), false), "for the methods random and bayes")
-	contains(t, stdoutOf(t, h.Command("run", source)), "3 of 4 trials passed, 1 failed", "no luck", "Best: loss = 0, in trial 1\n  x  2\n")
+	contains(t, stdoutOf(t, h.Command("run", source)), "3 of 4 trials passed, 1 failed", "error: no luck", "Best: loss = 0, in trial 1\n  x  2\n")
 	if h.BrokerPID() != 0 {
 		t.Error("the broker outlived its only run")
 	}
@@ -70,7 +69,7 @@ func TestRunEndsWithTheBestTrialAndResultsRanksThem(t *testing.T) {
 		}
 	}
 	contains(t, run(t, h.Command("results", "nothing"), false), `no experiment has the name "nothing"`)
-	contains(t, run(t, h.Command("run", shellSweep(t, "{x: {values: [1]}}", "", "echo broken >&2; exit 1")), false), "no trial passed", "broken")
+	contains(t, run(t, h.Command("run", shellSweep(t, "{x: {values: [1]}}", "", "echo error: broken >&2; exit 1")), false), "no trial passed", "broken")
 }
 
 func TestRepeatedTrialsAreRankedByTheirMean(t *testing.T) {
@@ -97,7 +96,7 @@ func TestRunShowsProgressAndOnlyCtrlCCancelsIt(t *testing.T) {
 
 	watched := testkit.StartTerminal(t, h.Command("run", source), 80, 24)
 	watched.WaitFor("1/2")
-	must(t, watched.Cmd.Process.Signal(syscall.SIGINT))
+	watched.Type("\x03")
 	watched.WaitFor("Cancelled; the finished trials are kept. 1 of 2 trials passed")
 	if code := watched.Wait(); code != 130 {
 		t.Errorf("it exited with %d", code)
