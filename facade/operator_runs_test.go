@@ -95,3 +95,25 @@ func TestACopyOfTheResultsSoFarIsNeverAnAgentsFinalOne(t *testing.T) {
 		t.Errorf("the agent got:\n%s\nand the operator:\n%s", got, own)
 	}
 }
+
+func TestTheOperatorReadsAndExportsBothBackEndsWhileLoggedIn(t *testing.T) {
+	r := rig.New(t)
+	r.Stock()
+	agent, experiments := r.Agent("claude"), r.Sweeps.Experiments
+	onServer := agent.Run(r.Stage(rig.Manifest, rig.Program), "remote")
+	own := runAsOperator(t, r, rig.Program)
+	r.Must(r.Sweeps.Runner.Wait(t.Context(), own))
+	for name, want := range map[string]struct{ id, file string }{"remote": {onServer, "archive.zip"}, "private": {own, "trials/2/run.sh"}} {
+		e, err := experiments.Find(t.Context(), name)
+		r.Must(err)
+		table, err := experiments.Results(t.Context(), e.ID)
+		r.Must(err)
+		dir := t.TempDir()
+		_, err = experiments.Export(t.Context(), e.ID, dir, nil)
+		r.Must(err)
+		exported, _ := os.ReadFile(filepath.Join(dir, "results.csv"))
+		if _, err := os.Stat(filepath.Join(dir, want.file)); err != nil || e.ID != want.id || bytes.Count(table, []byte("\n")) != 4 || !bytes.Equal(table, exported) {
+			t.Errorf("%s is %s, with %v, the results %q and the export %q", name, e.ID, err, table, exported)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize/english"
 
 	"glados-agent/cmd/glados-agent/relay"
 	"glados-agent/facade/sweeps"
@@ -39,7 +40,8 @@ func newProgressLine(session *relay.Session) *progressLine {
 func (p *progressLine) follow(ctx context.Context, m *sweeps.Module, id string) {
 	e := m.Experiments.Get(id)
 	search := e.Submission.Search
-	fmt.Fprintf(p.session.Stderr, "Running %s as %s: %d trials, %s\n", visible.Text(e.Name), id, e.Total, visible.Text(cmp.Or(search.Describe(), "grid")))
+	fmt.Fprintf(p.session.Stderr, "Running %s as %s: %s, %s\n", visible.Text(e.Name), id,
+		english.Plural(int(e.Total), "trial", ""), visible.Text(cmp.Or(search.Describe(), "grid")))
 	for waiting := true; waiting; {
 		tick, cancel := context.WithTimeout(ctx, redrawEvery)
 		waiting = m.Runner.Wait(tick, id) != nil && tick.Err() != nil && ctx.Err() == nil
