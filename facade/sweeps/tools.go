@@ -21,7 +21,8 @@ const (
 
 // Instructions implements facade.Module.
 func (*Module) Instructions() string {
-	return `Runs experiments for a person, the operator, who watches from a console.
+	return `Runs experiments for a person, the operator, who watches from a console. You cannot open or run their
+programs yourself: use these tools, and begin by calling list_bundles.
 You see results only when the operator releases them, so ask once: to tune, submit ONE experiment with method bayes over
 the whole space, not a series of small grids. The order: list_bundles, upload_bundle (once per revision),
 submit_experiment, start_experiment, request_artifact, then read_artifact with wait_seconds until the operator

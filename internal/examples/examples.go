@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-//go:embed addnums/*.py addnums/*.yml optimiser/*.py optimiser/*.yml spirals/*.py spirals/*.yaml
+//go:embed addnums/*.py addnums/*.yml spirals/*.py spirals/*.yaml
 var files embed.FS
 
 // Write creates the folders dir/addnums and dir/spirals. It overwrites no file.

@@ -60,11 +60,3 @@ func TestAddNumsMatchesTheRecordedRun(t *testing.T) {
 		}
 	}
 }
-
-func TestOptimiserIsSeededAndSensitive(t *testing.T) {
-	s := example(t, "optimiser")
-	first, again, other := run(t, s, 0), run(t, s, 0), run(t, s, 20)
-	if s.Manifest.Count() != 48 || first[0] != "loss,steps" || first[1] != again[1] || first[1] == other[1] {
-		t.Errorf("%d trials; got %q, %q and %q", s.Manifest.Count(), first, again, other)
-	}
-}

@@ -10,7 +10,7 @@ def spirals(count, rng):
     points = []
     for i in range(count):
         radius, label = rng.uniform(0.15, 1), i % 2
-        angle = 2 * math.pi * radius + math.pi * label + rng.gauss(0, 0.3)
+        angle = 2 * math.pi * radius + math.pi * label + rng.gauss(0, 0.7)
         points.append((2 * radius * math.cos(angle), 2 * radius * math.sin(angle), label))
     return points
 

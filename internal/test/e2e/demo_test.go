@@ -28,7 +28,7 @@ func TestDemoTunesAScriptAndLeavesNothing(t *testing.T) {
 	quit(t, console)
 
 	// The script, run as the agent says, gives the loss that the agent says.
-	answer := regexp.MustCompile(`answer:\s+The best of the 5 that you released has val_loss (0\.[01]\d*): (.*)`).FindStringSubmatch(string(console.Raw()))
+	answer := regexp.MustCompile(`answer:\s+The best of the 5 that you released has val_loss (0\.[0-4]\d*): (.*)`).FindStringSubmatch(string(console.Raw()))
 	if answer == nil {
 		t.Fatalf("no good answer:\n%s", console.Screen())
 	}

@@ -36,22 +36,22 @@ type screenCase struct {
 }
 
 var screens = []screenCase{
-	{"queue", "", `(?s)Waiting for you.*results of finer sweep.*logs of.*approval.*agent says.*Audit stream`, true},
-	{"review", "enter", `(?s)finer sweep.*agent says.*loss.*row 1/\d+.*r releases`, false},
-	{"review-view", "s t", `loss`, false},
-	{"review-best", "ctrl+u 5 enter", `(?s)loss.*r releases.*first 5`, true},
+	{"queue", "", `(?s)Waiting for you.*results of tune spirals.*logs of.*approval.*agent says.*Audit stream`, true},
+	{"review", "enter", `(?s)tune spirals.*agent says.*loss.*row 1/\d+.*r releases`, false},
+	{"review-stats", "tab", `\[Stats\]`, false},
+	{"review-plot", "tab", `(?s)\[Plot\].*best`, true},
+	{"review-diff", "tab", `(?s)\[Diff.*rows added`, true},
+	{"review-view", "tab tab tab t", `\[Table\]`, false},
+	{"review-best", "esc b", `(?s)\[Table\].*row 1/5.*r releases`, true},
 	{"release", "r", `(?s)Type \S{9} to release.*Exactly what the agent will get.*loss`, true},
-	{"review-stats", "esc tab", `\[Stats\]`, false},
-	{"review-plot", "tab", `\[Plot\]`, true},
-	{"review-diff", "tab", `(?s)\[Diff.*8 rows added`, true},
-	{"review-keys", "?", `(?s)Keys.*release`, false},
-	{"review-log", "esc q down enter", `(?s)logs of finer sweep.*INFO`, false},
-	{"review-archive", "q down enter", `(?s)archive of finer sweep.*configFiles`, false},
+	{"review-keys", "esc ?", `(?s)Keys.*release`, false},
+	{"review-log", "esc q down enter", `(?s)logs of tune spirals.*INFO`, false},
+	{"review-archive", "q down enter", `(?s)archive of tune spirals.*configFiles`, false},
 	{"approval", "q down enter", `(?s)Approve this call.*declared range.*Cost +\d+ trials`, true},
 	{"deny", "d", `(?s)Deny.*a note for the agent`, false},
-	{"experiments", "esc esc 2", `(?s)finer sweep +✓ completed.*coarse sweep.*Parameters`, true},
-	{"bundles", "3", `(?s)optimiser.*uploaded.*What the agent is told.*learning_rate`, true},
-	{"agents", "4", `(?s)claude.*unpaired.*Given.*results of coarse`, true},
+	{"experiments", "esc esc 2", `(?s)tune spirals +✓ completed.*first look.*Parameters`, true},
+	{"bundles", "3", `(?s)spirals.*uploaded.*What the agent is told.*val_loss`, true},
+	{"agents", "4", `(?s)claude.*unpaired.*Given.*results of first`, true},
 	{"grant", "F", `(?s)Full grant for claude.*delete an experiment.*Passphrase`, false},
 	{"policy", "esc P", `(?s)Preset.*controlled.*Pairing.*always`, false},
 	{"limits", "enter enter", `(?s)Tool calls a second +> 50.*all cores`, false},
@@ -63,16 +63,20 @@ var screens = []screenCase{
 func TestEveryScreenInEveryLook(t *testing.T) {
 	t.Parallel()
 	h := testkit.NewHome(t)
-	console, agent := h.Console("--stage", example(t, "optimiser")), h.Agent("claude")
-	sweep := `"name":"%s sweep","parameters":[{"name":"learning_rate","max":"%s","step":"%s"},{"name":"momentum","min":"0.6"},{"name":"batch_size","max":"4"}]`
-	agent.Request(agent.Run(fmt.Sprintf(sweep, "coarse", "0.151", "0.05")).ExperimentID, "results", "")
-	console.WaitFor("results of coarse")
-	console.Confirm()
-	job := agent.Run(fmt.Sprintf(sweep, "finer", "0.051", "0.01"))
-	for _, kind := range []string{"results", "logs", "archive"} {
-		agent.Request(job.ExperimentID, kind, "I need the best trials, to choose the next range.")
+	console, agent := h.Console("--stage", example(t, "spirals")), h.Agent("claude")
+	trials := 8
+	if *screenshots != "" {
+		trials = 30
 	}
-	agent.Call("submit_experiment", fmt.Sprintf(`{"bundle_id":%q,"name":"wider sweep","parameters":[{"name":"learning_rate","max":"0.5"}]}`, job.BundleID))
+	first := agent.Run(fmt.Sprintf(`"name":"first look","method":"random","trials":%d,"seed":2`, trials/3))
+	agent.Request(first.ExperimentID, "results", "")
+	console.WaitFor("results of first look")
+	console.Confirm()
+	job := agent.Run(fmt.Sprintf(`"name":"tune spirals","trials":%d,"seed":1`, trials))
+	for _, kind := range []string{"results", "logs", "archive"} {
+		agent.Request(job.ExperimentID, kind, "The best few trials are enough.")
+	}
+	agent.Call("submit_experiment", fmt.Sprintf(`{"bundle_id":%q,"name":"wider network","parameters":[{"name":"hidden","max":"128"}]}`, job.BundleID))
 	console.WaitFor("Queue (4)") // quitting during a download asks first
 	quit(t, console)
 
