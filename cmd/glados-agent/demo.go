@@ -79,7 +79,7 @@ func (a *app) runDemo(stdout io.Writer) error {
 		return err
 	}
 	if answer != "" {
-		fmt.Fprintf(stdout, "The scripted agent's answer:\n  %s\n\n", visible.Lines(answer))
+		fmt.Fprintf(stdout, "The scripted agent's answer:\n%s\n\n", visible.Lines(answer))
 	}
 	fmt.Fprintln(stdout, "Next, with a script of your own:\n  glados-agent init train.py\n  glados-agent --stage .\nand in another pane and folder:\n  glados-agent confine -- claude")
 	return nil

@@ -44,5 +44,5 @@ func answer(released string) string {
 	if setting == nil {
 		setting = []string{"a setting that you withheld"}
 	}
-	return fmt.Sprintf("The best of the %d that you released has %s %s: %s", len(trials), metric, best[column], strings.Join(setting, " "))
+	return fmt.Sprintf("The best of the %d that you released has %s %s, with\n  %s", len(trials), metric, best[column], strings.Join(setting, " "))
 }

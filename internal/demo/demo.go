@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -91,7 +92,9 @@ func (s *script) play() error {
 		return nil
 	}
 	s.answer = answer(artifact.Content)
-	s.say("%s", s.answer)
+	for line := range strings.SplitSeq(s.answer, "\n") {
+		s.say("%s", line)
+	}
 	return nil
 }
 

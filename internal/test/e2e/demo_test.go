@@ -19,6 +19,7 @@ func TestDemoTunesAScriptAndLeavesNothing(t *testing.T) {
 	console := testkit.StartTerminal(t, cmd, 80, 24)
 	console.WaitFor("a scripted MCP client, not an AI")
 	console.WaitFor("one search of 30 trials")
+	console.WaitMatch(`tune spirals .*/30 .*★ val_loss \d`)
 	console.WaitFor("results of tune spirals")
 	console.Press("enter")
 	console.WaitFor("row 1/30")
@@ -28,7 +29,7 @@ func TestDemoTunesAScriptAndLeavesNothing(t *testing.T) {
 	quit(t, console)
 
 	// The script, run as the agent says, gives the loss that the agent says.
-	answer := regexp.MustCompile(`answer:\s+The best of the 5 that you released has val_loss (0\.[0-4]\d*): (.*)`).FindStringSubmatch(string(console.Raw()))
+	answer := regexp.MustCompile(`answer:\s+The best of the 5 that you released has val_loss (0\.[0-4]\d*), with\s+(.*)`).FindStringSubmatch(string(console.Raw()))
 	if answer == nil {
 		t.Fatalf("no good answer:\n%s", console.Screen())
 	}
