@@ -55,7 +55,7 @@ const StatusColumn = "Trial Status"
 
 const (
 	statusPassed     = "passed"
-	statusStopped    = "stopped"
+	statusStopped    = "stopped early"
 	statusIncomplete = "incomplete" // of a setting in a grouped view
 )
 

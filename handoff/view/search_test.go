@@ -11,7 +11,7 @@ import (
 )
 
 const repeats = `Experiment Run,loss,key,lr,seed,Trial Status
-0,0.1,hunter2,1,1,stopped
+0,0.1,hunter2,1,1,stopped early
 1,nan,hunter2,1,2,passed
 2,4,hunter2,2,1,passed
 3,2,hunter2,2.0,2,passed

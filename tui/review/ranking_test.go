@@ -21,7 +21,7 @@ func searched(seed uint64) Input {
 		miss := random.NormFloat64() * 1.3 * math.Pow(0.975, float64(trial))
 		floor, steps, status := 0.08+0.25*miss*miss+0.05*random.Float64(), 27, "passed"
 		if floor > 0.2 && trial > 5 {
-			steps, status = []int{3, 9}[trial%2], "stopped"
+			steps, status = []int{3, 9}[trial%2], "stopped early"
 		}
 		var loss float64
 		for step := 1; step <= steps; step++ {
@@ -58,7 +58,7 @@ const seeds = `Experiment Run,acc,key,lr,seed,Trial Status
 3,0.75,hunter2,2,2,passed
 4,0.625,hunter2,3,1,passed
 5,0.625,hunter2,3,2,passed
-6,0.99,hunter2,4,1,stopped
+6,0.99,hunter2,4,1,stopped early
 7,nan,hunter2,4,2,passed
 `
 
@@ -102,7 +102,7 @@ func TestOnlyAPassedTrialIsTheBest(t *testing.T) {
 	in := repeated()
 	in.LastSpec = &view.Spec{Form: view.Table, Sort: view.Sort{Column: view.Column{Name: "acc"}, Descending: true}, Limit: 1}
 	open(t, in).press(".").wouldRelease(best)
-	open(t, repeated()).press("l s s t1 enter").wouldRelease("Experiment Run,acc,lr,seed,Trial Status\n6,0.99,4,1,stopped\n") // by a parameter
+	open(t, repeated()).press("l s s t1 enter").wouldRelease("Experiment Run,acc,lr,seed,Trial Status\n6,0.99,4,1,stopped early\n") // by a parameter
 }
 
 func TestTheBestFew(t *testing.T) {
