@@ -10,6 +10,7 @@ import (
 	"glados-agent/facade/sweeps"
 	"glados-agent/handoff/bundle"
 	"glados-agent/handoff/view"
+	"glados-agent/internal/engine"
 	"glados-agent/keys"
 )
 
@@ -81,6 +82,12 @@ type Experiments interface {
 	Fetch(ctx context.Context, id string, kind view.Kind) (artifactID string, err error)
 	Cancel(ctx context.Context, id string) error
 	Abandon(id string) error
+	Trials(ids ...string) func() ([]*engine.Trial, error)
+	Inspect(t *engine.Trial, metric string) (engine.TrialDetail, error)
+	OfSameBundle(id string) []string
+	Rerun(ctx context.Context, id string, trial *int64) (rerunID string, err error)
+	StopTrial(id string, trial int64) error
+	Export(ctx context.Context, id, dir string, trial *int64) (notes []string, err error)
 	OlderThan(cutoff time.Time) []string
 	Prune(ctx context.Context, cutoff time.Time, shown []string) error
 }

@@ -144,6 +144,9 @@ func (c *console) route(msg tea.Msg) tea.Cmd {
 		c.theme.Adapt(msg)
 	case tea.WindowSizeMsg:
 		c.w, c.h = msg.Width, msg.Height
+		if len(c.pages) == 0 {
+			return c.top().refresh() // it may have room for more
+		}
 	case tea.KeyboardEnhancementsMsg:
 		c.layout.canReport = msg.SupportsKeyDisambiguation()
 	case tea.KeyPressMsg:

@@ -2,23 +2,22 @@ package tui
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
 
 	"glados-agent/facade/sweeps"
-	"glados-agent/handoff/view"
 	"glados-agent/tui/ui"
 )
 
 type experimentsTab struct {
 	baseScreen
-	c      *console
-	ids    []string
-	loaded bool
-	cursor cursor
-	filter filter
+	c       *console
+	ids     []string
+	loaded  bool
+	cursor  cursor
+	filter  filter
+	leaders *trialList // of the selected experiment
 }
 
 func (e *experimentsTab) typing() bool { return e.filter.editing }
@@ -40,7 +39,23 @@ func (e *experimentsTab) refresh() tea.Cmd {
 		})
 	}
 	follow(&e.cursor, &e.ids, ids, func(id string) string { return id })
-	return nil
+	return e.readLeaders()
+}
+
+// tall is the height from which there is room for the selected experiment's best trials.
+const tall = 32
+
+func (e *experimentsTab) readLeaders() tea.Cmd {
+	c := e.c
+	if len(e.ids) == 0 || c.backend.Remote || c.h < tall {
+		e.leaders = nil
+		return nil
+	}
+	// While another is being read, the next turn takes this one, so that a held key starts no pile of reads.
+	if row := e.selected(); e.leaders == nil || e.leaders.ids[0] != row.ID && e.leaders.loaded {
+		e.leaders = c.newTrialList(row, row.ID)
+	}
+	return e.leaders.refresh(func() tea.Cmd { return nil }, c.whileShown(e))
 }
 
 func (e *experimentsTab) keys() ui.Keys {
@@ -49,43 +64,22 @@ func (e *experimentsTab) keys() ui.Keys {
 	if e.typing() {
 		return filtering
 	}
-	always := append(filtering,
+	always := ui.Keys{
 		ui.Bind("R ctrl+r", "refresh", func() tea.Cmd { return c.do("asking the server", c.broker.Experiments.Refresh, c.saying("up to date")) }).HelpOnly(),
-		ui.Bind("X", "prune old", c.prune))
+		ui.Bind("X", "prune old", c.prune),
+	}
 	if len(e.ids) == 0 {
-		return always
+		return append(filtering, always...)
 	}
 	row := e.selected()
-	fetch := func(key, help string, kind view.Kind) ui.Key {
-		return ui.Bind(key, help, func() tea.Cmd {
-			return load(c, "fetching", func(ctx context.Context) (string, error) { return c.broker.Experiments.Fetch(ctx, row.ID, kind) }, c.review)
-		})
-	}
-	keys := ui.Keys{fetch("enter", "results", view.Results), fetch("l", "log", view.Logs), fetch("a", "archive", view.Archive)}
+	keys := c.serverKeys(row)
 	if !c.backend.Remote {
-		keys = append(keys, fetch("v", "curves", view.Curves))
+		keys = append(ui.Keys{
+			ui.Bind("enter", "trials", func() tea.Cmd { return c.showRun(row) }),
+			ui.Bind("b", "best of bundle", func() tea.Cmd { return c.showBundleRanking(row) }),
+		}, c.runKeys(row)...)
 	}
-	if !row.Status.Ended() {
-		keys = e.unfinishedKeys(row)
-	}
-	return slices.Concat(keys, always, e.cursor.Keys(len(e.ids)))
-}
-
-func (e *experimentsTab) unfinishedKeys(row sweeps.Experiment) ui.Keys {
-	c := e.c
-	cancel := ui.Bind("c", "cancel", func() tea.Cmd {
-		return c.ask("Cancel it?", row.Name+" stops for good.", func() tea.Cmd {
-			return c.do("cancelling", func(ctx context.Context) error { return c.broker.Experiments.Cancel(ctx, row.ID) }, c.saying("cancelled"))
-		})
-	})
-	if !c.backend.Remote {
-		return ui.Keys{ui.Bind("enter l f", "follow the log", func() tea.Cmd { return c.push(&tailPage{c: c, id: row.ID}) }), cancel}
-	}
-	return ui.Keys{cancel, ui.Bind("x", "abandon", func() tea.Cmd {
-		return c.ask("Abandon it?", row.Name+" no longer counts as running. The server is not told.", func() tea.Cmd {
-			return c.do("abandoning", func(context.Context) error { return c.broker.Experiments.Abandon(row.ID) }, c.saying("abandoned"))
-		})
-	})}
+	return slices.Concat(keys[:min(len(keys), 3)], filtering, keys[min(len(keys), 3):], always, thenAlso(e.cursor.Keys(len(e.ids)), e.readLeaders))
 }
 
 func (e *experimentsTab) render(w, h int) []string {
@@ -97,7 +91,7 @@ func (e *experimentsTab) render(w, h int) []string {
 	case !e.loaded:
 		return c.theme.Empty("Asking the server…", "", w, h)
 	default:
-		return c.theme.Empty("No experiments yet.", "Ask your agent to run a staged bundle; its runs appear here.", w, h)
+		return c.theme.Empty("No experiments yet.", "Ask your agent to run a staged bundle, or run one yourself: glados-agent run PATH", w, h)
 	}
 	lines := e.filter.render(c.theme, len(e.ids), w)
 	if len(e.ids) == 0 {
@@ -106,6 +100,11 @@ func (e *experimentsTab) render(w, h int) []string {
 	lines = append(lines, e.table(w, min(len(e.ids)+1, h*2/5))...)
 	row := e.selected()
 	lines = append(lines, c.rule(cmp.Or(row.Name, row.ID), e.cursor.Position(len(e.ids)), w))
+	if l := e.leaders; l != nil && l.ids[0] == row.ID && len(l.trials) > 0 {
+		lines = append(lines, c.summary(row, w, (h-len(lines))*2/5)...)
+		lines = append(lines, c.rule("Trials, "+l.order(), "enter opens them", w))
+		return append(lines, l.table((&ui.List{Unfocused: true}).Table, l.trials, w, h-len(lines))...)
+	}
 	return append(lines, c.summary(row, w, h-len(lines))...)
 }
 
@@ -120,7 +119,7 @@ func (e *experimentsTab) table(w, h int) []string {
 	if live {
 		columns = append(columns, ui.Column{Title: "Trials", Grow: true}, ui.Column{Title: "Best", Grow: true, Right: true})
 	}
-	if w >= wide {
+	if live && w >= wide {
 		columns = append(columns, ui.Column{Title: "Bundle", Grow: true}, ui.Column{Title: "By", Grow: true})
 	}
 	if w >= 56 {
@@ -135,8 +134,8 @@ func (e *experimentsTab) table(w, h int) []string {
 		if live {
 			cells = append(cells, c.outcomes(row), bestValue(row.Best, w >= wide))
 		}
-		if w >= wide {
-			cells = append(cells, ui.Safe(row.Submission.BundleName, 20), ui.Safe(row.Submission.Agent, 12))
+		if live && w >= wide {
+			cells = append(cells, ui.Safe(row.Submission.BundleName, 20), ui.Safe(cmp.Or(row.Submission.Agent, "you"), 12))
 		}
 		return append(cells, c.theme.Faint.Render(c.timeLeft(row)))
 	})

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"strings"
 	"unicode"
 
 	tea "charm.land/bubbletea/v2"
@@ -36,12 +37,13 @@ func isModifier(key tea.KeyPressMsg) bool {
 
 // onLatinLayout gives the key at the same place on a US keyboard, if the terminal said which that is.
 func onLatinLayout(key tea.KeyPressMsg) tea.KeyPressMsg {
-	if key.BaseCode == 0 || !isOtherScript(key) {
+	isSlash := key.BaseCode == '/' && key.Code == '.' // where Cyrillic layouts have the full stop
+	if key.BaseCode == 0 || !isOtherScript(key) && !isSlash {
 		return key
 	}
 	latin := tea.KeyPressMsg{Code: key.BaseCode, Mod: key.Mod}
 	if key.Mod.Contains(tea.ModShift) {
-		latin.Text = string(unicode.ToUpper(key.BaseCode))
+		latin.Text = strings.Replace(string(unicode.ToUpper(key.BaseCode)), "/", "?", 1)
 	}
 	if key.Mod&(tea.ModCtrl|tea.ModAlt) != 0 {
 		latin.Text = ""

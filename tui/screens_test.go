@@ -18,14 +18,16 @@ import (
 	"glados-agent/facade/sweeps"
 	"glados-agent/handoff"
 	"glados-agent/handoff/view"
+	"glados-agent/internal/engine"
 	"glados-agent/internal/glados"
 )
 
 // fake stands in for the broker. Its embedded interfaces are nil, so a call that a test did not expect panics.
 type fake struct {
-	items []facade.Item
-	runs  []sweeps.Experiment
-	did   []string
+	items  []facade.Item
+	runs   []sweeps.Experiment
+	trials []*engine.Trial
+	did    []string
 }
 
 type (
@@ -221,7 +223,7 @@ func TestTroubleShowsWhereverARunAppears(t *testing.T) {
 		want []string
 	}{{failing, []string{"4 passed, 2 failed", "KeyError"}}, {paused, []string{"paused", "the disk is full"}}} {
 		drive(t, &fake{runs: []sweeps.Experiment{c.run}}, func(d driver) {
-			for _, keys := range []string{"1", "2", "\r"} { // the queue, the Experiments tab, the log
+			for _, keys := range []string{"1", "2", "\r", "l"} { // the queue, the Experiments tab, the trials, the log
 				d.press(keys)
 				d.shows(c.want...)
 			}

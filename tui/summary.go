@@ -64,7 +64,11 @@ func experimentFacts(row sweeps.Experiment) (facts []ui.Fact) {
 	}
 	add("Paused", row.Paused)
 	if b := row.Best; b != nil {
-		add("Best", fmt.Sprintf("%s %s in trial %d: %s", b.Metric, formatValue(b.Value), b.Trial, strings.Join(b.Parameters, " ")))
+		where := fmt.Sprint("in trial ", b.Trial)
+		if over := row.Submission.Search.RepeatOver; over != "" {
+			where = "as the mean over " + over
+		}
+		add("Best", fmt.Sprintf("%s %s %s: %s", b.Metric, formatValue(b.Value), where, strings.Join(b.Parameters, " ")))
 	}
 	if row.Failed+row.Stopped > 0 {
 		add("Trials", fmt.Sprintf("%d passed, %d failed, %d stopped, of %d", row.Passed, row.Failed, row.Stopped, row.Total))
@@ -73,8 +77,11 @@ func experimentFacts(row sweeps.Experiment) (facts []ui.Fact) {
 	if s := row.Submission; s.ID != "" {
 		add("Search", s.Search.Describe())
 		add("Parameters", sweeps.DescribeOverrides(s.Parameters))
-		add("Bundle", fmt.Sprintf("%s, revision %d", s.BundleName, s.Revision))
-		add("Agent", s.Agent)
+		if s.Agent == "" {
+			add("Source", s.Source+", run by you")
+		} else {
+			add("Bundle", fmt.Sprintf("%s, revision %d, run by %s", s.BundleName, s.Revision, s.Agent))
+		}
 	}
 	add("Tags", strings.Join(row.Tags, ", "))
 	add("Id", row.ID)

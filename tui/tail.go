@@ -12,31 +12,22 @@ import (
 // tailPage follows the log of a run on the embedded engine.
 type tailPage struct {
 	baseScreen
-	c       *console
-	id      string
-	lines   []string
-	reading bool
+	c      *console
+	id     string
+	lines  []string
+	poller poller
 }
 
 func (p *tailPage) keys() ui.Keys { return nil }
 
 func (p *tailPage) refresh() tea.Cmd {
-	if p.reading {
-		return nil
-	}
-	p.reading = true
 	h, ended := p.c.h, p.c.broker.Experiments.Get(p.id).Status.Ended()
-	return async(func() ([]string, error) { return p.c.broker.Experiments.LogTail(p.id, h), nil }, func(lines []string, _ error) tea.Cmd {
+	return poll(&p.poller, livePause, func() ([]string, error) { return p.c.broker.Experiments.LogTail(p.id, h), nil }, func(lines []string, _ error) (bool, tea.Cmd) {
 		if len(lines) > 0 {
 			p.lines = lines
 		}
-		return after(200*time.Millisecond, func() tea.Cmd {
-			if p.reading = false; ended || p.c.top() != screen(p) {
-				return nil
-			}
-			return p.refresh()
-		})
-	})
+		return !ended, nil
+	}, p.c.whileShown(p))
 }
 
 func (p *tailPage) render(w, h int) []string {

@@ -12,10 +12,7 @@ import (
 
 // trialOf gives the values that a finished trial ran with.
 func trialOf(m *experiment.Experiment, rec record) experiment.Trial {
-	if m.Search.Method.Samples() {
-		return m.TrialOf(rec.Setting, rec.Trial)
-	}
-	return m.Trial(rec.Trial)
+	return rec.origin().values(m)
 }
 
 // chooser gives each trial of a run its values, and learns from the results. All that
@@ -24,6 +21,7 @@ type chooser struct {
 	experiment *experiment.Experiment
 	objective  objective
 	sampler    search.Sampler // nil unless the method samples
+	reruns     []origin       // if set, there is nothing to choose
 
 	mu       sync.Mutex
 	history  []search.Trial
@@ -72,6 +70,9 @@ func (c *chooser) remember(s *setting) {
 // next returns trial n's values, or false if the space is used up. Call it for every n in order, finished ones too.
 func (c *chooser) next(n int64) (experiment.Trial, experiment.Setting, bool) {
 	m := c.experiment
+	if c.reruns != nil {
+		return c.reruns[n].values(m), nil, true
+	}
 	if c.sampler == nil {
 		return m.Trial(n), nil, true
 	}

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
 
 	"glados-agent/internal/engine/metrics"
-	"glados-agent/internal/glados"
 	"glados-agent/internal/number"
 	"glados-agent/keys/mask"
 )
@@ -118,34 +116,16 @@ func (o *outputs) writeCurves(w io.Writer) error {
 // Point is a place on a curve. Its value may be NaN or infinite.
 type Point struct{ Step, Value float64 }
 
-// Curve returns what a finished trial reported for a metric, for the operator alone.
-// The experiment may still be running. A curve of more than most points is thinned evenly, and keeps its last.
-func (e *Engine) Curve(id string, trial int64, metric string, most int) ([]Point, error) {
-	if _, err := e.find(id); err != nil {
-		return nil, err
-	}
-	var rec *record
-	e.spools.skim(id, func(r record) {
-		if r.Trial == trial {
-			rec = &r
-		}
-	})
-	if rec == nil {
-		return nil, glados.ErrNotAvailable
-	}
-	s, err := e.spools.open(id, os.O_RDONLY)
-	if err != nil {
-		return nil, unavailable(err)
-	}
-	defer s.file.Close()
-	curve := thinned{most: max(most, 2), stride: 1}
-	err = s.eachPoint(*rec, metrics.Spec{}, func(step, name, value string) error {
+// curve returns what a finished trial reported for a metric. A long curve is thinned evenly, and keeps its last point.
+func (s spool) curve(rec record, metric string) ([]Point, error) {
+	curve := thinned{most: maxShownPoints, stride: 1}
+	err := s.eachPoint(rec, metrics.Spec{}, func(step, name, value string) error {
 		if name == metric {
 			curve.add(Point{numberOrNaN(step), numberOrNaN(value)})
 		}
 		return nil
 	})
-	return curve.points, unavailable(err)
+	return curve.points, err
 }
 
 func numberOrNaN(text string) float64 {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"slices"
 	"testing"
 
@@ -34,11 +33,8 @@ func TestAManifestsCurvesAreTheRowsOfItsResultFile(t *testing.T) {
 	if got := must(l.download(id, glados.Curves)); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
-	if got := must(l.Curve(id, 1, "a,b", 10)); !slices.Equal(got, []Point{{5, 0.5}, {6, 0.2}}) {
+	if got := must(l.Inspect(trialIn(must(l.Feed(id).Trials()), 1), "a,b")).Curve; !slices.Equal(got, []Point{{5, 0.5}, {6, 0.2}}) {
 		t.Errorf("the failed trial's curve is %v", got)
-	}
-	if _, err := l.Curve(id, 2, "a,b", 10); !errors.Is(err, glados.ErrNotAvailable) {
-		t.Errorf("for a trial that never ran: %v", err)
 	}
 }
 

@@ -25,9 +25,15 @@ func (r *run) runTrials(m *experiment.Experiment, spool *spoolWriter, have []boo
 	if r.awaitEarlierRuns(); r.ctx.Err() != nil {
 		return r.ctx.Err()
 	}
-	earlier, err := r.engine.earlierTrials(m)
-	if err != nil {
-		return err
+	d := dispatcher{run: r, spool: spool}
+	if r.row.Reruns == nil {
+		earlier, err := r.engine.earlierTrials(m)
+		if err != nil {
+			return err
+		}
+		d.choices, d.stopper = newChooser(m, earlier, chosen), newEarlyStopper(m, chosen)
+	} else {
+		d.choices = &chooser{experiment: m, reruns: r.row.Reruns}
 	}
 	share, err := r.engine.pool.join(demandOf(m))
 	if err != nil {
@@ -39,7 +45,8 @@ func (r *run) runTrials(m *experiment.Experiment, spool *spoolWriter, have []boo
 		return err
 	}
 	defer func() { err = errors.Join(err, work.closeSoon(&r.engine.active)) }()
-	return dispatcher{r, spool, work, newChooser(m, earlier, chosen), newEarlyStopper(m, chosen)}.dispatch(share, have)
+	d.work = work
+	return d.dispatch(share, have)
 }
 
 func (d dispatcher) dispatch(share *share, have []bool) error {
@@ -56,11 +63,11 @@ func (d dispatcher) dispatch(share *share, have []bool) error {
 		}
 		// The values are chosen only now, so that the choice knows of the trial that freed the slot.
 		values, setting, ok := d.choices.next(n)
-		if !ok || d.run.tally.reachedTarget() {
+		if !ok || d.run.row.Reruns == nil && d.run.tally.reachedTarget() {
 			slot.release()
 			break
 		}
-		t := trial{workspace: d.work, n: n, values: values, observer: d.stopper.observe(n)}
+		t := trial{workspace: d.work, n: n, values: values}
 		group.Go(func() error {
 			defer slot.release()
 			return panics.Catch(func() error { return d.runTrial(ctx, t, setting, slot.place) })
@@ -72,11 +79,19 @@ func (d dispatcher) dispatch(share *share, have []bool) error {
 func (d dispatcher) runTrial(ctx context.Context, t trial, setting experiment.Setting, at place) error {
 	r, started := d.run, time.Now().UnixMilli()
 	r.recent.add(startRecord(t.n, started))
+	active := newActiveTrial(t.n, started, t.values)
+	t.observer = active.observer(t.manifest, d.stopper.lags)
+	r.underway.add(active)
+	defer r.underway.remove(t.n)
 	rec, err := t.run(ctx, at, d.spool)
 	if err != nil {
 		return err
 	}
 	rec.Started, rec.Ended, rec.Setting, rec.Rungs = started, time.Now().UnixMilli(), setting, d.stopper.rungs(t.n)
+	if r.row.Reruns != nil {
+		rec.Origin = &r.row.Reruns[t.n]
+	}
+	rec.ByOperator = rec.Status == statusStopped && active.stoppedByOperator()
 	if err := d.spool.appendRecord(rec); err != nil {
 		return err
 	}

@@ -27,6 +27,8 @@ type experimentRow struct {
 	Request experiment.Request `json:"request,omitzero"`
 	// Unlisted is the operator's own run. To List and Get, and so to agents, it does not exist.
 	Unlisted bool `json:"unlisted,omitzero"`
+	// Reruns, if set, are its trials, in place of those that the Manifest and the Request give.
+	Reruns []origin `json:"reruns,omitzero"`
 
 	// Set at the start, so that a resumed run keeps its interpreter.
 	StartedOn   int64       `json:"started_on,omitzero"`

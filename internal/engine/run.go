@@ -20,15 +20,16 @@ type fault struct{ error }
 
 // run is an experiment that is being run.
 type run struct {
-	engine  *Engine
-	row     experimentRow
-	ctx     context.Context // done at Cancel, with errCancelled, and at Close
-	cancel  context.CancelCauseFunc
-	done    chan struct{}
-	recent  recentLines
-	tally   tally
-	paused  atomic.Pointer[string] // the cause
-	waiting atomic.Bool            // for its turn
+	engine   *Engine
+	row      experimentRow
+	ctx      context.Context // done at Cancel, with errCancelled, and at Close
+	cancel   context.CancelCauseFunc
+	done     chan struct{}
+	recent   recentLines
+	tally    tally
+	underway underway
+	paused   atomic.Pointer[string] // the cause
+	waiting  atomic.Bool            // for its turn
 }
 
 func (e *Engine) newRun(row experimentRow) *run {

@@ -108,7 +108,11 @@ func (s spool) record(offset int64) (rec record, err error) {
 // scan visits the records before end, up to the first frame that is damaged.
 // Unless it is to check the chunks too, it steps over them.
 func (s spool) scan(end int64, checkChunks bool, visit func(offset int64, rec record)) error {
-	for offset := int64(0); offset < end; {
+	return s.scanFrom(0, end, checkChunks, visit)
+}
+
+func (s spool) scanFrom(offset, end int64, checkChunks bool, visit func(offset int64, rec record)) error {
+	for offset < end {
 		kind, length, err := s.header(offset)
 		var rec record
 		switch {

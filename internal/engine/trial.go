@@ -52,6 +52,9 @@ type record struct {
 
 	Setting experiment.Setting `json:"setting,omitzero"` // if a sampler chose it
 	Rungs   []float64          `json:"rungs,omitzero"`   // its losses where early stopping compared them
+
+	Origin     *origin `json:"origin,omitzero"`      // in a rerun
+	ByOperator bool    `json:"by_operator,omitzero"` // who stopped it; no output says so
 }
 
 func (r record) failed() bool { return r.Status != statusPassed && r.Status != statusStopped }

@@ -10,7 +10,8 @@ import (
 
 // List is a cursor in a scrolling list of any length. Its zero value is ready to use.
 type List struct {
-	Index       int // the selected item
+	Index       int  // the selected item
+	Unfocused   bool // no row is marked
 	top, height int
 }
 
@@ -63,7 +64,7 @@ func (t *Theme) Row(line string, selected bool, w int) string {
 func (l *List) Render(t *Theme, n, w, h int, item func(i int) string) []string {
 	var lines []string
 	for i, to := l.Window(n, h); i < to; i++ {
-		lines = append(lines, t.Row(item(i), i == l.Index, w))
+		lines = append(lines, t.Row(item(i), i == l.Index && !l.Unfocused, w))
 	}
 	return Fill(lines, h)
 }
@@ -73,7 +74,7 @@ type Column struct {
 	Title string
 	Width int // 0 shares what the others leave
 	Right bool
-	Grow  bool // past Width, to the widest cell in sight
+	Grow  bool // past Width, to the widest cell in sight; it is left out, with those after it, if it does not fit
 }
 
 // Table is Render with a header line and cells in columns. The cells must be safe text.
@@ -98,6 +99,7 @@ func (l *List) Table(t *Theme, columns []Column, n, w, h int, cells func(i int) 
 		}
 	}
 	line := func(cells []string) (s string) {
+		end := Gutter
 		for i, c := range columns {
 			fit, width := Fit, c.Width
 			if c.Right {
@@ -105,6 +107,9 @@ func (l *List) Table(t *Theme, columns []Column, n, w, h int, cells func(i int) 
 			}
 			if width == 0 {
 				width = max(spare/sharing, 1)
+			}
+			if end += min(i, 1)*gap + width; c.Grow && end > w {
+				break // a number cut short would read as another
 			}
 			s += spaces(min(i, 1)*gap) + fit(cells[i], width)
 		}

@@ -40,6 +40,8 @@ func TestFailuresShowWhileTheRunGoesOn(t *testing.T) {
 	s.Press("2")
 	s.wantFailures("● running")
 	s.Press("enter")
+	s.wantFailures("Trials, ")
+	s.Press("l")
 	s.wantFailures("Log of")
 }
 

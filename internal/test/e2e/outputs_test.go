@@ -78,7 +78,7 @@ if x == 3: sys.exit(token)
 		s.WaitFor(name)
 		s.Press("g")
 		s.WaitMatch(`▸ ` + name + ` +! completed`)
-		for key, shows := range map[string]string{"enter": "row 1/3", "l": "There are 3 trials"} {
+		for key, shows := range map[string]string{"r": "row 1/3", "l": "There are 3 trials"} {
 			s.Press(key)
 			s.WaitFor(shows)
 			if screen := s.Screen(); !strings.Contains(screen, "looks like a secret") {
