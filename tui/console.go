@@ -89,6 +89,8 @@ type console struct {
 
 	opened  time.Time
 	resumed map[string]milestone // by experiment id
+
+	bundleNames map[string]string // by id; nil until it is needed after a change
 }
 
 func newConsole(ctx context.Context, b Broker, o Options) *console {
@@ -129,6 +131,7 @@ func (c *console) awaitChange(pause time.Duration) tea.Cmd {
 
 func (c *console) refresh() tea.Cmd {
 	c.status, c.backend = c.broker.Gate.Status(), c.broker.Logins.Status()
+	c.bundleNames = nil
 	c.queue.reload()
 	c.noteResumed()
 	return tea.Batch(c.announceNews(), c.top().refresh())

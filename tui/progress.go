@@ -82,16 +82,18 @@ func (c *console) progress(row sweeps.Experiment, w int) string {
 
 // milestone is how many trials of a run were done at some time.
 type milestone struct {
-	at   time.Time
-	done int64
+	at     time.Time
+	done   int64
+	queued bool
 }
 
 // noteResumed notes where the embedded engine took up the runs that were paused
-// before the console opened, so that the pause does not count against their pace.
+// before the console opened, or were queued, so that the wait does not count against their pace.
 func (c *console) noteResumed() {
 	for _, e := range c.queue.running {
-		if _, noted := c.resumed[e.ID]; !noted && c.backend.Server == sweeps.Embedded && e.StartedOn < c.opened.UnixMilli() {
-			c.resumed[e.ID] = milestone{time.Now(), e.Current}
+		last, noted := c.resumed[e.ID]
+		if e.Queued || last.queued || !noted && c.backend.Server == sweeps.Embedded && e.StartedOn < c.opened.UnixMilli() {
+			c.resumed[e.ID] = milestone{time.Now(), e.Current, e.Queued}
 		}
 	}
 }

@@ -157,7 +157,11 @@ func (q *queueTab) runLine(e sweeps.Experiment, w int) string {
 	if e.Queued {
 		when = "queued"
 	}
-	line := ui.Fit(ui.Safe(e.Name, w), min(w/4, 30)) + " " + c.progress(e, min(w/4, 30)) + "  " + c.theme.Faint.Render(ui.Fit(when, 8))
+	var nameWidth int
+	for _, other := range q.running {
+		nameWidth = max(nameWidth, ui.Width(ui.Safe(other.Name, w/4)))
+	}
+	line := ui.Fit(ui.Safe(e.Name, w), nameWidth) + "  " + c.progress(e, min(w/4, 30)) + "  " + c.theme.Faint.Render(ui.Fit(when, 8))
 	if e.Best != nil {
 		line += "  " + c.bestLine(e.Best, w-ui.Width(line)-2)
 	}

@@ -49,6 +49,18 @@ func (r ranking) rank(t *engine.Trial) ranked {
 	return ranked{t, scoredClass, value}
 }
 
+func compareRanked(a, b ranked) int {
+	switch {
+	case a.class != b.class:
+		return cmp.Compare(a.class, b.class)
+	case a.loss != b.loss:
+		return cmp.Compare(a.loss, b.loss)
+	case a.Number != b.Number:
+		return cmp.Compare(a.Number, b.Number)
+	}
+	return cmp.Compare(a.Experiment, b.Experiment)
+}
+
 // standings is trials in a ranking's order.
 type standings struct {
 	ranking
@@ -66,23 +78,18 @@ func (r ranking) sort(trials []*engine.Trial) standings {
 		s.metric = s.results[0]
 	}
 	rows := make([]ranked, len(trials))
+	var best ranked
 	for i, t := range trials {
-		rows[i] = s.rank(t)
-	}
-	slices.SortFunc(rows, func(a, b ranked) int {
-		if c := cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(a.loss, b.loss)); c != 0 {
-			return c
+		row := s.rank(t)
+		if row.class == scoredClass && (s.best == nil || compareRanked(row, best) < 0) {
+			best, s.best = row, t
 		}
-		return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Experiment, b.Experiment))
-	})
-	if i := slices.IndexFunc(rows, func(t ranked) bool { return t.class == scoredClass }); i >= 0 {
-		s.best = rows[i].Trial
+		if r.latest {
+			row.class, row.loss = min(row.class, scoredClass), -float64(t.Started.UnixMilli())
+		}
+		rows[i] = row
 	}
-	if r.latest {
-		slices.SortFunc(rows, func(a, b ranked) int {
-			return cmp.Or(cmp.Compare(min(a.class, scoredClass), min(b.class, scoredClass)), b.Started.Compare(a.Started), cmp.Compare(b.Number, a.Number))
-		})
-	}
+	slices.SortFunc(rows, compareRanked)
 	for i, row := range rows {
 		s.trials[i] = row.Trial
 	}

@@ -35,11 +35,24 @@ func (c *console) subject(r audit.Record) string {
 	var name string
 	if r.ExperimentID != "" {
 		name = c.broker.Experiments.Get(r.ExperimentID).Name
+	} else if r.BundleID != "" {
+		name = c.bundleName(r.BundleID)
 	}
 	if name != "" && r.Detail != "" && !strings.Contains(r.Detail, name) {
 		return name + ": " + r.Detail
 	}
 	return cmp.Or(r.Detail, name, r.ArtifactID, r.ExperimentID, r.BundleID)
+}
+
+// bundleName is empty for a bundle that is not staged.
+func (c *console) bundleName(id string) string {
+	if c.bundleNames == nil {
+		c.bundleNames = map[string]string{}
+		for _, b := range c.broker.Bundles.List() {
+			c.bundleNames[b.ID] = b.Name
+		}
+	}
+	return c.bundleNames[id]
 }
 
 // recordFacts gives all of a record's fields that are set.

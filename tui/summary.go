@@ -38,7 +38,7 @@ func fitParameters(parameters []string, w int) (line string) {
 	for i, p := range parameters {
 		longer := line + " " + ui.Safe(p, w)
 		if ui.Width(longer)+2*min(len(parameters)-1-i, 1) > w {
-			return ui.Clip(line+" …", w)
+			return ui.Clip(line+strings.Repeat(" …", min(i, 1)), w)
 		}
 		line = longer
 	}

@@ -1,12 +1,8 @@
 package tui
 
 import (
-	"fmt"
-	"math"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -26,6 +22,7 @@ type trialList struct {
 	err    error
 	loaded bool
 
+	goal ranking // the search's own, by which alone a trial is called the best
 	standings
 	filter filter
 	shown  []*engine.Trial
@@ -38,6 +35,9 @@ type trialList struct {
 func (c *console) newTrialList(by sweeps.Experiment, ids ...string) *trialList {
 	l, search := &trialList{c: c, ids: ids, read: c.broker.Experiments.Trials(ids...)}, by.Submission.Search
 	l.ranking = ranking{metric: search.Metric, maximize: search.Goal == experiment.Maximize}
+	if search.RepeatOver == "" { // or else the best is a setting, and no one trial
+		l.goal = l.ranking
+	}
 	return l
 }
 
@@ -138,104 +138,9 @@ func (l *trialList) render(w, h int) []string {
 	case !l.loaded:
 		return append(lines, c.theme.Empty("Reading the trials…", "", w, h)...)
 	case len(l.trials) == 0:
-		return append(lines, c.theme.Empty("No trial has started.", "", w, h)...)
+		return append(lines, c.theme.Empty("No trial has started.", "A run waits for its turn, and for a free worker.", w, h)...)
 	case len(l.shown) == 0:
 		return append(lines, c.theme.Empty("No trial matches.", "esc clears the filter.", w, h)...)
 	}
 	return append(lines, l.table(l.cursor.Table, l.shown, w, h)...)
-}
-
-type tableFunc func(t *ui.Theme, columns []ui.Column, n, w, h int, cells func(i int) []string) []string
-
-// trialColumn is a column with its cells.
-type trialColumn struct {
-	title string
-	right bool
-	cell  func(*engine.Trial) string
-}
-
-func (l *trialList) table(draw tableFunc, trials []*engine.Trial, w, h int) []string {
-	all := l.columns()
-	columns := make([]ui.Column, len(all))
-	for i, c := range all {
-		columns[i] = ui.Column{Title: ui.Safe(c.title, 18), Width: 1, Grow: true, Right: c.right}
-	}
-	return draw(l.c.theme, columns, len(trials), w, h, func(i int) (cells []string) {
-		for _, c := range all {
-			cells = append(cells, c.cell(trials[i]))
-		}
-		return cells
-	})
-}
-
-// columns lists the most useful first, since those that do not fit are left out.
-func (l *trialList) columns() (columns []trialColumn) {
-	c := l.c
-	result := func(name string) trialColumn {
-		return trialColumn{name, true, func(t *engine.Trial) string { return l.value(t, name) }}
-	}
-	if len(l.ids) > 1 {
-		columns = append(columns, trialColumn{"Experiment", false, func(t *engine.Trial) string { return ui.Safe(c.broker.Experiments.Get(t.Experiment).Name, 18) }})
-	}
-	columns = append(columns,
-		trialColumn{"Trial", true, func(t *engine.Trial) string { return fmt.Sprint(t.Number) }},
-		trialColumn{"State", false, func(t *engine.Trial) string { return ui.Fit(c.trialState(t), 11) }})
-	if l.metric != "" {
-		columns = append(columns, result(l.metric))
-	}
-	for _, name := range l.parameters {
-		columns = append(columns, trialColumn{name, false, func(t *engine.Trial) string { return ui.Safe(parameter(t, name), 24) }})
-	}
-	columns = append(columns, trialColumn{"Time", true, func(t *engine.Trial) string { return c.theme.Faint.Render(took(t)) }})
-	for _, name := range l.results {
-		if name != l.metric {
-			columns = append(columns, result(name))
-		}
-	}
-	return columns
-}
-
-func (l *trialList) value(t *engine.Trial, name string) string {
-	switch value := t.Value(name); {
-	case math.IsNaN(value):
-		return ""
-	case t == l.best && name == l.metric:
-		return l.c.theme.Success.Render("★ " + formatValue(value))
-	case t.State != engine.TrialPassed:
-		return l.c.theme.Faint.Render(formatValue(value))
-	default:
-		return formatValue(value)
-	}
-}
-
-func parameter(t *engine.Trial, name string) string {
-	for _, p := range t.Parameters {
-		if value, ok := strings.CutPrefix(p, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-func took(t *engine.Trial) string {
-	d := t.Took
-	if t.State == engine.TrialRunning {
-		d = time.Since(t.Started)
-	}
-	if d < 10*time.Second {
-		return fmt.Sprintf("%.1fs", d.Seconds())
-	}
-	return roughly(d)
-}
-
-func (c *console) trialState(t *engine.Trial) string {
-	switch t.State {
-	case engine.TrialRunning:
-		return c.theme.Accent.Render("● running")
-	case engine.TrialPassed:
-		return c.mark(success, "passed")
-	case engine.TrialStopped, engine.TrialStoppedEarly:
-		return c.theme.Faint.Render("■ stopped")
-	}
-	return c.mark(failure, ui.Safe(string(t.State), 9))
 }

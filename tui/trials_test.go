@@ -95,6 +95,10 @@ func TestAStoppedTrialRanksBehindThoseThatPassed(t *testing.T) {
 	drive(t, searching(), func(d driver) {
 		d.press("2b")
 		d.matches(`2 experiments.*highest acc first.*4 +● running.*2 +✓ passed +★ 0\.8 +0\.2.*1 +✓ passed.*3 +■ stopped +0\.99.*0 +✗ failed`)
+		d.press("S")
+		if d.matches(`lowest acc first.*1 +✓ passed +0\.5.*2 +✓ passed`); strings.Contains(d.c.View().Content, "★") {
+			t.Error("the worst trial has the star")
+		}
 		d.press("/keyerror\r")
 		d.wait()
 		d.shows("1 row", "printed by 0 ␛[2J")

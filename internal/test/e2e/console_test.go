@@ -276,7 +276,7 @@ func TestFollowingCancellingAndPruning(t *testing.T) {
 	s.WaitFor("The broker has 1 run")
 	s.Press("n", "2")
 	s.WaitFor("● running")
-	s.Press("enter")
+	s.Press("l")
 	s.WaitMatch(`INFO Started trial 0`)
 	s.Press("esc", "c", "y")
 	s.WaitFor("· cancelled")
