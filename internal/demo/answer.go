@@ -12,7 +12,7 @@ import (
 // The example's metric, of which less is better, and its swept parameters.
 const metric = "val_loss"
 
-var parameters = []string{"lr", "hidden", "init-scale"}
+var parameters = []string{"lr", "hidden", "spread"}
 
 // answer names the best setting in a release, which may be any view that the operator chose.
 func answer(released string) string {

@@ -6,4 +6,4 @@ run_cap: 30
 parameters:
   lr: {distribution: log_uniform_values, min: 0.001, max: 1}
   hidden: {min: 2, max: 32}
-  init-scale: {distribution: log_uniform_values, min: 0.1, max: 10}
+  spread: {distribution: log_uniform_values, min: 0.1, max: 10}

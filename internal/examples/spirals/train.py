@@ -18,8 +18,8 @@ def spirals(count, rng):
 class Network:
     """One hidden layer of tanh units. A unit is its two weights, its bias and its output weight."""
 
-    def __init__(self, hidden, scale, rng):
-        self.units = [[rng.gauss(0, scale) for _ in range(3)] + [0.0] for _ in range(hidden)]
+    def __init__(self, hidden, spread, rng):
+        self.units = [[rng.gauss(0, spread) for _ in range(3)] + [0.0] for _ in range(hidden)]
 
     def forward(self, x, y):
         """Returns the units' activations, and the probability of label 1."""
@@ -48,14 +48,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lr", type=float, default=0.01, help="learning rate")
     parser.add_argument("--hidden", type=int, default=8, help="hidden units")
-    parser.add_argument("--init-scale", type=float, default=0.5, help="spread of the first weights")
+    parser.add_argument("--spread", type=float, default=0.5, help="standard deviation of the first weights")
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
 
     rng = random.Random(args.seed)
     train, validation = spirals(200, rng), spirals(100, rng)
-    network = Network(args.hidden, args.init_scale, rng)
+    network = Network(args.hidden, args.spread, rng)
     for epoch in range(1, args.epochs + 1):
         rng.shuffle(train)
         for point in train:

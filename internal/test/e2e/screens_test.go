@@ -49,7 +49,7 @@ var screens = []screenCase{
 	{"review-archive", "q down enter", `(?s)archive of tune spirals.*configFiles`, false},
 	{"approval", "q down enter", `(?s)Approve this call.*declared range.*Cost +\d+ trials`, true},
 	{"deny", "d", `(?s)Deny.*a note for the agent`, false},
-	{"experiments", "esc esc 2", `(?s)tune spirals +✓ completed.*first look.*Parameters`, true},
+	{"experiments", "esc esc 2", `(?s)tune spirals +✓ completed.*first look.*Best +val_loss.*Parameters`, true},
 	{"bundles", "3", `(?s)spirals.*uploaded.*What the agent is told.*val_loss`, true},
 	{"agents", "4", `(?s)claude.*unpaired.*Given.*results of first`, true},
 	{"grant", "F", `(?s)Full grant for claude.*delete an experiment.*Passphrase`, false},
