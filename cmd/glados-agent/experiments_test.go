@@ -109,7 +109,7 @@ func experimentForm(t *testing.T, dir, parameters, count string) *testkit.Termin
 
 func TestInit(t *testing.T) {
 	dir := experimentFolder(t)
-	experimentRun(t, dir, "init train.py", 1, "needs a terminal")
+	experimentRun(t, dir, "init train.py", 1, "run init in a terminal")
 	experimentRun(t, dir, "init nothing.py", 1, "not a file")
 	wantTrials := func(term *testkit.Terminal, code int, want string) {
 		t.Helper()

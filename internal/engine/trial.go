@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -218,9 +219,10 @@ func (t trial) setUp() (*os.Root, error) {
 	return os.OpenRoot(t.folder())
 }
 
-// withOutput adds the end of what the trial printed.
+// withOutput adds the end of what the trial printed. Paths in its folder become relative, so that equal errors read the same.
 func (t trial) withOutput(rec record) record {
-	rec.Stdout, rec.Stderr = tailOfFile(t.stdout(), maxStdoutTail), tailOfFile(t.stderr(), maxStderrTail)
+	relative := strings.NewReplacer(t.folder()+"/", "", t.parent()+"/", "../").Replace
+	rec.Stdout, rec.Stderr = relative(tailOfFile(t.stdout(), maxStdoutTail)), relative(tailOfFile(t.stderr(), maxStderrTail))
 	return rec.masked(t.masks)
 }
 

@@ -229,7 +229,7 @@ func TestPolicyFormApprovalAndGrant(t *testing.T) {
 	s.refused(t, "approval_required", "submit_experiment", call)
 	s.WaitFor("submit_experiment, 9 trials")
 	s.Press("enter")
-	s.WaitFor(`"max": "9"`)
+	s.WaitFor("x: 9, declared maximum 3")
 	s.Confirm()
 	s.agent.Must("submit_experiment", call, nil)
 

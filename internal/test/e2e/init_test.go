@@ -64,7 +64,7 @@ func TestFromAnUnchangedScriptToReleasedCurves(t *testing.T) {
 	console, agent := h.Console("--stage", dir), h.Agent("claude")
 	job := agent.Run(`"name":"first"`)
 	for kind, want := range map[string]string{
-		"results": "Experiment Run,val.acc,train_loss,batch-size,Trial Status\n0,0.1,0.5,1,passed\n1,0.2,1.0,2,passed\n2,,,4,failed\n",
+		"results": "Experiment Run,val.acc,train_loss,batch-size,Trial Status\n1,0.2,1.0,2,passed\n0,0.1,0.5,1,passed\n2,,,4,failed\n",
 		"curves": "trial,step,metric,value\n0,1,train_loss,1.0\n0,0,val.acc,0.1\n0,2,train_loss,0.5\n" +
 			"1,1,train_loss,2.0\n1,0,val.acc,0.2\n1,2,train_loss,1.0\n2,1,train_loss,4.0\n",
 	} {
