@@ -46,10 +46,9 @@ func (d *diary) Open(host *facade.Host) error {
 
 func (d *diary) Tools() []facade.Handler {
 	needsRun := facade.Terms{Needs: []policy.Capability{policy.Run}, Summary: "the diary"}
-	count := func() (shelfCount, error) { return shelfCount{d.shelves.Len()}, nil }
 	return []facade.Handler{
 		facade.Handle(tools.Tool{Name: "count_shelves", ReadOnly: true}, func(context.Context, *facade.Call, *tools.NoArgs) (facade.Plan[shelfCount], error) {
-			return facade.Plan[shelfCount]{Terms: needsRun, Act: count}, nil
+			return facade.Plan[shelfCount]{Terms: needsRun, Act: func() (shelfCount, error) { return shelfCount{d.shelves.Len()}, nil }}, nil
 		}),
 		facade.Handle(tools.Tool{Name: "ask_diary"}, func(_ context.Context, c *facade.Call, args *dayArgs) (facade.Plan[tools.ArtifactRef], error) {
 			p, err := d.host.Hold(c, handoff.Artifact{Origin: handoff.Origin{ID: args.Day, Kind: view.Logs}})

@@ -68,6 +68,7 @@ func (f *follower) awaitEnd(ctx context.Context, scope, id string) {
 	f.waiters.Add(1)
 	defer f.waiters.Add(-1)
 	f.ledger.changed.Send()
-	for !over() && work.Sleep(ctx, 100*time.Millisecond) { // this reads only memory
+	for !over() && ctx.Err() == nil { // this reads only memory
+		work.Sleep(ctx, 100*time.Millisecond)
 	}
 }

@@ -76,6 +76,6 @@ func (m *Module) Tools() []facade.Handler {
 			Name: RequestArtifact, Title: "Request an artifact", Route: "downloadResult, downloadLogs or downloadZip", Idempotent: true,
 			Description: "Ask the operator for a started experiment's results, logs or archive. You need not wait for its end. " +
 				"You get only an id; the content is held for review. Then call read_artifact.",
-		}, m.outputs.request),
+		}, m.request),
 	}
 }

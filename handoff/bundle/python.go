@@ -17,9 +17,9 @@ import (
 func (a *Access) pickPython(folder, named string, env environ) error {
 	usual := env.lookPath("python3")
 	own := filepath.Join(folder, ".venv/bin/python")
-	_, noVenv := os.Lstat(own)
+	venv, _ := os.Lstat(own)
 	switch {
-	case named == "" && noVenv != nil:
+	case named == "" && venv == nil:
 		a.Python = usual
 		return nil
 	case named == "":
@@ -71,9 +71,9 @@ var (
 // The Python that it was made from needs no token. Any other place outside the folder does.
 func (a *Access) boundImports(folder string) {
 	prefix := filepath.Dir(filepath.Dir(a.Python))
-	real, _ := resolve(a.Python)
+	target, _ := resolve(a.Python)
 	a.Imports = []string{folder}
-	commands := []string{real}
+	commands := []string{target}
 	if match := venvHome.FindStringSubmatch(readSmall(filepath.Join(prefix, "pyvenv.cfg"))); match != nil {
 		commands = append(commands, filepath.Join(match[1], "python3"))
 	}
@@ -89,7 +89,7 @@ func (a *Access) boundImports(folder string) {
 			a.ask(kind, path)
 		}
 	}
-	allow(GrantPython, real)
+	allow(GrantPython, target)
 	for _, path := range importTargets(prefix) {
 		allow(GrantImport, path)
 	}

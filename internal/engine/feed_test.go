@@ -96,7 +96,7 @@ func TestARerunHasTheSameValuesAndLeavesTheFirstAlone(t *testing.T) {
 			return l.finish(again, want)
 		}
 		xs := l.column(id, "x")
-		odd := slices.DeleteFunc(slices.Clone(xs), func(x string) bool { return strings.Contains("024", x) })
+		odd := slices.DeleteFunc(slices.Clone(xs), func(x string) bool { return slices.Contains([]string{"0", "2", "4"}, x) })
 		retry := rerun(id, nil, glados.Failed)
 		if got, last := l.column(retry, "x"), l.column(rerun(retry, new(int64(2)), glados.Failed), "x"); len(odd) != 3 || !slices.Equal(got, odd) || !slices.Equal(last, odd[2:]) {
 			t.Errorf("%s: of %v it retried %v, and then %v", method, xs, got, last)

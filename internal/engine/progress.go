@@ -99,7 +99,8 @@ func (c *counts) add(rec record) {
 	if rec.Status == statusPassed {
 		c.passed++
 		return
-	} else if rec.Status == statusStopped {
+	}
+	if rec.Status == statusStopped {
 		c.stopped++
 		return
 	}

@@ -122,20 +122,20 @@ func (m mapping) distribution(name string) *Distribution {
 		d.Shape = LogUniform
 		d.Min, d.Max = m.logBounds(name)
 	case "normal", "log_normal":
-		d.A, d.B = m.float("mu", 0), m.positive("sigma", 1)
+		d.A, d.B = m.float("mu", 0), m.positive("sigma")
 		low, high := d.A-tails*d.B, d.A+tails*d.B
 		if d.Log() {
 			low, high = math.Exp(low), math.Exp(high)
 		}
 		d.Min, d.Max = m.float("min", significant(low, 9)), m.float("max", significant(high, 9))
 	case "beta":
-		d.A, d.B, d.Min, d.Max = m.positive("a", 1), m.positive("b", 1), m.float("min", 0), m.float("max", 1)
+		d.A, d.B, d.Min, d.Max = m.positive("a"), m.positive("b"), m.float("min", 0), m.float("max", 1)
 	default:
 		m.wrong("distribution", fmt.Sprintf("%.40q is unknown; write constant, categorical or one of %s, with q_ in front to round to multiples of q",
 			name, strings.Join(distributionNames, ", ")))
 	}
 	if rounded || m.get("q") != nil {
-		d.Q, d.Whole = m.positive("q", 1), false
+		d.Q, d.Whole = m.positive("q"), false
 	}
 	if err := d.check(); err != nil && m.failures == before {
 		m.fault(m.line, "%s%v", m.subject, err)
@@ -184,11 +184,12 @@ func (m mapping) float(key string, fallback float64) float64 {
 	return fallback
 }
 
-func (m mapping) positive(key string, fallback float64) float64 {
-	f := m.float(key, fallback)
+// positive is 1 if the key is left out.
+func (m mapping) positive(key string) float64 {
+	f := m.float(key, 1)
 	if f <= 0 {
 		m.wrong(key, "must be greater than 0")
-		return fallback
+		return 1
 	}
 	return f
 }

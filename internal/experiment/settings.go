@@ -73,7 +73,7 @@ func (m mapping) words(key string) (words []string) {
 	}
 	for _, item := range nodes {
 		if item.Kind != yaml.ScalarNode || isNull(item) && item.Value != "~" || item.Value == "" {
-			m.fault(item.Line, "%seach item of %s must be text", m.subject, key)
+			m.fault(item.Line, "%sthe items of %s must be text", m.subject, key)
 			continue
 		}
 		words = append(words, item.Value)

@@ -175,7 +175,7 @@ func TestSweepFileFaults(t *testing.T) {
 		{"  secrets: [a-b]", "variable's name"},
 		{"  patterns: {a: 'x'}", "needs a group"},
 		{"  memory: 8", "8GiB"},
-		{"  netwrok: true", "did you mean network"},
+		{"  netwerk: true", "did you mean network"},
 	}
 	var text strings.Builder
 	for _, line := range lines {

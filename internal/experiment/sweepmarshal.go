@@ -45,7 +45,7 @@ func (m *Experiment) marshalSweepFile() []byte {
 		specs[i] = p.spec()
 	}
 	root.set("parameters", nest(m.parameters, specs, 0, func(v value) value { return mapOf("parameters", v) }))
-	own := m.Settings.spec()
+	own := m.spec()
 	own.set("timeout", intValue(int(m.Timeout/time.Second)))
 	own.setGiven("tags", textList(m.Tags))
 	root.set("glados", own)

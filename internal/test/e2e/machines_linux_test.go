@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"glados-agent/internal/engine/sandbox"
@@ -14,7 +15,7 @@ import (
 func tryCommand(t *testing.T, code string, wrapper ...string) *exec.Cmd {
 	needPython(t)
 	source := testkit.Project(t, map[string]string{"train.py": code + "\nprint('loss=1')", "sweep.yaml": "program: train.py\n" + lossSweep})
-	args := append(wrapper, testkit.Binary(t), "--home", filepath.Join(t.TempDir(), "home"), "try", source)
+	args := slices.Concat(wrapper, []string{testkit.Binary(t), "--home", filepath.Join(t.TempDir(), "home"), "try", source})
 	return exec.Command(args[0], args[1:]...)
 }
 
