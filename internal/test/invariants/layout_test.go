@@ -86,7 +86,7 @@ var directions = []struct {
 	{"tui/ui", nil},
 	{"tui/review", []string{"tui/ui", "handoff/view"}},
 	// Beyond facade, view and audit, these are for their plain types.
-	{"tui", []string{"tui", "facade", "audit", "handoff", "keys", "internal/glados", "internal/home", "internal/experiment"}},
+	{"tui", []string{"tui", "facade", "audit", "handoff", "keys", "internal/engine", "internal/glados", "internal/home", "internal/experiment"}},
 	{"internal", []string{"internal", "keys", "audit"}},
 	{"cmd", []string{"cmd", "tui", "facade", "handoff", "audit", "keys", "internal"}},
 }
