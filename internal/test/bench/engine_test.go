@@ -74,7 +74,7 @@ func compareWithXargs(b *testing.B, title string, dataFiles int) {
 	s.serve("--stage", bundle)
 	agent := s.agent()
 	bundleID := agent.upload()
-	compare(title, 11, func() time.Duration { return s.sweepTime(agent, bundleID, 100) }, timed(func() {
+	compare(title, 5, func() time.Duration { return s.sweepTime(agent, bundleID, 100) }, timed(func() {
 		xargs := exec.Command("xargs", "-n1", "-P", fmt.Sprint(runtime.NumCPU()), python, "train.py")
 		xargs.Dir, xargs.Stdin = bundle, strings.NewReader(arguments.String())
 		xargs.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "MKL_NUM_THREADS=1")
