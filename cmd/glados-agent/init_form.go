@@ -94,12 +94,12 @@ func (f initForm) giveValues(ctx context.Context, plan *scaffold.Plan) error {
 		if err != nil {
 			return err
 		}
-		if plan.Given[o.Name] = cmp.Or(strings.TrimSpace(answer), guess, "TODO"); plan.Given[o.Name] == "TODO" {
+		if plan.Given[o.Name] = cmp.Or(strings.TrimSpace(answer), guess, "FILL_IN"); plan.Given[o.Name] == "FILL_IN" {
 			unknown = append(unknown, o.Name)
 		}
 	}
 	if len(unknown) > 0 {
-		return unfinishedError{fmt.Errorf("the program requires %s: replace each TODO in the file", strings.Join(unknown, ", "))}
+		return unfinishedError{fmt.Errorf("the program requires %s: replace each FILL_IN in the file", strings.Join(unknown, ", "))}
 	}
 	return nil
 }

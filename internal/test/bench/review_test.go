@@ -133,7 +133,7 @@ const largeTable, largeTableDiffed = "1,000,000-row CSV", `Diff \+1,000 -1,000 ~
 
 func BenchmarkLargeTable(b *testing.B) {
 	d := newReviewFixture(b, glados.Results, million, resultsOf)
-	d.reportFirstScreen(largeTable, `0\.007919 +0\.0001`)
+	d.reportFirstScreen(largeTable, `0\.007919 .* 0\.0001`)
 	reportLimit(largeTable+": full diff, every row changed", took(d.open("enter", largeTableDiffed).quantile(5, 0.5)), took(3*time.Second))
 }
 

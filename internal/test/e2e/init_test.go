@@ -85,7 +85,7 @@ func TestInitWithoutATerminal(t *testing.T) {
 		"it takes its proposals": {parser + "p.parse_args()\nprint('loss: 1, val_loss: 2')", "Wrote", "metric: {name: val_loss, goal: minimize}"},
 		"a long trial":           {parser + "p.parse_args()\nprint('f1=1')\nimport time; time.sleep(99)", "Wrote", "metric: {name: f1, goal: maximize}"},
 		"a missing module":       {"import absent\n" + parser, "has no module absent", "method: random"},
-		"a required path":        {parser + "p.add_argument('corpus')\np.parse_args()", "requires corpus", "- TODO"},
+		"a required path":        {parser + "p.add_argument('corpus')\np.parse_args()", "requires corpus", "- FILL_IN"},
 		"no options":             {"print('loss=1')", "takes nothing to sweep", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
