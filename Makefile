@@ -26,12 +26,12 @@ dist:
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
 
-# Several packages mostly wait, for a database or a checkpoint, so more run at once than there are cores.
+# Several packages mostly wait, for a database or a checkpoint, so more run at once than there are cores. lint runs vet.
 test:
-	go test -p 4 ./...
+	go run ./internal/test/runtests -p 4 -vet=off ./...
 
 race:
-	CGO_ENABLED=1 go test -p 4 -race ./audit ./facade/... ./handoff/... ./tui ./cmd/glados-agent/relay ./internal/state ./internal/engine
+	CGO_ENABLED=1 go test -p 4 -vet=off -race ./audit ./facade/... ./handoff/... ./tui ./cmd/glados-agent/relay ./internal/state ./internal/engine
 
 # The linter's cache keeps absolute paths, so one shared between checkouts reports another's files.
 lint:
