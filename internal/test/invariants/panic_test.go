@@ -107,7 +107,7 @@ func (e *consoleEnv) jobWithPanic(s stage) {
 		testkit.Eventually(e.t, "the panic", func() bool { return e.failpoints.Fired(s.point) })
 	}
 	selectNewest(e.console, "results of "+j.name)
-	e.fetchIfMissing()
+	e.fetchIfMissing(j)
 	if s.when == inDiff {
 		e.console.Confirm()
 		e.agent.Request(j.values.text("experiment_id"), string(glados.Results), "")
@@ -158,13 +158,14 @@ func (e *consoleEnv) panicInDownload(inject func()) caller {
 }
 
 // fetchIfMissing has the operator fetch the chosen artifact, if a panic ended its download.
-func (e *consoleEnv) fetchIfMissing() {
+func (e *consoleEnv) fetchIfMissing(j *job) {
 	if strings.Contains(selectedLine(e.console.Screen()), "✗ missing") {
 		e.console.Press("enter")
 		e.console.WaitFor("fetch it now")
 		e.console.Press("f")
 		e.console.WaitFor("fetched")
 		e.console.WaitUntil("the artifact to arrive", func(screen string) bool { return !strings.Contains(selectedLine(screen), "✗ missing") })
+		selectNewest(e.console, "results of "+j.name) // it has no row while it downloads, so the cursor may have moved
 	}
 }
 
