@@ -1,6 +1,7 @@
 package facade
 
 import (
+	"reflect"
 	"sync/atomic"
 
 	"glados-agent/facade/policy"
@@ -25,7 +26,7 @@ func (r *Rules) Policy() policy.Policy { return r.current.Load().Policy }
 
 // SetPolicy stores a policy and puts it in force.
 func (r *Rules) SetPolicy(p policy.Policy) error {
-	if err := p.Check(); err != nil || p == r.Policy() {
+	if err := p.Check(); err != nil || reflect.DeepEqual(p, r.Policy()) {
 		return err
 	}
 	return r.change(Action{Name: "set_policy", Detail: p.String()}, func() error {
@@ -58,6 +59,7 @@ func (r *Rules) allowCall(c *Call) bool {
 func (r *Rules) tighten() state.Change {
 	strict, stored := policy.Default(), r.Policy()
 	strict.Preset, strict.Pairing = policy.Controlled, policy.PairingAlways
+	strict.Slurm = stored.Slurm // or else trials would move to a login node
 	for i, limit := range stored.Limits.All() {
 		fallback := strict.Limits.All()[i].Value
 		*fallback = min(*fallback, *limit.Value)

@@ -38,6 +38,7 @@ type Policy struct {
 	Preset  Preset  `json:"preset" yaml:"preset"`
 	Pairing Pairing `json:"pairing" yaml:"pairing"`
 	Limits  Limits  `json:"limits" yaml:"-"`
+	Slurm   *Slurm  `json:"slurm,omitzero" yaml:"slurm"` // nil runs trials on this machine
 }
 
 // Limits count per home, so that a new name gains nothing.
@@ -55,7 +56,7 @@ type Limits struct {
 
 // Default is the policy of a new home, and what a policy file's missing keys mean.
 func Default() Policy {
-	return Policy{Scoped, PairingOptional, Limits{
+	return Policy{Preset: Scoped, Pairing: PairingOptional, Limits: Limits{
 		CallsPerSecond: 50, ServerCallsPerHour: 1000, TrialsPerExperiment: 10_000, TrialsPerDay: 50_000,
 		RunningExperiments: 4, UnreviewedExperiments: 20, HeldArtifacts: 100, HeldMiB: 4096,
 	}}
@@ -120,12 +121,12 @@ func (p Policy) String() string {
 	for _, l := range p.Limits.All() {
 		text += fmt.Sprintf(" %s=%d", l.Key, *l.Value)
 	}
-	return text
+	return text + p.Slurm.describe()
 }
 
 // Check reports every fault of p.
 func (p Policy) Check() error {
-	var faults []error
+	faults := []error{p.Slurm.check()}
 	if p.Preset != Scoped && p.Preset != Controlled {
 		faults = append(faults, errors.New("preset must be scoped or controlled"))
 	}
