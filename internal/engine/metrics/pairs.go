@@ -86,7 +86,7 @@ func (s *pairScanner) afterSign(at int) int {
 	return s.add(name, text, start+length)
 }
 
-// afterSpace reads "Epoch 3", "val loss 0.31" and a table's row, and returns the last position that it used.
+// afterSpace reads "Epoch 3", "val loss 0.31", "acc 54%" and a table's row, and returns the last position that it used.
 func (s *pairScanner) afterSpace(at int) int {
 	rest := s.line[at+1:]
 	label := trimRuleRight(s.line[s.from:at])
@@ -95,7 +95,8 @@ func (s *pairScanner) afterSpace(at int) int {
 		return at
 	}
 	text, length := leadingValue(rest)
-	if length == 0 || !strings.Contains(text, ".") && text != "nan" {
+	// A whole number with no percent sign is more often a count, as in "loss 3 of 5".
+	if length == 0 || !strings.ContainsAny(rest[:length], ".%") && text != "nan" {
 		return at
 	}
 	return s.add(nameBefore(label, len(s.pairs) > 0, s.wanted), text, at+1+length)
