@@ -1,14 +1,12 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"glados-agent/internal/glados"
 	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/stocktest"
 	"glados-agent/internal/test/testkit"
@@ -32,6 +30,15 @@ func (s session) settled(stock *stocktest.Server, name string) (artifactID strin
 	return s.agent.Request(job.ExperimentID, "results", "")
 }
 
+// export has the console export the selected artifact, and returns its content.
+func (s session) export(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "mine.csv")
+	s.Press("e", "ctrl+u")
+	s.Type(path + "\r")
+	s.WaitFor("exported")
+	return readFile(t, path)
+}
+
 func TestAServersResultsAreCompletedFromTheSweep(t *testing.T) {
 	password := testkit.NewNeedle("pw")
 	manifest := strings.Replace(rig.Manifest, "trialResult", "  - {name: key, type: string, default: "+string(password)+", useDefault: false}\nconfigFileFormat: yaml\ntrialResult", 1)
@@ -42,11 +49,7 @@ open("out.csv", "w").write(f"square\n{x * x}\n")
 `))
 	id := s.settled(stock, "yaml")
 	s.WaitMatch(`▸ artifact .*filled in`)
-	path := filepath.Join(t.TempDir(), "mine.csv")
-	s.Press("e", "ctrl+u")
-	s.Type(path + "\r")
-	s.WaitFor("exported")
-	if got := readFile(t, path); got != "Experiment Run,square\n0,1\n1,4\n2,9\n" {
+	if got := s.export(t); got != "Experiment Run,square\n0,1\n1,4\n2,9\n" {
 		t.Errorf("exported: %q", got)
 	}
 	s.Press("enter")
@@ -57,9 +60,7 @@ open("out.csv", "w").write(f"square\n{x * x}\n")
 		t.Errorf("released: %q", got)
 	}
 
-	stock.RunWith(func(context.Context, stocktest.Job) stocktest.Outcome {
-		return stocktest.Outcome{NoTrial: true, Outputs: stocktest.Outputs{glados.Logs: stocktest.Bytes("Failed to generate config 1 file")}}
-	})
+	stock.Race()
 	id = s.settled(stock, "raced")
 	s.WaitFor("race on its first config")
 	if page := s.agent.Read(id); page.State != "held" || strings.Contains(s.agent.Transcript(), "no trial") {
@@ -67,13 +68,30 @@ open("out.csv", "w").write(f"square\n{x * x}\n")
 	}
 }
 
+func TestARowThatGLADOSCutShortIsCompleted(t *testing.T) {
+	s, stock := onStock(t, rig.Source(t, rig.Manifest, rig.Program))
+	stock.Race()
+	id := s.settled(stock, "cut")
+	s.WaitMatch(`▸ artifact .*filled in`)
+	if got, want := s.export(t), strings.Replace(rig.Results, "1,4,2", "1,4", 1); got != want || got == rig.Results {
+		t.Errorf("exported: %q", got)
+	}
+	s.Press("enter")
+	s.WaitFor("cut off the parameters of 1 run (1)")
+	s.Confirm()
+	s.WaitFor("Nothing waits")
+	if got := s.agent.Read(id).Content; got != rig.Results {
+		t.Errorf("released: %q", got)
+	}
+}
+
 func TestABundleReachesGLADOSWholeAndCheckSaysWhatDiffers(t *testing.T) {
-	source := rig.Source(t, rig.Manifest, rig.Program+"import os\nassert os.path.isdir('../empty') and not os.access('../tool', os.X_OK)\nsys.exit(3)\n")
+	source := rig.Source(t, rig.Manifest, rig.Program+"import os\nassert os.path.isdir('../empty') and os.path.isdir('../made') and not os.access('../tool', os.X_OK)\nsys.exit(3)\n")
 	for _, folder := range []string{"META-INF", "empty"} {
 		must(t, os.Mkdir(filepath.Join(source, folder), 0o700))
 	}
 	writeFile(t, filepath.Join(source, "META-INF", "MANIFEST.MF"), "Manifest-Version: 1.0\n")
-	writeFile(t, filepath.Join(source, "commandsToRun.txt"), "true\n")
+	writeFile(t, filepath.Join(source, "commandsToRun.txt"), "mkdir made\n")
 	must(t, os.Chmod(writeFile(t, filepath.Join(source, "tool"), "#!/bin/sh\n"), 0o700))
 	s, stock := onStock(t, source)
 	contains(t, run(t, s.Command("check", "--glados", source), true), "only at ../", "cannot start tool", "commandsToRun.txt", "ignores its exit code")

@@ -153,7 +153,7 @@ func (s *Server) runJob(e *Experiment) {
 		e.StartedOn, e.Total = time.Now().UnixMilli(), m.Count()
 		s.pass(Working)
 		s.mu.Unlock()
-		outcome = runner(s.ctx, Job{m, program.name, program.content})
+		outcome = runner(s.ctx, Job{Manifest: m, FileName: program.name, Program: program.content})
 		s.mu.Lock()
 		if !outcome.NoTrial {
 			e.Current += cmp.Or(outcome.Done, e.Total)

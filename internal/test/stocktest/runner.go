@@ -28,6 +28,8 @@ type Job struct {
 	Manifest *experiment.Experiment
 	FileName string
 	Program  []byte
+	// Raced has trial 1 read the first config before it is written, which on GLADOS costs its row the parameters.
+	Raced bool
 }
 
 // Outcome is how a run ended.
@@ -43,6 +45,16 @@ type Runner func(context.Context, Job) Outcome
 
 // RunWith has later runs use the runner, in place of running their programs.
 func (s *Server) RunWith(r Runner) { s.locked(func() { s.runner = r }) }
+
+// Race has later runs lose the race on the first config.
+func (s *Server) Race() {
+	s.RunWith(func(ctx context.Context, job Job) Outcome {
+		if job.Raced = true; job.Manifest.Format == experiment.YAML { // the pool of workers breaks
+			return Outcome{NoTrial: true, Outputs: Outputs{glados.Logs: Bytes(logLine("ERROR", "Failed to generate config 1 file"))}}
+		}
+		return runPython(ctx, job)
+	})
+}
 
 // Supply has later runs succeed with these outputs, in place of running their programs.
 func (s *Server) Supply(o Outputs) {
@@ -88,6 +100,7 @@ var python = sync.OnceValue(func() string {
 type sweep struct {
 	*experiment.Experiment
 	dir, program string
+	raced        bool
 	table        [][]string
 	members      fstest.MapFS
 }
@@ -95,7 +108,7 @@ type sweep struct {
 func runPython(ctx context.Context, job Job) Outcome {
 	log := logLine("INFO", fmt.Sprintf("Running %d trials", job.Manifest.Count()))
 	outcome := Outcome{Outputs: Outputs{}}
-	s := sweep{Experiment: job.Manifest, members: fstest.MapFS{}}
+	s := sweep{Experiment: job.Manifest, raced: job.Raced, members: fstest.MapFS{}}
 	err := s.unpack(job)
 	defer os.RemoveAll(s.dir)
 	for i := int64(0); i < s.Count() && err == nil && ctx.Err() == nil; i++ {
@@ -131,10 +144,21 @@ func (s *sweep) unpack(job Job) (err error) {
 			f.SetMode(f.Mode() &^ 0o111) // GLADOS unpacks with no run bits
 		}
 		s.program = s.Executable
-		return os.CopyFS(s.dir, archive)
+		if err := os.CopyFS(s.dir, archive); err != nil {
+			return err
+		}
+		s.runCommands()
+		return nil
 	}
 	s.program = job.FileName
 	return os.WriteFile(filepath.Join(s.dir, s.program), job.Program, 0o600)
+}
+
+// runCommands runs the bundle's commandsToRun.txt, if it has one, and goes on however that ends.
+func (s *sweep) runCommands() {
+	cmd := exec.Command("sh", "commandsToRun.txt")
+	cmd.Dir = s.dir
+	_ = cmd.Run()
 }
 
 func trialFolder(i int64) string { return fmt.Sprint("trial", i) }
@@ -181,6 +205,9 @@ func (s *sweep) collect(i int64, cells []string) error {
 	columns := s.Columns()
 	if s.Format == experiment.YAML { // GLADOS looks for parameters only in nested mappings
 		columns, cells = nil, nil
+	}
+	if s.raced && i == 1 {
+		cells = nil
 	}
 	if s.table == nil {
 		s.table = [][]string{slices.Concat([]string{"Experiment Run"}, rows[0], columns)}
