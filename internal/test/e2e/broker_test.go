@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"glados-agent/cmd/glados-agent/relay"
 	"glados-agent/facade/gateway"
 	"glados-agent/internal/confine"
@@ -251,19 +253,26 @@ func TestAStoppedConsoleComesBackAndHoldsUpNothing(t *testing.T) {
 	var pid int
 	_, err := fmt.Sscanf(regexp.MustCompile(`pid \d+`).FindString(string(shell.Raw())), "pid %d", &pid)
 	must(t, err)
-	comeBack := func(key, shows string) {
-		shell.Type("clear; fg\r")
-		shell.WaitMatch(`(?s)Queue.*embedded engine`)
+	// A key is read after the terminal's answers to the console's queries, so none of those is left for the shell.
+	show := func(key, shows string) {
 		shell.Press(key)
 		shell.WaitFor(shows)
 	}
+	comeBack := func(key, shows string) {
+		shell.Type("\x15clear; fg\r")
+		shell.WaitMatch(`(?s)Queue.*embedded engine`)
+		show(key, shows)
+	}
+	shell.WaitUntil("the query for its colour", func(string) bool { return strings.Contains(string(shell.Raw()), ansi.RequestBackgroundColor) })
+	show("2", "No experiments yet")
+	show("1", "Audit stream")
 	shell.Press("ctrl+z")
-	shell.WaitMatch(`(?s)Stopped.*shell> *\s*$`)
+	shell.WaitMatch(`(?s)Stopped.*shell>`)
 	comeBack("2", "No experiments yet")
 
 	must(t, syscall.Kill(pid, syscall.SIGSTOP))
 	shell.WaitFor("Stopped")
-	shell.Type("clear; echo cleared$?\r")
+	shell.Type("\x15clear; echo cleared$?\r")
 	shell.WaitFor("cleared0")
 	comeBack("1", "Audit stream")
 
@@ -271,7 +280,7 @@ func TestAStoppedConsoleComesBackAndHoldsUpNothing(t *testing.T) {
 	shell.WaitFor("Stopped")
 	h.Agent("claude").Must("get_access", "", nil)
 	run(t, h.Command("stop"), true)
-	shell.Type("fg\r")
+	shell.Type("\x15fg\r")
 	shell.WaitFor("The broker has stopped")
 }
 

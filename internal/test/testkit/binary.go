@@ -54,7 +54,7 @@ func build() (string, error) {
 	}
 	defer lock.Close()
 	path := filepath.Join(dir, "glados-agent")
-	if _, err := runGo("build", "-buildvcs=false", "-o", path, "glados-agent/cmd/glados-agent"); err != nil {
+	if _, err := runGo("build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "glados-agent/cmd/glados-agent"); err != nil {
 		return "", err
 	}
 	return path, os.Chmod(path, 0o755)
