@@ -105,13 +105,17 @@ func (e *exporter) fromEngine(ctx context.Context) error {
 		masked := access.Values().Writer(w)
 		return errors.Join(s.Write(masked, glados.Logs), masked.Close())
 	})
-	if err == nil {
-		err = s.ExportTrials(ctx, e.dir, access)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = s.ExportCode(e.dir.Name(), access)
+	leftOut, err := s.ExportTrials(ctx, e.dir, access)
+	if err != nil {
+		return err
 	}
-	if errors.Is(err, engine.ErrCodeGone) {
+	if len(leftOut) > 0 {
+		e.notes = append(e.notes, "left out, since a secret is in it and masking would break it: "+firstFew(leftOut)+"; the console exports such a file as it is")
+	}
+	if err = s.ExportCode(e.dir.Name(), access); errors.Is(err, engine.ErrCodeGone) {
 		e.notes, err = append(e.notes, err.Error()), nil
 	}
 	return err

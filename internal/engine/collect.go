@@ -28,6 +28,8 @@ const (
 type member struct {
 	Name   string  `json:"name"`
 	Chunks []int64 `json:"chunks,omitzero"` // offsets in the spool
+	// Unmasked marks a binary file that holds a secret.
+	Unmasked bool `json:"unmasked,omitzero"`
 }
 
 // collect seals what the trial printed and the files that it keeps or, if it passed, its extra file.
@@ -108,14 +110,18 @@ func (t trial) addFile(ctx context.Context, rec *record, name string, folder *os
 	}
 	defer f.Close()
 	var content io.Reader = f
-	// Masking would break a compressed file's checksums. What is released of one is masked then.
-	if len(t.masks) > 0 && isText(f) {
+	finder := mask.Finder{Secrets: t.masks}
+	switch {
+	case len(t.masks) == 0:
+	case isText(f):
 		masked := maskStream(f, t.masks)
 		defer masked.Close()
 		content = masked
+	default: // Masking would break its checksums. A release masks it, and an export leaves it out.
+		content = io.TeeReader(f, &finder)
 	}
 	chunks, err := spool.appendContent(ctx, content)
-	rec.Members = append(rec.Members, member{name, chunks})
+	rec.Members = append(rec.Members, member{name, chunks, finder.Found})
 	return err
 }
 

@@ -48,9 +48,15 @@ func (s *Snapshot) ExportCode(dir string, access Access) error {
 }
 
 // ExportTrials gives each finished trial a folder, with what it printed and kept, and a script that runs it again.
-// Of the secrets and variables in access, it writes only the names.
-func (s *Snapshot) ExportTrials(ctx context.Context, dir *os.Root, access Access) error {
-	return s.each(func(rec record) error {
+// Of the secrets and variables in access, it writes only the names. It leaves out, and lists, the binary files that hold one.
+func (s *Snapshot) ExportTrials(ctx context.Context, dir *os.Root, access Access) (leftOut []string, err error) {
+	err = s.each(func(rec record) error {
+		rec.Members = slices.DeleteFunc(rec.Members, func(m member) bool {
+			if m.Unmasked {
+				leftOut = append(leftOut, m.Name)
+			}
+			return m.Unmasked
+		})
 		folder := fmt.Sprint(TrialsFolder, "/", rec.Trial)
 		if err := errors.Join(ctx.Err(), dir.MkdirAll(folder, 0o700)); err != nil {
 			return err
@@ -62,6 +68,7 @@ func (s *Snapshot) ExportTrials(ctx context.Context, dir *os.Root, access Access
 		defer own.Close()
 		return s.exportTrial(own, rec, access)
 	})
+	return leftOut, err
 }
 
 func (s *Snapshot) exportTrial(dir *os.Root, rec record, access Access) error {

@@ -20,3 +20,18 @@ func TestWriterPassesOnEachLineAndMasksAcrossWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestFinderSeesASecretAcrossWrites(t *testing.T) {
+	padding := strings.Repeat("\x00", 1000)
+	for text, want := range map[string]bool{padding + "hunter22" + padding: true, "hunter2" + padding + "2": false} {
+		for _, size := range []int{1, 7, 1003, 4000} {
+			finder := Finder{Secrets: Secrets{"hunter22"}}
+			for part := range slices.Chunk([]byte(text), size) {
+				_, _ = finder.Write(part)
+			}
+			if finder.Found != want {
+				t.Errorf("in parts of %d: found is %v", size, finder.Found)
+			}
+		}
+	}
+}

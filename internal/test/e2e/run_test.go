@@ -110,7 +110,7 @@ func TestAnExportedTrialRunsAgainAndHoldsNoSecret(t *testing.T) {
 	const hostile = `=it's $(touch pwned) "x"`
 	source := shellSweep(t, fmt.Sprintf("{x: {values: [a, %q]}}", hostile),
 		"glados: {secrets: [TOKEN], env: {PLACE: 'in ${envvar:WHERE}', PIN: '${envvar:SHORT}'}, keep: [model]}",
-		`mkdir -p model; printf %s "$1" >model/best.pt; echo "given $TOKEN $PLACE $PIN"; echo loss=${#1}`)
+		`mkdir -p model; printf %s "$1" >model/best.pt; printf '\0%s' "$TOKEN" >model/args.bin; printf '\0' >model/other.bin; echo "given $TOKEN $PLACE $PIN"; echo loss=${#1}`)
 	set := h.Command("secret", "set", "TOKEN")
 	set.Stdin = strings.NewReader(string(secret))
 	run(t, set, true)
@@ -131,7 +131,8 @@ func TestAnExportedTrialRunsAgainAndHoldsNoSecret(t *testing.T) {
 	if _, err := os.Stat(out); err == nil {
 		t.Error("a failed export left its folder")
 	}
-	run(t, h.Command("export", "last", out, "--trial", "1"), true)
+	contains(t, run(t, h.Command("export", "last", out, "--trial", "1"), true), "break it: trial1/model/args.bin;")
+	contains(t, textOf(t, out, "trials/1/files/model/other.bin"), "\x00")
 	contains(t, run(t, h.Command("export", "last", out), false), "overwrites nothing")
 	if found := testkit.Search(t, out, secret, variable, "zq9zq"); found != nil {
 		t.Errorf("a value is in %q", found)
