@@ -27,8 +27,9 @@ dist:
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
 
 # Several packages mostly wait, for a database or a checkpoint, so more run at once than there are cores. lint runs vet.
+# The server's go first: they take the longest, and must meet its real deadlines before the heavy packages start.
 test:
-	go run ./internal/test/runtests -p 4 -vet=off ./...
+	go run ./internal/test/runtests -p 4 -vet=off ./internal/server ./...
 
 race:
 	CGO_ENABLED=1 go test -p 4 -vet=off -race ./audit ./facade/... ./handoff/... ./tui ./cmd/glados-agent/relay ./internal/state ./internal/engine

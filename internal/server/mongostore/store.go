@@ -26,6 +26,9 @@ const (
 	queryTimeout = 10 * time.Second
 	// selectTimeout is how long an operation waits for a primary to appear.
 	selectTimeout = 2 * time.Second
+	// maxConnecting lets a burst of requests open their connections side by side.
+	// Two at a time, the driver's default, the last can wait so long that it counts as an outage.
+	maxConnecting = 16
 )
 
 // Connect returns GLADOS's database, without waiting for it to answer.
@@ -33,7 +36,7 @@ const (
 func Connect(uri keys.Secret) (*mongo.Database, error) {
 	client, err := mongo.Connect(options.Client().ApplyURI(uri.Reveal()).SetAppName("glados-agent").
 		SetReadPreference(readpref.Primary()).SetWriteConcern(writeconcern.Majority()).
-		SetServerSelectionTimeout(selectTimeout).SetTimeout(queryTimeout))
+		SetServerSelectionTimeout(selectTimeout).SetTimeout(queryTimeout).SetMaxConnecting(maxConnecting))
 	if err != nil { // The driver's error may quote the password.
 		return nil, errors.New("the database's address is not a usable MongoDB URI; check its scheme, host and options, and percent-encode the password")
 	}

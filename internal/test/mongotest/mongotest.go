@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -101,6 +102,8 @@ func (s *Server) spawn() {
 	s.cmd = exec.Command("sh", "-c", supervisor, "sh", s.dir, s.program, "--dbpath", s.dir, "--logpath", filepath.Join(s.dir, "log"),
 		"--bind_ip", host, "--port", port, "--nounixsocket", "--replSet", "rs0", "--auth", "--keyFile", filepath.Join(s.dir, "key"),
 		"--wiredTigerCacheSizeGB", "0.5", "--oplogSize", "64", "--setParameter", "diagnosticDataCollectionEnabled=false")
+	// Linux shares the processor among sessions first, so in its own mongod keeps to the server's deadlines on a busy machine.
+	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	var err error
 	s.input, err = s.cmd.StdinPipe()
 	s.must(err)
