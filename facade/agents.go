@@ -2,7 +2,6 @@ package facade
 
 import (
 	"bytes"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"glados-agent/facade/policy"
+	"glados-agent/facade/tools"
 	"glados-agent/handoff"
 	"glados-agent/internal/state"
 	"glados-agent/keys"
@@ -39,7 +39,8 @@ type LastCall struct {
 // AgentInfo is an agent as the console lists it.
 type AgentInfo struct {
 	Name        string
-	Fingerprint string // empty unless paired
+	Fingerprint string            // empty unless paired with a key
+	Web         tools.WebIdentity // zero unless it is a web client
 	Bearer      bool
 	Revoked     bool
 	LastCall    LastCall // zero if it has not called since the start
@@ -75,8 +76,8 @@ func (s *Agents) List() (all []AgentInfo) {
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		a := s.named(name)
-		info := AgentInfo{Name: name, Bearer: len(a.Bearer) > 0, Revoked: a.Revoked, LastCall: s.lastCalls[name], Releases: releases[name]}
-		if a.paired() {
+		info := AgentInfo{Name: name, Web: a.Web, Bearer: len(a.Bearer) > 0, Revoked: a.Revoked, LastCall: s.lastCalls[name], Releases: releases[name]}
+		if len(a.Key) > 0 {
 			info.Fingerprint = keys.Fingerprint(a.Key)
 		}
 		if grant := s.grants[name]; grant.Held(s.Now()) != nil {
@@ -92,18 +93,18 @@ func (s *Agents) IssueBearer(name string) (keys.Secret, error) {
 	if err := keys.CheckAgentName(name); err != nil {
 		return keys.Secret{}, err
 	}
-	secret := "gla_" + rand.Text() + rand.Text()
+	secret := keys.NewBearer()
 	err := s.change(Action{Name: "issue_bearer", Agent: name}, func() error {
 		if s.named(name).paired() {
 			return fmt.Errorf("%s is paired, so only its key may use that name; choose another name, or revoke it first", name)
 		}
-		sum := sha256.Sum256([]byte(secret))
+		sum := sha256.Sum256([]byte(secret.Reveal()))
 		return s.db.Commit(s.table.Put(name, agent{Name: name, Bearer: sum[:]}))
 	})
 	if err != nil {
 		return keys.Secret{}, err
 	}
-	return keys.NewSecret(secret), nil
+	return secret, nil
 }
 
 // Revoke refuses the name from its next call on, and takes back its key, bearer, grant, approvals and releases.
@@ -121,7 +122,7 @@ func (s *Agents) revoke(match func(name string) bool, commit func(...state.Chang
 	s.endGrants(match)
 	for a := range s.table.All() {
 		if match(a.Name) {
-			changes = append(changes, s.table.Put(a.Name, agent{Name: a.Name, Revoked: true}))
+			changes = append(changes, s.table.Put(a.Name, agent{Name: a.Name, Web: a.Web, Revoked: true}))
 		}
 	}
 	changes = append(changes, s.approvals.drop(func(a approval) bool { return match(a.Agent) })...)

@@ -14,10 +14,12 @@ import (
 // Dispatcher is the handle that transports get. It can make tool calls, and nothing else.
 type Dispatcher struct {
 	*core
-	agents    *Agents
-	rules     *Rules
-	approvals *approvals
-	handlers  map[string]*Handler
+	agents     *Agents
+	rules      *Rules
+	approvals  *approvals
+	tokens     *tokenChecker
+	admissions *admissions
+	handlers   map[string]*Handler
 }
 
 // Call takes every tool call through the same steps: identify, validate, authorize,

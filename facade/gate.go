@@ -119,6 +119,8 @@ func (g *Gate) openParts() error {
 	g.Artifacts = &Artifacts{core: g.core, store: store, holder: holder, agents: g.Agents, approvals: approvals}
 	g.Queue = &Queue{core: g.core, agents: g.Agents, approvals: approvals, artifacts: g.Artifacts, proposals: &proposals{core: g.core, agents: g.Agents}, repair: g.repair}
 	g.Calls = &Dispatcher{core: g.core, agents: g.Agents, rules: g.Rules, approvals: approvals}
+	g.Queue.web = &admissions{core: g.core, agents: g.Agents}
+	g.Calls.tokens, g.Calls.admissions = &tokenChecker{core: g.core}, g.Queue.web
 	err = errors.Join(g.Rules.table.Open(g.db, "policies"), g.Agents.table.Open(g.db, "agents"), g.Secrets.table.Open(g.db, "secrets"),
 		approvals.table.Open(g.db, "approvals"), approvals.unreviewed.Open(g.db, "unreviewed"))
 	g.Rules.load()

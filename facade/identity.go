@@ -18,16 +18,20 @@ type agent struct {
 	Name    string            `json:"name"`
 	Key     ed25519.PublicKey `json:"key,omitempty"`
 	Bearer  []byte            `json:"bearer,omitempty"` // SHA-256 of the secret; never beside Key
+	Web     tools.WebIdentity `json:"web,omitzero"`     // never beside Key or Bearer; it stays when revoked, so that the identity is refused
 	Revoked bool              `json:"revoked,omitzero"` // refused until paired or given a bearer again
 }
 
-func (a agent) paired() bool { return len(a.Key) > 0 }
+// paired reports whether the operator has bound the name to a key or a web identity.
+func (a agent) paired() bool { return len(a.Key) > 0 || !a.Web.IsZero() && !a.Revoked }
 
 // String gives the name, and how well it is proven.
 func (a agent) String() string {
 	switch {
 	case a.Revoked:
 		return a.Name + " (revoked)"
+	case !a.Web.IsZero():
+		return a.Name + " (on the web, through " + a.Web.Client + ")"
 	case a.paired():
 		return a.Name + " (paired, " + keys.Fingerprint(a.Key) + ")"
 	}
@@ -47,7 +51,11 @@ var (
 // that a revocation reaches open connections. Even on failure it gives a name fit for the log.
 func (s *Agents) identify(who tools.Identity) (agent, error) {
 	a, known := s.named(who.Name), keys.CheckAgentName(who.Name) == nil
-	if who.Name == "" {
+	if !who.Web.IsZero() {
+		if a, known = s.byWeb(who.Web); !known {
+			return agent{Name: unknownName}, errNotAdmitted
+		}
+	} else if who.Name == "" {
 		a, known = s.byBearer(who.Bearer)
 	}
 	switch {
@@ -55,7 +63,7 @@ func (s *Agents) identify(who tools.Identity) (agent, error) {
 		return agent{Name: unknownName}, errStranger
 	case a.Revoked:
 		return a, errRevoked
-	case a.paired() && !bytes.Equal(a.Key, who.Key):
+	case a.paired() && (!bytes.Equal(a.Key, who.Key) || a.Web != who.Web):
 		return a, errNotYours
 	case !a.paired() && s.rules.Policy().Pairing == policy.PairingAlways:
 		return a, errUnpaired
@@ -88,7 +96,7 @@ func (s *Agents) mayReceive(a agent) bool {
 
 // checkUnchanged returns nil if the name still stands for the holder that the operator was shown.
 func (s *Agents) checkUnchanged(shown agent) error {
-	if a := s.named(shown.Name); !bytes.Equal(a.Key, shown.Key) || !bytes.Equal(a.Bearer, shown.Bearer) || a.Revoked != shown.Revoked {
+	if a := s.named(shown.Name); !bytes.Equal(a.Key, shown.Key) || !bytes.Equal(a.Bearer, shown.Bearer) || a.Web != shown.Web || a.Revoked != shown.Revoked {
 		return errAgentChanged
 	}
 	return nil

@@ -59,6 +59,8 @@ func (s *Agents) pairing(name string, key ed25519.PublicKey, remark string) *Req
 		},
 	}
 	switch {
+	case old.paired() && !old.Web.IsZero():
+		r.Warnings = []view.Warning{{Short: "replaces a web client", Long: "This shuts out the web client of this name, and takes over what was released to it."}}
 	case old.paired() && !bytes.Equal(old.Key, key):
 		r.Warnings = []view.Warning{{Short: "replaces a key", Long: "This replaces the key " + keys.Fingerprint(old.Key) + ", and takes over what was released to it."}}
 	case len(old.Bearer) > 0:

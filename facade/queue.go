@@ -70,6 +70,7 @@ type Queue struct {
 	approvals *approvals
 	artifacts *Artifacts
 	proposals *proposals
+	web       *admissions
 	repair    func() error
 }
 
@@ -77,7 +78,7 @@ func (q *Queue) entries() []Entry {
 	if damage := q.integrity.damage(); damage != nil {
 		return []Entry{repairEntry(damage, q.repair)}
 	}
-	all := slices.Concat(q.artifacts.entries(), q.proposals.entries(), q.approvals.entries(q.agents))
+	all := slices.Concat(q.artifacts.entries(), q.proposals.entries(), q.web.entries(), q.approvals.entries(q.agents))
 	for m := range implementing[Queuer](q.modules) {
 		all = append(all, m.Queue()...)
 	}

@@ -43,7 +43,11 @@ func (a *agentsTab) keys() ui.Keys {
 	})
 	if row.Revoked {
 		revoke = ui.Bind("u", "readmit", func() tea.Cmd {
-			return c.ask("Readmit it?", row.Name+" may call again, unpaired.", act(c.broker.Agents.Readmit, " may call again"))
+			effect := " may call again, unpaired."
+			if !row.Web.IsZero() {
+				effect = " is forgotten, and its web client waits in the queue when it next calls."
+			}
+			return c.ask("Readmit it?", row.Name+effect, act(c.broker.Agents.Readmit, " may call again"))
 		})
 	}
 	grant := ui.Bind("F", "full grant", func() tea.Cmd { return c.grant(row.Name) })
@@ -107,6 +111,8 @@ func (c *console) standing(row facade.AgentInfo) string {
 		return c.mark(warning, "granted")
 	case row.Fingerprint != "":
 		return c.mark(success, "paired")
+	case !row.Web.IsZero():
+		return c.mark(success, "web")
 	case row.Bearer:
 		return "· bearer"
 	}
@@ -121,6 +127,9 @@ func (a *agentsTab) detail(row facade.AgentInfo, w, h int) []string {
 	}
 	if row.Revoked {
 		facts[0].Value = "none: every call under this name is refused"
+	}
+	if !row.Web.IsZero() {
+		facts = uiFacts(facade.WebFacts(row.Web))
 	}
 	if g := row.Grant; g.Capabilities != nil {
 		facts = append(facts, ui.Fact{Label: "Grant", Value: fmt.Sprint(g.Capabilities, " until ", c.clock(g.Until))})

@@ -19,6 +19,7 @@ import (
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/test/testkit"
+	"glados-agent/keys"
 )
 
 // marker stands for a caller's value, which no error may repeat.
@@ -73,6 +74,12 @@ func (b *broker) Admit(who tools.Identity) bool {
 	return who.Bearer == sha256.Sum256([]byte("good")) || who.Bearer == sha256.Sum256([]byte("other"))
 }
 
+func (*broker) ProtectedResource() (none tools.ProtectedResource) { return none }
+
+func (*broker) AdmitToken(context.Context, keys.Secret) (tools.Identity, *tools.Failure) {
+	return tools.Identity{}, tools.ErrInternal
+}
+
 func (b *broker) Refuse(name, reason string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -121,7 +128,7 @@ func serveSocket(tb testing.TB, o Options, c Caller) io.Closer {
 	return server
 }
 
-func serveHTTP(tb testing.TB, c Caller) string {
+func serveHTTP(tb testing.TB, c HTTPCaller) string {
 	tb.Helper()
 	server, err := ServeHTTP("127.0.0.1:0", info, c)
 	must(tb, err)

@@ -17,7 +17,7 @@ func wasCancelled(ctx context.Context) bool { return errors.Is(context.Cause(ctx
 // requestKey names an HTTP request of a client with a handshake. The session
 // grants nothing: it only tells apart the clients that share a bearer.
 type requestKey struct {
-	bearer  [32]byte
+	client  client
 	session string
 	id      jsonrpc.ID
 }

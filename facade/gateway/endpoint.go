@@ -45,7 +45,8 @@ func newEndpoint(ctx context.Context, info Info) *endpoint {
 		return ctx.Value(callKey{}).(callFunc)(ctx, tool, arguments)
 	})
 	// No tool reports progress, so an event stream would carry only the one reply.
-	options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}
+	// The listener has checked the Host, which may be the public one.
+	options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true}
 	return &endpoint{info: info, ctx: ctx, sdk: mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)}
 }
 
@@ -98,7 +99,7 @@ func (p *endpoint) serveBatch(w http.ResponseWriter, r *http.Request, batch []me
 // serveMessage follows each version's rule for cancelling: a stateless client
 // hangs up, while one with a handshake sends a notification, and may hang up for other reasons.
 func (p *endpoint) serveMessage(w http.ResponseWriter, r *http.Request, m message, who tools.Identity, call callFunc) {
-	key := func(id jsonrpc.ID) requestKey { return requestKey{who.Bearer, r.Header.Get(sessionHeader), id} }
+	key := func(id jsonrpc.ID) requestKey { return requestKey{clientOf(who), r.Header.Get(sessionHeader), id} }
 	switch {
 	case m.problem != nil:
 		writeJSON(w, statusOf(m.problem, r), response{ID: m.id, Error: m.problem}.encode())

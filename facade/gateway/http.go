@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"glados-agent/facade/tools"
+	"glados-agent/keys"
 )
 
 const (
@@ -33,7 +34,7 @@ const (
 
 // HTTP is MCP's streamable HTTP transport at /mcp, stateless, on loopback.
 type HTTP struct {
-	caller   Caller
+	caller   HTTPCaller
 	listener net.Listener
 	server   *http.Server
 	endpoint *endpoint
@@ -63,7 +64,7 @@ func loopbackAddr(addr string) (netip.AddrPort, error) {
 }
 
 // ServeHTTP starts to serve at addr. A taken port wraps syscall.EADDRINUSE.
-func ServeHTTP(addr string, info Info, c Caller) (*HTTP, error) {
+func ServeHTTP(addr string, info Info, c HTTPCaller) (*HTTP, error) {
 	parsed, err := loopbackAddr(addr)
 	if err != nil {
 		return nil, err
@@ -142,37 +143,45 @@ func (h *HTTP) serve(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-// admit checks all that can be checked without the body, and answers if it refuses.
+// admit checks all that can be checked without the body, and answers unless the request is for MCP and may go on.
 func (h *HTTP) admit(w http.ResponseWriter, r *http.Request) (who tools.Identity, ok bool) {
+	switch public := siteOf(h.caller.ProtectedResource()); {
+	case !isLoopbackHost(r.Host) && !public.hasHost(r.Host):
+		h.caller.Refuse("", reasonHost)
+		http.Error(w, "the Host must be a loopback address, or that of the policy's public_url", http.StatusForbidden)
+	case public.servesMetadata(r.URL.Path):
+		public.serveMetadata(w, r)
+	case hasForeignOrigin(r, public.ownOrigin(r.Host)):
+		h.caller.Refuse("", reasonOrigin)
+		http.Error(w, "requests from web pages are refused", http.StatusForbidden)
+	case !public.servesMCP(r.URL.Path):
+		http.Error(w, "MCP is served at "+mcpPath, http.StatusNotFound)
+	default:
+		who, ok = h.authenticate(w, r, public)
+	}
+	if ok && r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		http.Error(w, "this server is stateless, and takes only POST", http.StatusMethodNotAllowed)
+		return who, false
+	}
+	return who, ok
+}
+
+// authenticate answers if it refuses. What looks like one of the broker's own bearers never goes to an issuer.
+func (h *HTTP) authenticate(w http.ResponseWriter, r *http.Request, public site) (who tools.Identity, ok bool) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	secret = strings.TrimSpace(secret)
 	who.Bearer = sha256.Sum256([]byte(secret))
 	switch {
-	case !isLoopbackHost(r.Host):
-		h.caller.Refuse("", reasonHost)
-		http.Error(w, "the Host must be a loopback address", http.StatusForbidden)
-	case hasForeignOrigin(r):
-		h.caller.Refuse("", reasonOrigin)
-		http.Error(w, "requests from web pages are refused", http.StatusForbidden)
-	case r.URL.Path != "/mcp":
-		http.Error(w, "MCP is served at /mcp", http.StatusNotFound)
 	case !strings.EqualFold(scheme, "Bearer") || secret == "":
 		h.caller.Refuse("", reasonNoBearer)
-		askForBearer(w)
-	case !h.caller.Admit(who):
-		askForBearer(w)
-	case r.Method != http.MethodPost:
-		w.Header().Set("Allow", http.MethodPost)
-		http.Error(w, "this server is stateless, and takes only POST", http.StatusMethodNotAllowed)
-	default:
+	case public.exists() && !keys.LooksLikeBearer(secret):
+		return h.admitToken(w, r, public, keys.NewSecret(secret))
+	case h.caller.Admit(who):
 		return who, true
 	}
+	public.askForBearer(w)
 	return who, false
-}
-
-func askForBearer(w http.ResponseWriter) {
-	w.Header().Set("WWW-Authenticate", `Bearer realm="glados-agent"`)
-	http.Error(w, `send "Authorization: Bearer SECRET", with a secret from "glados-agent token NAME"`, http.StatusUnauthorized)
 }
 
 func isLoopbackHost(hostPort string) bool {
@@ -182,7 +191,7 @@ func isLoopbackHost(hostPort string) bool {
 }
 
 // hasForeignOrigin counts a page on another local port as foreign too.
-func hasForeignOrigin(r *http.Request) bool {
+func hasForeignOrigin(r *http.Request, own string) bool {
 	origins := r.Header.Values("Origin")
-	return len(origins) > 1 || len(origins) == 1 && origins[0] != "http://"+r.Host
+	return len(origins) > 1 || len(origins) == 1 && origins[0] != own
 }

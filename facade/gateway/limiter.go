@@ -25,7 +25,14 @@ type connLimiter struct {
 }
 
 // client is an identity as a map key. Taking a name without its key makes another client.
-type client struct{ name, key, bearer string }
+type client struct {
+	name, key, bearer string
+	web               tools.WebIdentity
+}
+
+func clientOf(who tools.Identity) client {
+	return client{who.Name, string(who.Key), string(who.Bearer[:]), who.Web}
+}
 
 // trackedConn is one connection. The limiter's lock guards its fields.
 type trackedConn struct {
@@ -87,7 +94,7 @@ func (l *connLimiter) touch(c *trackedConn) {
 func (l *connLimiter) identify(c *trackedConn, who tools.Identity) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c.client = client{who.Name, string(who.Key), string(who.Bearer[:])}
+	c.client = clientOf(who)
 }
 
 // begin counts one more call. It returns the function that ends the call, or nil at the limit.

@@ -39,6 +39,7 @@ type Policy struct {
 	Pairing Pairing `json:"pairing" yaml:"pairing"`
 	Limits  Limits  `json:"limits" yaml:"-"`
 	Slurm   *Slurm  `json:"slurm,omitzero" yaml:"slurm"` // nil runs trials on this machine
+	OAuth   OAuth   `json:"oauth,omitzero" yaml:"oauth"`
 }
 
 // Limits count per home, so that a new name gains nothing.
@@ -121,12 +122,12 @@ func (p Policy) String() string {
 	for _, l := range p.Limits.All() {
 		text += fmt.Sprintf(" %s=%d", l.Key, *l.Value)
 	}
-	return text + p.Slurm.describe()
+	return text + p.Slurm.describe() + p.OAuth.describe()
 }
 
 // Check reports every fault of p.
 func (p Policy) Check() error {
-	faults := []error{p.Slurm.check()}
+	faults := []error{p.Slurm.check(), p.OAuth.check()}
 	if p.Preset != Scoped && p.Preset != Controlled {
 		faults = append(faults, errors.New("preset must be scoped or controlled"))
 	}

@@ -14,6 +14,8 @@ type Identity struct {
 	Key ed25519.PublicKey
 	// Bearer is the SHA-256 of the bearer secret. It is zero on the socket.
 	Bearer [sha256.Size]byte
+	// Web is set, in place of Bearer, for the holder of a good OAuth access token.
+	Web WebIdentity
 }
 
 // Limits of one call.

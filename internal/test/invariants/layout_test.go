@@ -81,8 +81,9 @@ var directions = []struct {
 	{"facade/tools", []string{"internal/experiment"}},
 	{"facade/policy", nil},
 	{"facade/work", nil},
+	{"facade/oauth", []string{"facade/policy", "facade/tools", "keys"}},
 	{"facade/sweeps", []string{"facade", "handoff", "audit", "keys", "internal/engine", "internal/glados", "internal/home", "internal/experiment", "internal/state"}},
-	{"facade", []string{"facade/tools", "facade/policy", "facade/work", "handoff", "audit", "keys", "internal/home", "internal/state"}},
+	{"facade", []string{"facade/oauth", "facade/tools", "facade/policy", "facade/work", "handoff", "audit", "keys", "internal/home", "internal/state"}},
 	{"tui/ui", nil},
 	{"tui/review", []string{"tui/ui", "handoff/view"}},
 	// Beyond facade, view and audit, these are for their plain types.
@@ -127,7 +128,7 @@ func TestTheGatewayCannotReachTheBrokerOrTheState(t *testing.T) {
 func TestTheGateReachesNoModuleEngineOrClient(t *testing.T) {
 	t.Parallel()
 	// Any other package under facade is a module, so a new one is covered without a change here.
-	gate := []string{"facade", "facade/tools", "facade/policy", "facade/work", "facade/gateway"}
+	gate := []string{"facade", "facade/tools", "facade/policy", "facade/work", "facade/gateway", "facade/oauth"}
 	for _, part := range gate {
 		for name := range dependencies(t, part) {
 			if under(name, "facade") && !slices.Contains(gate, name) || under(name, "internal/engine", "internal/glados", "internal/server") {
