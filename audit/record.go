@@ -56,6 +56,8 @@ type Record struct {
 	ExperimentID string `json:"experiment_id,omitzero"`
 	ArtifactID   string `json:"artifact_id,omitzero"`
 	ApprovalID   string `json:"approval_id,omitzero"`
+	ResourceID   string `json:"resource_id,omitzero"`
+	JobID        string `json:"job_id,omitzero"`
 
 	Detail       string    `json:"detail,omitzero"`        // short fixed text, never content
 	Count        int       `json:"count,omitzero"`         // how many events this record stands for
@@ -80,7 +82,7 @@ func NewEventID() string {
 // Remarks describes what a record holds beyond its time, agent, action and result.
 // The texts are as they were recorded, not yet escaped for a terminal.
 func (r Record) Remarks() []string {
-	remarks := []string{r.Error, r.BundleID, r.ExperimentID, r.ArtifactID, r.ApprovalID, r.Detail}
+	remarks := []string{r.Error, r.BundleID, r.ExperimentID, r.ResourceID, r.JobID, r.ArtifactID, r.ApprovalID, r.Detail}
 	if r.Approved {
 		remarks = append(remarks, "approved")
 	}
@@ -97,9 +99,9 @@ func (r Record) Remarks() []string {
 }
 
 // texts lists the fields that a caller fills with text.
-func (r *Record) texts() [10]*string {
+func (r *Record) texts() [12]*string {
 	return [...]*string{&r.EventID, &r.Agent, &r.Action, (*string)(&r.Result), &r.Error,
-		&r.BundleID, &r.ExperimentID, &r.ArtifactID, &r.ApprovalID, &r.Detail}
+		&r.BundleID, &r.ExperimentID, &r.ArtifactID, &r.ApprovalID, &r.ResourceID, &r.JobID, &r.Detail}
 }
 
 // clip keeps the record's line within maxLine.

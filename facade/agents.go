@@ -23,6 +23,7 @@ type Agents struct {
 	rules     *Rules
 	approvals *approvals
 	artifacts *handoff.Store
+	permits   *Permits
 	table     state.Table[agent]
 
 	mu        sync.Mutex // guards what follows, which ends with the process
@@ -58,10 +59,15 @@ func (s *Agents) noteCall(name, tool string) {
 	}
 }
 
-func (s *Agents) granted(name string) []policy.Capability {
+func (s *Agents) granted(name string) (held []policy.Capability) {
+	for _, p := range s.permits.List() {
+		if p.Agent == name {
+			held = append(held, p.Capability)
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.grants[name].Held(s.Now())
+	return append(held, s.grants[name].Held(s.Now())...)
 }
 
 // List returns, by name, every agent that is paired, has a bearer, was revoked, has asked for an artifact or has called since the start.
@@ -120,6 +126,7 @@ func (s *Agents) Revoke(name string) error {
 // revoke takes back all that the matching agents hold, in the gate and in every module. It calls commit once, with these changes too.
 func (s *Agents) revoke(match func(name string) bool, commit func(...state.Change) error, changes ...state.Change) error {
 	s.endGrants(match)
+	s.permits.end(func(p Permit) bool { return match(p.Agent) })
 	for a := range s.table.All() {
 		if match(a.Name) {
 			changes = append(changes, s.table.Put(a.Name, agent{Name: a.Name, Web: a.Web, Revoked: true}))

@@ -89,7 +89,13 @@ func (s *Artifacts) keep(ctx context.Context, a handoff.Artifact) (id string, er
 // ExportName is a file name for the operator's copy. It holds no outside text.
 func (s *Artifacts) ExportName(id string) string {
 	a, _ := s.store.Get(id)
-	return string(a.Kind) + "-" + a.Origin.ID + map[view.Kind]string{view.Results: ".csv", view.Curves: ".csv", view.Logs: ".txt", view.Archive: ".zip"}[a.Kind]
+	extension := ".txt"
+	if a.Kind.IsTable() {
+		extension = ".csv"
+	} else if a.Kind == view.Archive {
+		extension = ".zip"
+	}
+	return string(a.Kind) + "-" + a.Origin.ID + extension
 }
 
 // Export writes the operator's own copy as it came, whole and unmasked. In a table, unless the path ends in .txt,

@@ -43,10 +43,14 @@ const (
 var ErrGone = errors.New("that no longer waits for you")
 
 // IDs names what a call or an action is about, for the audit log.
-type IDs struct{ Bundle, Experiment, Artifact, Approval string }
+type IDs struct {
+	Bundle, Experiment, Artifact, Approval string
+	Resource, Job                          string `json:",omitzero"`
+}
 
 func (ids IDs) into(r audit.Record) audit.Record {
 	r.BundleID, r.ExperimentID, r.ArtifactID, r.ApprovalID = ids.Bundle, ids.Experiment, ids.Artifact, ids.Approval
+	r.ResourceID, r.JobID = ids.Resource, ids.Job
 	return r
 }
 

@@ -45,6 +45,7 @@ type Gate struct {
 	Artifacts *Artifacts
 	Rules     *Rules
 	Secrets   *Secrets
+	Permits   *Permits
 
 	*core
 	closers []io.Closer
@@ -115,6 +116,8 @@ func (g *Gate) openParts() error {
 	g.stored = g.Secrets
 	approvals := &approvals{core: g.core, rules: g.Rules}
 	g.Agents = &Agents{core: g.core, rules: g.Rules, approvals: approvals, artifacts: store, lastCalls: map[string]LastCall{}, grants: map[string]policy.Grant{}}
+	g.Permits = &Permits{core: g.core, agents: g.Agents}
+	g.Agents.permits = g.Permits
 	holder := &holder{core: g.core, store: store, agents: g.Agents, rules: g.Rules}
 	g.Artifacts = &Artifacts{core: g.core, store: store, holder: holder, agents: g.Agents, approvals: approvals}
 	g.Queue = &Queue{core: g.core, agents: g.Agents, approvals: approvals, artifacts: g.Artifacts, proposals: &proposals{core: g.core, agents: g.Agents}, repair: g.repair}

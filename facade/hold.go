@@ -42,8 +42,11 @@ func (c *core) label(a handoff.Artifact) (title string, ids IDs) {
 	return string(a.Kind) + " of " + name, ids
 }
 
+// NewArtifactID is for a module that must store an artifact's id before it calls Host.Hold.
+func NewArtifactID() string { return state.NewID("art") }
+
 func (h *holder) plan(c *Call, a handoff.Artifact) (p Plan[tools.ArtifactRef], err error) {
-	a.ID, a.Agent, a.State, a.Requested = state.NewID("art"), c.Agent, handoff.Held, h.Now()
+	a.ID, a.Agent, a.State, a.Requested = cmp.Or(a.ID, NewArtifactID()), c.Agent, handoff.Held, h.Now()
 	_, c.IDs = h.label(a)
 	reply := func(id string) tools.ArtifactRef {
 		c.IDs.Artifact = id

@@ -1,7 +1,6 @@
 package facade
 
 import (
-	"reflect"
 	"sync/atomic"
 
 	"glados-agent/facade/policy"
@@ -26,7 +25,7 @@ func (r *Rules) Policy() policy.Policy { return r.current.Load().Policy }
 
 // SetPolicy stores a policy and puts it in force.
 func (r *Rules) SetPolicy(p policy.Policy) error {
-	if err := p.Check(); err != nil || reflect.DeepEqual(p, r.Policy()) {
+	if err := p.Check(); err != nil || p.Equal(r.Policy()) {
 		return err
 	}
 	return r.change(Action{Name: "set_policy", Detail: p.String()}, func() error {

@@ -41,7 +41,7 @@ func (c *console) subject(r audit.Record) string {
 	if name != "" && r.Detail != "" && !strings.Contains(r.Detail, name) {
 		return name + ": " + r.Detail
 	}
-	return cmp.Or(r.Detail, name, r.ArtifactID, r.ExperimentID, r.BundleID)
+	return cmp.Or(r.Detail, name, r.ResourceID, r.ArtifactID, r.ExperimentID, r.BundleID)
 }
 
 // bundleName is empty for a bundle that is not staged.
@@ -75,6 +75,8 @@ func recordFacts(r audit.Record, zone *time.Location) (facts []ui.Fact) {
 	add("Bundle", r.BundleID, true)
 	add("Experiment", r.ExperimentID, true)
 	add("Artifact", r.ArtifactID, true)
+	add("Resource", r.ResourceID, true)
+	add("Job", r.JobID, true)
 	add("Approval", r.ApprovalID, true)
 	add("Event", r.EventID, true)
 	add("MAC", r.MAC, true)

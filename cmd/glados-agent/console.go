@@ -107,6 +107,9 @@ func (a *app) readPolicy(path string) (*policy.Policy, error) {
 		return nil, fmt.Errorf("reading the policy: %w", err)
 	}
 	p, err := policy.Read(bytes.NewReader(text))
+	if err == nil {
+		err = a.locateResources(p.Resources, path)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the policy %s is not valid:\n%w", path, err)
 	}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -19,11 +20,17 @@ const (
 	Unreviewed Capability = "unreviewed"
 )
 
-// Capabilities lists those that can be granted.
+// Operate is needed for an action on the unit or Compose project of that name.
+func Operate(resource string) Capability { return Capability("operate:" + resource) }
+
+// Capabilities lists those that the Full grant can give.
 var Capabilities = []Capability{Run, BeyondRange, LargeSweep, ChangeOthers, Delete}
 
 // Doc says what the capability lets an agent do.
 func (c Capability) Doc() string {
+	if name, ok := strings.CutPrefix(string(c), string(Operate(""))); ok {
+		return "take the listed actions on " + name
+	}
 	return map[Capability]string{
 		Run:          "upload, submit, start, update or cancel its own work",
 		BeyondRange:  "go beyond a parameter's declared range",
@@ -36,6 +43,9 @@ func (c Capability) Doc() string {
 
 // MaxGrant is the longest that a grant lasts.
 const MaxGrant = time.Hour
+
+// MaxPermit is the longest that a grant of one capability, for one resource, lasts.
+const MaxPermit = 8 * time.Hour
 
 // Grant is the Full grant: permission for one agent to do named things without approval, for a while.
 type Grant struct {

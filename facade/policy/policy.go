@@ -40,6 +40,8 @@ type Policy struct {
 	Limits  Limits  `json:"limits" yaml:"-"`
 	Slurm   *Slurm  `json:"slurm,omitzero" yaml:"slurm"` // nil runs trials on this machine
 	OAuth   OAuth   `json:"oauth,omitzero" yaml:"oauth"`
+
+	Resources Resources `json:"resources,omitempty" yaml:"resources"`
 }
 
 // Limits count per home, so that a new name gains nothing.
@@ -122,12 +124,22 @@ func (p Policy) String() string {
 	for _, l := range p.Limits.All() {
 		text += fmt.Sprintf(" %s=%d", l.Key, *l.Value)
 	}
+	if len(p.Resources) > 0 {
+		text += " resources=" + strings.Join(p.Resources.Names(), ",")
+	}
 	return text + p.Slurm.describe() + p.OAuth.describe()
+}
+
+// Equal reports whether two policies would be stored alike.
+func (p Policy) Equal(other Policy) bool {
+	a, errA := json.Marshal(p, json.Deterministic(true))
+	b, errB := json.Marshal(other, json.Deterministic(true))
+	return errA == nil && errB == nil && string(a) == string(b)
 }
 
 // Check reports every fault of p.
 func (p Policy) Check() error {
-	faults := []error{p.Slurm.check(), p.OAuth.check()}
+	faults := []error{p.Slurm.check(), p.OAuth.check(), p.Resources.check()}
 	if p.Preset != Scoped && p.Preset != Controlled {
 		faults = append(faults, errors.New("preset must be scoped or controlled"))
 	}

@@ -15,11 +15,11 @@ func TestReadKeepsDefaults(t *testing.T) {
 		"preset: controlled\nlimits: {trials_per_day: 7}\n",
 		"\ufeffpreset: \"controlled\"\r\n\r\nlimits:\r\n  trials_per_day: \"7\"\r\n",
 	} {
-		if got, err := Read(strings.NewReader(text)); err != nil || got != want {
+		if got, err := Read(strings.NewReader(text)); err != nil || !got.Equal(want) {
 			t.Errorf("%q: %v, %v", text, got, err)
 		}
 	}
-	if got, err := Read(strings.NewReader("# nothing\n")); err != nil || got != Default() {
+	if got, err := Read(strings.NewReader("# nothing\n")); err != nil || !got.Equal(Default()) {
 		t.Errorf("an empty file: %v, %v", got, err)
 	}
 }

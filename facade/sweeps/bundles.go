@@ -106,7 +106,7 @@ func (s *Staging) open(bu bundle.Bundle) (*io.SectionReader, error) {
 // Stage stages a source at once, for the operator's own command line.
 // Its error is ErrUnconfirmed if the source needs a token: see Open and Grants.Ask.
 func (b *Bundles) Stage(path string, access bundle.Access) (bundle.Bundle, []view.Warning, error) {
-	draft, warnings, err := b.prepare(path, access)
+	draft, warnings, err := b.prepare(path, access, bundle.Edit{})
 	if err != nil {
 		return bundle.Bundle{}, nil, err
 	}
@@ -122,7 +122,7 @@ func (b *Bundles) Stage(path string, access bundle.Access) (bundle.Bundle, []vie
 
 // Open freezes a source as it is now, and prepares the confirmation that would stage it.
 func (b *Bundles) Open(path string, access bundle.Access) (*facade.Confirmation, error) {
-	r, err := b.request(path, access)
+	r, err := b.request(path, access, bundle.Edit{})
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func (b *Bundles) proposed(p inbox.Stage) facade.Entry {
 	return facade.Entry{
 		Item: facade.Item{Kind: BundleItem, Title: "stage " + p.Path},
 		Prepare: func() (*facade.Request, error) {
-			return b.request(p.Path, bundle.Access{Network: p.Network, Data: p.Data, Environ: b.environWith(p.Python)})
+			return b.request(p.Path, bundle.Access{Network: p.Network, Data: p.Data, Environ: b.environWith(p.Python)}, bundle.Edit{})
 		},
 	}
 }
@@ -192,11 +192,11 @@ func (b *Bundles) publish() error {
 }
 
 // prepare freezes a source, and checks it against the back end in use.
-func (b *Bundles) prepare(path string, access bundle.Access) (*bundle.Draft, []view.Warning, error) {
+func (b *Bundles) prepare(path string, access bundle.Access, edit bundle.Edit) (*bundle.Draft, []view.Warning, error) {
 	if access.Environ == nil {
 		access.Environ = *b.environ.Load()
 	}
-	draft, err := b.store.Prepare(path, access)
+	draft, err := b.store.PrepareEdited(path, access, edit)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -245,8 +245,8 @@ func CheckRuntime(m *experiment.Experiment, a bundle.Access) error {
 	return engine.CheckRuntime(m.Executable)
 }
 
-func (b *Bundles) request(path string, access bundle.Access) (*facade.Request, error) {
-	draft, warnings, err := b.prepare(path, access)
+func (b *Bundles) request(path string, access bundle.Access, edit bundle.Edit) (*facade.Request, error) {
+	draft, warnings, err := b.prepare(path, access, edit)
 	if err != nil {
 		return nil, err
 	}

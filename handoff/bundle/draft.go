@@ -27,7 +27,12 @@ type Draft struct {
 
 // Prepare freezes a source. What happens to its files afterwards does not alter the draft.
 func (s *Store) Prepare(path string, a Access) (*Draft, error) {
-	b, err := freeze(path, a, s.blobs.Write)
+	return s.PrepareEdited(path, a, Edit{})
+}
+
+// PrepareEdited is Prepare for the source as it will be once the edit is written.
+func (s *Store) PrepareEdited(path string, a Access, e Edit) (*Draft, error) {
+	b, err := freeze(path, a, e, s.blobs.Write)
 	if err != nil {
 		return nil, err
 	}
@@ -40,11 +45,11 @@ func (s *Store) Prepare(path string, a Access) (*Draft, error) {
 
 // Freeze writes a source's zip to w, and describes it as staging would. It stores nothing.
 func Freeze(path string, a Access, w io.Writer) (Bundle, error) {
-	return freeze(path, a, func(_ string, write func(io.Writer) error) error { return write(w) })
+	return freeze(path, a, Edit{}, func(_ string, write func(io.Writer) error) error { return write(w) })
 }
 
-func freeze(path string, a Access, store func(blob string, write func(io.Writer) error) error) (Bundle, error) {
-	source := &Source{}
+func freeze(path string, a Access, e Edit, store func(blob string, write func(io.Writer) error) error) (Bundle, error) {
+	source := &Source{listing: listing{edit: e}}
 	defer source.close()
 	if err := source.open(path); err != nil {
 		return Bundle{}, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -51,18 +52,19 @@ var markers = []struct{ name, reason string }{
 	{"pyvenv.cfg", reasonVirtual}, {"conda-meta", reasonVirtual}, {vaultName, reasonHome},
 }
 
-// exclusion says why an entry stays out of the bundle, or is empty. has reports whether the source holds a path.
-func (l *listing) exclusion(name string, isDir bool, has func(string) bool) string {
-	if !portable(name) {
-		return "an unsafe name"
-	}
+// Rules says what is left out of one folder. The zero Rules has no .gladosignore.
+type Rules struct{ ignores *gitignore.Matcher }
+
+// Exclusion says why an entry stays out, or is empty. has reports whether the folder holds a path.
+// A file may also stay out for its content: see IsPrivateKey.
+func (r Rules) Exclusion(name string, isDir bool, has func(string) bool) string {
 	base := strings.ToLower(path.Base(name))
 	for _, rule := range excludedNames {
-		if slices.ContainsFunc(rule.patterns, func(p string) bool { ok, _ := path.Match(p, base); return ok }) {
+		if slices.ContainsFunc(rule.patterns, func(pattern string) bool { return matches(pattern, base) }) {
 			return rule.reason
 		}
 	}
-	if l.ignores.MatchPath(name, isDir) {
+	if r.ignores != nil && r.ignores.MatchPath(name, isDir) {
 		return reasonIgnored
 	}
 	for _, marker := range markers {
@@ -70,15 +72,32 @@ func (l *listing) exclusion(name string, isDir bool, has func(string) bool) stri
 			return marker.reason
 		}
 	}
+	if !portable(name) {
+		return "an unsafe name"
+	}
 	return ""
 }
 
-// isPrivateKey knows a key file by its first lines, since it may have any name.
-func isPrivateKey(m member) (bool, error) {
-	if m.Size > maxKeySize {
+// matches is path.Match, but first compares the one character that rules out most names.
+func matches(pattern, name string) bool {
+	if pattern[0] != '*' && pattern[0] != name[0] || pattern[0] == '*' && pattern[len(pattern)-1] != name[len(name)-1] {
+		return false
+	}
+	ok, _ := path.Match(pattern, name)
+	return ok
+}
+
+// IsPrivate reports whether what Exclusion gave that reason for is kept even from programs that read the folder in place.
+func IsPrivate(reason string) bool {
+	return reason == reasonSecret || reason == reasonHome || reason == reasonIgnored
+}
+
+// IsPrivateKey knows a key file by its first lines, since it may have any name. It opens only a file whose size fits.
+func IsPrivateKey(size int64, open func() (io.ReadCloser, error)) (bool, error) {
+	if size < int64(len("AGE-SECRET-KEY-")) || size > maxKeySize {
 		return false, nil
 	}
-	head, err := m.head()
+	head, err := member{File: File{Size: size}, open: open}.head()
 	for line := range strings.Lines(head) {
 		line = strings.TrimSpace(line)
 		if strings.HasPrefix(line, "-----BEGIN") && strings.Contains(line, "PRIVATE KEY") ||
@@ -89,23 +108,24 @@ func isPrivateKey(m member) (bool, error) {
 	return false, err
 }
 
-// loadIgnores fails on a file that it cannot apply in full, lest something be staged that was meant to stay out.
-func (l *listing) loadIgnores() error {
-	l.ignores = gitignore.New("")
+// LoadRules fails on a .gladosignore that it cannot apply in full, lest something be taken that was meant to stay out.
+func LoadRules(root *os.Root) (r Rules, err error) {
+	l := listing{root: root}
 	f, info, err := l.openRegular(ignoreName)
 	if errors.Is(err, fs.ErrNotExist) && !l.has(ignoreName) {
-		return nil
+		return r, nil
 	} else if err != nil {
-		return err
+		return r, err
 	}
 	defer f.Close()
 	if info.Size() > maxIgnoreSize {
-		return fmt.Errorf("%s is larger than %d KiB", ignoreName, maxIgnoreSize>>10)
+		return r, fmt.Errorf("%s is larger than %d KiB", ignoreName, maxIgnoreSize>>10)
 	}
 	data, err := io.ReadAll(transform.NewReader(io.LimitReader(f, maxIgnoreSize), unicode.BOMOverride(transform.Nop)))
-	l.ignores.AddPatterns(data, "")
-	for _, bad := range l.ignores.Errors() {
+	r.ignores = gitignore.New("")
+	r.ignores.AddPatterns(data, "")
+	for _, bad := range r.ignores.Errors() {
 		err = errors.Join(err, fmt.Errorf("%s, line %d: %s", ignoreName, bad.Line, bad.Message))
 	}
-	return err
+	return r, err
 }

@@ -74,7 +74,7 @@ func (l *listing) isLarge(name string) (large bool) {
 		if err != nil {
 			return nil //nolint:nilerr // the listing reports it
 		}
-		if entries++; d.IsDir() && l.exclusion(name, true, l.has) != "" {
+		if entries++; d.IsDir() && l.rules.Exclusion(name, true, l.has) != "" {
 			return fs.SkipDir
 		}
 		if info, err := d.Info(); err == nil && d.Type().IsRegular() {
@@ -130,7 +130,7 @@ func (s *Source) askInPlace(a *Access) error {
 		}
 		found := 0
 		err := fs.WalkDir(os.DirFS(s.folder()), place.Folder[len(s.folder())+1:], func(name string, d fs.DirEntry, err error) error {
-			if err != nil || !slices.Contains([]string{reasonSecret, reasonHome, reasonIgnored}, s.exclusion(name, d.IsDir(), has)) {
+			if err != nil || !IsPrivate(s.rules.Exclusion(name, d.IsDir(), has)) {
 				return err
 			}
 			a.ask(GrantLeftOut, filepath.Join(s.folder(), name))

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/git-pkgs/gitignore"
 )
 
 const (
@@ -35,7 +33,8 @@ type member struct {
 type listing struct {
 	root     *os.Root
 	archive  *os.File // of a source that is a zip
-	ignores  *gitignore.Matcher
+	rules    Rules
+	edit     Edit // taken as if it had been written
 	members  []member
 	folders  []string // absolute; those below the root that were read
 	empty    []string // the folders with nothing in them, which the zip must name
@@ -59,6 +58,9 @@ func (l *listing) close() {
 }
 
 func (l *listing) has(name string) bool {
+	if l.edited(name) {
+		return !l.edit.Delete
+	}
 	_, err := l.root.Lstat(name)
 	return err == nil
 }
@@ -78,7 +80,7 @@ func portable(name string) bool {
 
 // add takes a member unless its content is a private key.
 func (l *listing) add(m member) error {
-	key, err := isPrivateKey(m)
+	key, err := IsPrivateKey(m.Size, m.open)
 	if key {
 		l.leaveOut(m.Path, reasonSecret)
 	} else if err == nil {
@@ -88,6 +90,9 @@ func (l *listing) add(m member) error {
 }
 
 func (l *listing) addFile(name string, listed fs.FileInfo) error {
+	if l.edited(name) {
+		return l.addEdited(name, listed.Mode()&0o100 != 0)
+	}
 	return l.add(member{File{name, listed.Size()}, listed.Mode()&0o100 != 0, func() (io.ReadCloser, error) {
 		f, info, err := l.openRegular(name)
 		if err != nil {
@@ -108,7 +113,7 @@ func changedError(name string) error {
 
 func (l *listing) listProgram(name string) error {
 	info, err := l.root.Lstat(name)
-	switch reason := l.exclusion(name, false, l.has); {
+	switch reason := l.rules.Exclusion(name, false, l.has); {
 	case err != nil:
 		return err
 	case reason != "":
@@ -128,7 +133,7 @@ func (l *listing) listFolder() error {
 		if err != nil || name == "." {
 			return err
 		}
-		switch reason := l.exclusion(name, d.IsDir(), l.has); {
+		switch reason := l.rules.Exclusion(name, d.IsDir(), l.has); {
 		case reason != "" && d.IsDir():
 			l.leaveOut(name+"/", reason)
 			return fs.SkipDir
@@ -158,6 +163,9 @@ func (l *listing) listFolder() error {
 		}
 		return nil
 	})
+	if err == nil {
+		err = l.addCreated(folders)
+	}
 	if l.addLinks(links); err == nil && len(l.members) > maxEntries {
 		err = errTooMany
 	}
@@ -249,9 +257,9 @@ func (l *listing) listZip(name string) error {
 
 // zippedExclusion also checks the folders above, since a zip is not walked from the top.
 func (l *listing) zippedExclusion(name string, isDir bool, has func(string) bool) string {
-	reason := l.exclusion(name, isDir, has)
+	reason := l.rules.Exclusion(name, isDir, has)
 	for folder := path.Dir(name); reason == "" && folder != "."; folder = path.Dir(folder) {
-		reason = l.exclusion(folder, true, has)
+		reason = l.rules.Exclusion(folder, true, has)
 	}
 	return reason
 }

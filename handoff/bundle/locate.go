@@ -1,8 +1,10 @@
 package bundle
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -87,12 +89,16 @@ func (s *Source) readDescription(name string) error {
 		return err
 	}
 	s.ManifestPath = filepath.Join(s.root.Name(), file)
-	f, _, err := s.openRegular(file)
-	if err != nil {
-		return fmt.Errorf("reading %s: %w", s.ManifestPath, err)
+	var text io.Reader = bytes.NewReader(s.edit.Content)
+	if !s.edited(file) {
+		f, _, err := s.openRegular(file)
+		if err != nil {
+			return fmt.Errorf("reading %s: %w", s.ManifestPath, err)
+		}
+		defer f.Close()
+		text = f
 	}
-	defer f.Close()
-	if s.Manifest, err = experiment.Read(s.ManifestPath, f); err != nil {
+	if s.Manifest, err = experiment.Read(s.ManifestPath, text); err != nil {
 		return err
 	}
 	if i := slices.IndexFunc(SweepNames, s.has); i >= 0 && name == "" && file != SweepNames[i] {

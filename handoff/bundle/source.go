@@ -67,7 +67,8 @@ func (s *Source) open(path string) error {
 	if whole && s.has(vaultName) {
 		return fmt.Errorf("%s is a glados-agent home; keep the experiment in a folder of its own", folder)
 	}
-	if err := errors.Join(s.readDescription(name), s.loadIgnores()); err != nil {
+	s.rules, err = LoadRules(s.root)
+	if err := errors.Join(s.readDescription(name), err); err != nil {
 		return err
 	}
 	switch {
@@ -140,6 +141,10 @@ func (m member) head() (string, error) {
 		return "", err
 	}
 	defer r.Close()
-	head, err := io.ReadAll(io.LimitReader(r, headSize))
-	return string(head), err
+	head := make([]byte, min(m.Size, headSize))
+	n, err := io.ReadFull(r, head)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = nil // it has shrunk, which packing reports
+	}
+	return string(head[:n]), err
 }

@@ -19,10 +19,14 @@ const (
 	Logs    Kind = "logs"
 	Archive Kind = "archive"
 	Curves  Kind = "curves"
+	Listing Kind = "listing" // of a folder
+	File    Kind = "file"
+	Status  Kind = "status" // of a service
+	Output  Kind = "output" // of a job
 )
 
 // IsTable reports whether an artifact of this kind is meant to be CSV.
-func (k Kind) IsTable() bool { return k == Results || k == Curves }
+func (k Kind) IsTable() bool { return k == Results || k == Curves || k == Listing }
 
 // Source is an artifact. Data is only ever read with ReadAt, so it can be shared.
 type Source struct {

@@ -93,6 +93,15 @@ func (a *access) load(o Options) error {
 	for _, source := range staged {
 		add(source, "the staged source", false)
 	}
+	for _, folder := range p.Folders {
+		add(folder, "the resource", false)
+	}
+	for _, socket := range p.Sockets {
+		// A daemon makes its socket anew as it restarts, so a mount could not hide one for good.
+		if path := tree.Trace(socket).Real; tree.WithinAny(path, a.writable()) {
+			return fmt.Errorf("%s controls your units or containers, so neither it nor a folder that holds it can be opened to the agent", path)
+		}
+	}
 	for _, folder := range p.Data {
 		add(folder, "the data folder", false)
 	}

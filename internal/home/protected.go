@@ -16,6 +16,10 @@ type Protected struct {
 	Data Paths `json:"data,omitempty"`
 	// Secrets is the passphrase file, if there is one.
 	Secrets Paths `json:"secrets,omitempty"`
+	// Folders are the policy's resources. They are kept from an agent as a staged source is.
+	Folders Paths `json:"folders,omitempty"`
+	// Sockets control the policy's units and containers. No agent ever gets one.
+	Sockets Paths `json:"sockets,omitempty"`
 }
 
 type staged struct {
@@ -75,7 +79,8 @@ func (d Dir) protect(added Protected, edit func(*Protected)) error {
 	}
 	p := old
 	edit(&p)
-	if !slices.Equal(p.Code, old.Code) || !slices.Equal(p.Data, old.Data) || !slices.Equal(p.Secrets, old.Secrets) {
+	if !slices.Equal(p.Code, old.Code) || !slices.Equal(p.Data, old.Data) || !slices.Equal(p.Secrets, old.Secrets) ||
+		!slices.Equal(p.Folders, old.Folders) || !slices.Equal(p.Sockets, old.Sockets) {
 		if err := writeList(d.protectedList(), p); err != nil {
 			return err
 		}

@@ -77,6 +77,11 @@ func (d Dir) CheckSandboxes(p Protected) error {
 				return fmt.Errorf("a confined agent can change %s, which trials or the console would use; %s", path, remedy)
 			}
 		}
+		for _, path := range p.Sockets {
+			if s.permission(tree.Trace(path).Real) != hidden {
+				return fmt.Errorf("a confined agent can reach %s; %s", path, remedy)
+			}
+		}
 		for _, path := range slices.Concat(p.Data, p.Secrets) {
 			// Data may be read-only because --allow opened it. A secret is never opened.
 			if got := s.permission(tree.Trace(path).Real); got == readable || got == readOnly && slices.Contains(p.Secrets, path) {
