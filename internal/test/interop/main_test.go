@@ -21,5 +21,6 @@ func TestMain(m *testing.M) {
 		"@modelcontextprotocol/inspector@2.19.0",
 		"@modelcontextprotocol/sdk@1.32.3",
 		"@modelcontextprotocol/client@2.6.0",
+		"oidc-provider@9.16.1",
 	))
 }

@@ -1,20 +1,28 @@
 // Runs the whole job with the TypeScript SDK, and prints what it was given.
-// Its argument is JSON: {major, command, args} for stdio, or {major, url, bearer}.
+// Its argument is JSON: {major, command, args} for stdio, {major, url, bearer}, or {major, url, user} to sign in with OAuth.
 import assert from "node:assert/strict";
+import { setTimeout } from "node:timers/promises";
+import { newProvider } from "./signin.mjs";
 
-const { major, command, args, url, bearer } = JSON.parse(process.argv[2]);
+const { major, command, args, url, bearer, user } = JSON.parse(process.argv[2]);
 const modules = {
   1: ["sdk/client/index.js", "sdk/client/stdio.js", "sdk/client/streamableHttp.js"],
   2: ["client", "client/stdio"],
 }[major];
 const sdk = Object.assign({}, ...(await Promise.all(modules.map((m) => import(`@modelcontextprotocol/${m}`)))));
 
-const client = new sdk.Client({ name: "job", version: "1" }, major === 2 ? { versionNegotiation: { mode: "auto" } } : {});
-await client.connect(
-  url
-    ? new sdk.StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { Authorization: `Bearer ${bearer}` } } })
-    : new sdk.StdioClientTransport({ command, args }),
-);
+const newClient = () => new sdk.Client({ name: "job", version: "1" }, major === 2 ? { versionNegotiation: { mode: "auto" } } : {});
+const options = user ? { authProvider: newProvider(user, "job") } : { requestInit: { headers: { Authorization: `Bearer ${bearer}` } } };
+const newTransport = () => (url ? new sdk.StreamableHTTPClientTransport(new URL(url), options) : new sdk.StdioClientTransport({ command, args }));
+if (user) {
+  // From the 401 alone, the SDK finds the issuer, registers and sends the user there.
+  const transport = newTransport();
+  await assert.rejects(newClient().connect(transport), /Unauthorized/);
+  const { callback } = options.authProvider;
+  await transport.finishAuth(major === 2 ? callback : callback.get("code"));
+}
+const client = newClient();
+await client.connect(newTransport());
 if (major === 2) assert.equal(client.getNegotiatedProtocolVersion(), "2026-07-28");
 
 async function call(name, input = {}) {
@@ -26,6 +34,11 @@ async function call(name, input = {}) {
 
 const { tools } = await client.listTools();
 assert.ok(tools.some((tool) => tool.name === "read_artifact"));
+
+// A web client is refused until the operator admits it.
+for (let result; user && (result = await client.callTool({ name: "get_access", arguments: {} })).isError; await setTimeout(100)) {
+  assert.match(result.content[0].text, /^pairing_required: /);
+}
 
 const refused = await client.callTool({ name: "upload_bundle", arguments: {} });
 assert.ok(refused.isError);
