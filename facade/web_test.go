@@ -182,6 +182,12 @@ func TestAWebAgentsNameIsItsOwn(t *testing.T) {
 	if _, err := s.Gate.Agents.IssueBearer(name); err == nil {
 		t.Error("the name was given a bearer")
 	}
+	pairing, err := s.Gate.Queue.Pair(name)
+	s.Must(err)
+	defer pairing.Close()
+	if len(pairing.Warnings) != 1 || pairing.Warnings[0].Short != "replaces a web client" {
+		t.Errorf("pairing the name warns of %v", pairing.Warnings)
+	}
 }
 
 func TestFewWebIdentitiesWait(t *testing.T) {
