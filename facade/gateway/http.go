@@ -96,6 +96,7 @@ func (h *HTTP) Close() error {
 }
 
 func (h *HTTP) track(ctx context.Context, conn net.Conn) context.Context {
+	time.Sleep(h.limiter.graceLeft(time.Now())) // holds up the accept loop, so later connections wait in the kernel
 	s := h.limiter.add(conn)
 	if s == nil {
 		h.caller.Refuse("", reasonFull) // conn is closed, so it brings no request

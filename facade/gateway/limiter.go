@@ -3,6 +3,7 @@ package gateway
 import (
 	"io"
 	"sync"
+	"time"
 
 	"glados-agent/facade/tools"
 )
@@ -12,6 +13,8 @@ const (
 	maxConnections = 256
 	maxAgentCalls  = 32  // in flight for one agent, over all its connections
 	maxCalls       = 512 // in flight for all; past it, only an agent with none may call
+	// introductionGrace is how long a new connection has to say whose it is, before a flood may push it out.
+	introductionGrace = 250 * time.Millisecond
 )
 
 // connLimiter shares a listener's connections and calls, so that no agent can shut another out.
@@ -40,6 +43,7 @@ type trackedConn struct {
 	client client // zero until the peer is known
 	calls  int
 	used   uint64
+	opened time.Time
 }
 
 func newConnLimiter() *connLimiter {
@@ -51,21 +55,35 @@ func newConnLimiter() *connLimiter {
 func (l *connLimiter) add(conn io.Closer) *trackedConn {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.conns) >= maxConnections {
-		l.evict()
+	if victim := l.victim(); victim != nil {
+		_ = victim.conn.Close()
+		delete(l.conns, victim)
 	}
 	if l.closed || len(l.conns) >= maxConnections {
 		_ = conn.Close()
 		return nil
 	}
-	c := &trackedConn{conn: conn}
+	c := &trackedConn{conn: conn, opened: time.Now()}
 	l.conns[c] = true
 	l.touch(c)
 	return c
 }
 
-// evict closes the longest idle connection of the client that has the most.
-func (l *connLimiter) evict() {
+// graceLeft is how long to wait before add, so that it closes no connection that has had no time to be read.
+func (l *connLimiter) graceLeft(now time.Time) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if victim := l.victim(); victim != nil && victim.client == (client{}) {
+		return max(victim.opened.Add(introductionGrace).Sub(now), 0)
+	}
+	return 0
+}
+
+// victim is nil below the limit. At it, it is the longest idle connection of the client that has the most.
+func (l *connLimiter) victim() *trackedConn {
+	if len(l.conns) < maxConnections {
+		return nil
+	}
 	held := map[client]int{}
 	for c := range l.conns {
 		held[c.client]++
@@ -79,10 +97,7 @@ func (l *connLimiter) evict() {
 			worst = c
 		}
 	}
-	if worst != nil {
-		_ = worst.conn.Close()
-		delete(l.conns, worst)
-	}
+	return worst
 }
 
 func (l *connLimiter) touch(c *trackedConn) {

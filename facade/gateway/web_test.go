@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -48,5 +49,19 @@ func TestASlowIssuerDoesNotUseUpTheTimeForTheBody(t *testing.T) {
 	url := serveHTTP(t, webBroker{newBroker(), peerTimeout})
 	if status, body := do(t, newPost(url, toolCall("1", "{}")+strings.Repeat(" ", 32<<10))); status != http.StatusOK {
 		t.Errorf("got %d: %s", status, body)
+	}
+}
+
+func TestAFloodWaitsForANewConnectionToBeRead(t *testing.T) {
+	l := newConnLimiter()
+	first := l.add(io.NopCloser(nil))
+	for range maxConnections - 1 {
+		if l.graceLeft(first.opened) != 0 {
+			t.Fatal("a connection waits below the limit")
+		}
+		l.add(io.NopCloser(nil))
+	}
+	if l.graceLeft(first.opened) != introductionGrace || l.graceLeft(first.opened.Add(introductionGrace)) != 0 {
+		t.Error("the oldest connection does not get its grace, and no more")
 	}
 }
