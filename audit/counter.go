@@ -21,6 +21,7 @@ const (
 type Counter struct {
 	log     *Log
 	singles *rate.Limiter
+	shared  *rate.Limiter // of records that come with an event id
 
 	mu     sync.Mutex
 	seen   map[event]bool
@@ -30,7 +31,8 @@ type Counter struct {
 
 // NewCounter makes a Counter that writes to log. Flush it before closing that.
 func NewCounter(log *Log) *Counter {
-	return &Counter{log: log, singles: rate.NewLimiter(rate.Every(singlePeriod), singleBurst), seen: map[event]bool{}, counts: map[Record]int{}}
+	limiter := func() *rate.Limiter { return rate.NewLimiter(rate.Every(singlePeriod), singleBurst) }
+	return &Counter{log: log, singles: limiter(), shared: limiter(), seen: map[event]bool{}, counts: map[Record]int{}}
 }
 
 type event struct {
@@ -39,15 +41,18 @@ type event struct {
 }
 
 // Note records or counts r. The first with a given unique, if that is not empty, is recorded even in a flood.
+// One with an event id, which another machine's log has too, is counted only in a flood.
 func (c *Counter) Note(r Record, unique string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.timer == nil {
 		c.timer = time.AfterFunc(countPeriod, c.Flush)
 	}
-	if e := (event{r, unique}); !c.seen[e] && (unique != "" || c.singles.Allow()) {
+	whole := r
+	r.EventID = ""
+	if e := (event{r, unique}); whole.EventID != "" && c.shared.Allow() || !c.seen[e] && (unique != "" || c.singles.Allow()) {
 		c.seen[e] = true
-		c.log.Note(r)
+		c.log.Note(whole)
 		return
 	}
 	if c.counts[r] == 0 && len(c.counts) >= maxCounts {

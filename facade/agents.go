@@ -114,12 +114,13 @@ func (s *Agents) IssueBearer(name string) (keys.Secret, error) {
 }
 
 // Revoke refuses the name from its next call on, and takes back its key, bearer, grant, approvals and releases.
+// For a machine, it does so to all of its agents.
 func (s *Agents) Revoke(name string) error {
-	if err := keys.CheckAgentName(name); err != nil {
+	if err := keys.CheckCallerName(name); err != nil {
 		return err
 	}
 	return s.change(Action{Name: "revoke_agent", Agent: name, Restricts: true}, func() error {
-		return s.revoke(func(other string) bool { return other == name }, s.db.Commit, s.table.Put(name, agent{Name: name, Revoked: true}))
+		return s.revoke(covering(name), s.db.Commit, s.table.Put(name, agent{Name: name, Revoked: true}))
 	})
 }
 
@@ -145,14 +146,20 @@ func (s *Agents) Readmit(name string) error {
 		if !s.named(name).Revoked {
 			return errors.New("that agent is not revoked")
 		}
+		if machine := keys.MachineOf(name); machine != "" && machine != name && s.named(machine).Revoked {
+			return fmt.Errorf("its machine, %s, is revoked; pair that again first", machine)
+		}
 		return s.db.Commit(s.table.Delete(name))
 	})
 }
 
 // Grant gives the Full grant, in place of any earlier one. It takes about a second, to check the passphrase.
 func (s *Agents) Grant(name string, capabilities []policy.Capability, lasts time.Duration, passphrase keys.Secret) error {
-	if err := keys.CheckAgentName(name); err != nil {
+	if err := keys.CheckCallerName(name); err != nil {
 		return err
+	}
+	if keys.IsMachine(name) {
+		return errors.New("a grant is for one agent, not for a machine")
 	}
 	unknown := slices.ContainsFunc(capabilities, func(c policy.Capability) bool { return !slices.Contains(policy.Capabilities, c) })
 	if len(capabilities) == 0 || unknown || lasts <= 0 || lasts > policy.MaxGrant {

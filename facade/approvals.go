@@ -117,6 +117,9 @@ func (s *approvals) authorize(c *Call, t Terms, granted []policy.Capability) (ch
 	case denied:
 		return nil, errDenied
 	case pending:
+		if c.forwarded != nil {
+			return nil, errNeedsApprovalHere
+		}
 		return nil, errNeedsApproval
 	}
 	a.State = used

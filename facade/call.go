@@ -95,6 +95,9 @@ type Call struct {
 	handler *Handler
 	args    tools.Args
 	record  audit.Record
+	// event is the id that two machines' logs share. It is set on both, and forwarded on the first.
+	event     string
+	forwarded *Forwarded
 	// recordKey, if set, has the first call with that key recorded on its own even in a flood.
 	recordKey string
 	cleanup   []func()

@@ -80,7 +80,7 @@ func (c *core) auditedAs(r audit.Record, restricts bool, do func() error) error 
 	}
 	defer c.work.Done()
 	defer c.changes.Send()
-	if err := c.log.intent(&r); err != nil && !restricts {
+	if err := c.log.intent(&r, ""); err != nil && !restricts {
 		return errors.Join(errors.New("degraded_mode: nothing was changed"), err)
 	}
 	err := panics.Catch(do)

@@ -19,6 +19,7 @@ type Dispatcher struct {
 	approvals  *approvals
 	tokens     *tokenChecker
 	admissions *admissions
+	queue      *Queue
 	handlers   map[string]*Handler
 }
 
@@ -29,7 +30,7 @@ func (d *Dispatcher) Call(ctx context.Context, who tools.Identity, tool string, 
 		return nil, errClosing
 	}
 	defer d.work.Done()
-	c := &Call{who: who, handler: d.handlers[tool]}
+	c := &Call{who: who, handler: d.handlers[tool], event: who.Event}
 	if err := panics.Catch(func() error { return d.validate(c, arguments) }); err != nil {
 		return d.finish(c, nil, err)
 	}
@@ -65,7 +66,7 @@ func (d *Dispatcher) validate(c *Call, arguments []byte) error {
 	if c.args, failure = c.handler.Parse(arguments); failure != nil {
 		return failure
 	}
-	return nil
+	return c.route()
 }
 
 // runDetached runs a mutation apart from its caller: one that was begun is finished
@@ -105,7 +106,11 @@ func (d *Dispatcher) run(ctx context.Context, c *Call) ([]byte, *tools.Failure) 
 }
 
 func (d *Dispatcher) execute(ctx context.Context, c *Call) ([]byte, error) {
-	p, err := c.handler.plan(ctx, c)
+	plan := c.handler.plan
+	if c.forwarded != nil {
+		plan = d.planForward
+	}
+	p, err := plan(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +129,8 @@ func (d *Dispatcher) execute(ctx context.Context, c *Call) ([]byte, error) {
 	if !c.handler.ReadOnly {
 		c.record.Agent = c.Agent
 		c.record = c.IDs.into(c.record)
-		if err := d.log.intent(&c.record); err != nil {
+		c.record.Detail = c.detail(c.record.Detail)
+		if err := d.log.intent(&c.record, c.event); err != nil {
 			return nil, err
 		}
 	}
@@ -174,11 +180,14 @@ func (d *Dispatcher) finish(c *Call, reply []byte, err error) ([]byte, *tools.Fa
 	r.Agent, r.Result = c.Agent, audit.Success
 	if err != nil {
 		failure, reply = failureOf(err), nil
-		r.Result, r.Error, r.Detail = audit.Failure, string(failure.Code), Cause(err)
+		r.Result, r.Error, r.Detail = audit.Failure, string(failure.Code), c.detail(Cause(err))
+	} else if c.forwarded != nil {
+		r.Detail = c.detail("")
 	}
 	if hasIntent := r.EventID != ""; hasIntent {
 		d.log.outcome(r)
 	} else {
+		r.EventID = c.event
 		d.log.repeats.Note(r, c.recordKey)
 	}
 	return reply, failure

@@ -121,7 +121,7 @@ func (g *Gate) openParts() error {
 	holder := &holder{core: g.core, store: store, agents: g.Agents, rules: g.Rules}
 	g.Artifacts = &Artifacts{core: g.core, store: store, holder: holder, agents: g.Agents, approvals: approvals}
 	g.Queue = &Queue{core: g.core, agents: g.Agents, approvals: approvals, artifacts: g.Artifacts, proposals: &proposals{core: g.core, agents: g.Agents}, repair: g.repair}
-	g.Calls = &Dispatcher{core: g.core, agents: g.Agents, rules: g.Rules, approvals: approvals}
+	g.Calls = &Dispatcher{core: g.core, agents: g.Agents, rules: g.Rules, approvals: approvals, queue: g.Queue}
 	g.Queue.web = &admissions{core: g.core, agents: g.Agents}
 	g.Calls.tokens, g.Calls.admissions = &tokenChecker{core: g.core}, g.Queue.web
 	err = errors.Join(g.Rules.table.Open(g.db, "policies"), g.Agents.table.Open(g.db, "agents"), g.Secrets.table.Open(g.db, "secrets"),

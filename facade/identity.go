@@ -50,7 +50,7 @@ var (
 // identify checks a transport's findings against the state as it is now, so
 // that a revocation reaches open connections. Even on failure it gives a name fit for the log.
 func (s *Agents) identify(who tools.Identity) (agent, error) {
-	a, known := s.named(who.Name), keys.CheckAgentName(who.Name) == nil
+	a, known := s.named(who.Name), keys.CheckCallerName(who.Name) == nil
 	if !who.Web.IsZero() {
 		if a, known = s.byWeb(who.Web); !known {
 			return agent{Name: unknownName}, errNotAdmitted
@@ -65,6 +65,8 @@ func (s *Agents) identify(who tools.Identity) (agent, error) {
 		return a, errRevoked
 	case a.paired() && (!bytes.Equal(a.Key, who.Key) || a.Web != who.Web):
 		return a, errNotYours
+	case !a.paired() && keys.MachineOf(a.Name) != "":
+		return a, errUnpairedMachine
 	case !a.paired() && s.rules.Policy().Pairing == policy.PairingAlways:
 		return a, errUnpaired
 	}
@@ -105,7 +107,7 @@ func (s *Agents) checkUnchanged(shown agent) error {
 func (s *Agents) named(name string) agent {
 	a, _ := s.table.Get(name)
 	a.Name = name
-	return a
+	return s.asMachines(a)
 }
 
 func (s *Agents) byBearer(digest [sha256.Size]byte) (agent, bool) {

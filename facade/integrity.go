@@ -98,7 +98,7 @@ A repair keeps your bundles, experiments and artifacts, and takes
 back whatever the change could have gained:
 
   - every release, pairing, bearer and approval is revoked
-  - you are logged out, and stored secrets are removed
+  - you are logged out, and stored secrets and nodes are removed
   - the policy becomes controlled, with pairing: always, and no
     limit above its default
 

@@ -30,13 +30,17 @@ func (q *Queue) Pair(name string) (*Confirmation, error) {
 
 // proposedPairing is the entry for what the pair command left in the inbox, if that is well formed.
 func (s *Agents) proposedPairing(p *inbox.Pair) (Entry, bool) {
-	if keys.CheckAgentName(p.Name) != nil || len(p.Key) != ed25519.PublicKeySize {
+	machine := keys.IsMachine(p.Name)
+	if !machine && keys.CheckAgentName(p.Name) != nil || len(p.Key) != ed25519.PublicKeySize {
 		return Entry{}, false
 	}
 	return Entry{
 		Item: Item{Kind: PairingItem, Agent: p.Name, Title: "pair with " + keys.Fingerprint(p.Key)},
 		Prepare: func() (*Request, error) {
 			r := s.pairing(p.Name, p.Key, "The code is in the terminal where you ran glados-agent pair. If you did not run it, deny this.")
+			if machine {
+				r = s.machinePairing(p.Name, p.Key)
+			}
 			r.code = keys.PairingCode(p.Name, p.Key)
 			return r, nil
 		},

@@ -1,6 +1,8 @@
 package facade
 
 import (
+	"cmp"
+
 	"glados-agent/audit"
 	"glados-agent/facade/tools"
 	"glados-agent/keys"
@@ -14,10 +16,10 @@ type recorder struct {
 }
 
 // intent returns once the record is durable as pending (S-8). Only then
-// does it give r the event id that the outcome will share.
-func (l *recorder) intent(r *audit.Record) error {
+// does it give r the event id that the outcome will share: id, or a new one if that is empty.
+func (l *recorder) intent(r *audit.Record, id string) error {
 	intent := *r
-	intent.EventID, intent.Result = audit.NewEventID(), audit.Pending
+	intent.EventID, intent.Result = cmp.Or(id, audit.NewEventID()), audit.Pending
 	if err := l.Commit(intent); err != nil {
 		return err
 	}
@@ -37,7 +39,7 @@ func (l *recorder) refuse(name, reason string) {
 }
 
 func recordedName(claimed string) string {
-	if keys.CheckAgentName(claimed) != nil {
+	if keys.CheckCallerName(claimed) != nil {
 		return unknownName
 	}
 	return claimed

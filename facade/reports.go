@@ -12,7 +12,7 @@ import (
 var (
 	getAccess = tools.Tool{
 		Name: tools.GetAccess, Title: "Show access",
-		Description: "Show whether the operator is logged in to a server, the policy preset, the budgets left and what the server supports.",
+		Description: "Show whether the operator is logged in to a server, the policy preset, the budgets left, what the server supports, and the nodes: other machines, which any tool reaches with node.",
 	}
 	listActivity = tools.Tool{
 		Name: tools.ListActivity, Title: "List my activity",
@@ -33,7 +33,7 @@ func (r *reports) access(ctx context.Context, c *Call, _ *tools.NoArgs) (tools.A
 	p := r.rules.Policy()
 	access := tools.Access{
 		Agent: c.Agent, Paired: r.agents.named(c.Agent).paired(), Degraded: r.log.Health() != nil || r.integrity.damaged(),
-		Preset: string(p.Preset), Pairing: string(p.Pairing),
+		Preset: string(p.Preset), Pairing: string(p.Pairing), Nodes: r.nodesFor(c.Agent),
 		Budgets: tools.Budgets{CallsPerSecond: p.Limits.CallsPerSecond, HeldArtifacts: p.Limits.HeldArtifacts, Unreviewed: r.approvals.unreviewedLeft()},
 	}
 	for range r.artifacts.Held() {

@@ -42,11 +42,12 @@ type Broker struct {
 	}
 	Experiments Experiments
 	Logins      Logins
+	Nodes       Nodes // may be nil
 }
 
 // NewBroker gives the console a real gate and its modules.
 func NewBroker(g *facade.Gate, s *sweeps.Module) Broker {
-	return Broker{g, g.Queue, g.Artifacts, g.Agents, g.Rules, s.Bundles, s.Experiments, s.Logins}
+	return Broker{g, g.Queue, g.Artifacts, g.Agents, g.Rules, s.Bundles, s.Experiments, s.Logins, nil}
 }
 
 // Artifacts is what the console needs of facade.Artifacts.

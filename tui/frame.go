@@ -43,7 +43,7 @@ func (c *console) draw() string {
 
 func (c *console) tabLine() string {
 	names := []string{"Queue", "Experiments", "Bundles", "Agents", "Log"}
-	if n := len(c.queue.items); n > 0 {
+	if n := c.queue.waiting(); n > 0 {
 		names[0] += fmt.Sprintf(" (%d)", n)
 	}
 	if c.w < 48 {

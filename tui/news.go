@@ -12,16 +12,23 @@ type news struct {
 	started   bool
 	queued    map[string]bool
 	running   map[string]bool
-	finished  int    // runs that ended since the operator last pressed a key
-	meanwhile string // what happened while there was no console, until the first key
+	waiting   map[string]int // on each node
+	finished  int            // runs that ended since the operator last pressed a key
+	meanwhile string         // what happened while there was no console, until the first key
 }
 
 // announceNews rings the bell for a new item or a finished run.
 func (c *console) announceNews() tea.Cmd {
 	n, ring := &c.news, false
+	if !n.started {
+		n.waiting = map[string]int{}
+	}
 	queued, running := map[string]bool{}, map[string]bool{}
 	for _, item := range c.queue.items {
 		queued[item.ID], ring = true, ring || !n.queued[item.ID]
+	}
+	for _, node := range c.queue.nodes {
+		n.waiting[node.Name], ring = waitingOn(node), ring || waitingOn(node) > n.waiting[node.Name]
 	}
 	for _, e := range c.queue.running {
 		running[e.ID] = true
@@ -41,7 +48,7 @@ func (c *console) announceNews() tea.Cmd {
 // title is the terminal's title. It holds no outside text.
 func (c *console) title() string {
 	var parts []string
-	if n := len(c.queue.items); n > 0 {
+	if n := c.queue.waiting(); n > 0 {
 		parts = append(parts, fmt.Sprintf("%d waiting", n))
 	}
 	if n := c.news.finished; n > 0 {

@@ -12,6 +12,7 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade"
+	"glados-agent/facade/nodes"
 	"glados-agent/facade/sweeps"
 	"glados-agent/tui/ui"
 )
@@ -20,7 +21,8 @@ import (
 type queueTab struct {
 	baseScreen
 	c       *console
-	items   []facade.Item
+	items   []facade.Item // the nodes' rows come last
+	nodes   []nodes.Status
 	running []sweeps.Experiment
 	cursor  cursor
 	marked  []string // ids, for denying in bulk
@@ -29,7 +31,12 @@ type queueTab struct {
 }
 
 func (q *queueTab) reload() {
-	follow(&q.cursor, &q.items, q.c.broker.Queue.Items(), func(item facade.Item) string { return item.ID })
+	items, onlyNodes := q.c.broker.Queue.Items(), len(q.items) == len(q.nodes)
+	q.nodes = q.c.nodes()
+	follow(&q.cursor, &q.items, append(items, nodeItems(q.nodes)...), func(item facade.Item) string { return item.ID })
+	if onlyNodes && len(items) > 0 {
+		q.cursor.Select(0, len(q.items))
+	}
 	q.marked = slices.DeleteFunc(q.marked, func(id string) bool {
 		_, waits := findItem(q.items, id)
 		return !waits
@@ -49,6 +56,9 @@ func (q *queueTab) keys() ui.Keys {
 		return nil
 	}
 	c, item := q.c, q.items[q.cursor.Index]
+	if node, ok := q.node(item); ok {
+		return append(c.nodeKeys(node), q.cursor.Keys(len(q.items))...)
+	}
 	keys := ui.Keys{ui.Bind("enter", "open", func() tea.Cmd { return q.open(item) })}
 	reviewable := item.Kind == facade.ArtifactItem && item.Choices == nil
 	switch {
@@ -83,7 +93,7 @@ func (q *queueTab) toggle(id string) {
 func (q *queueTab) markAgent(agent string) {
 	before := len(q.marked)
 	for _, item := range q.items {
-		if item.Agent == agent && !slices.Contains(q.marked, item.ID) {
+		if item.Agent == agent && item.Kind != nodeItem && !slices.Contains(q.marked, item.ID) {
 			q.marked = append(q.marked, item.ID)
 		}
 	}
@@ -223,14 +233,16 @@ func (q *queueTab) row(item facade.Item, w int) string {
 		left = ui.Fit(c.mark(failure, "deny"), 9) + " "
 	}
 	if item.Agent != "" {
-		left += c.theme.Accent.Render(ui.Safe(item.Agent, 12)) + "  "
+		left += c.theme.Accent.Render(ui.Safe(item.Agent, agentRoom(item.Agent))) + "  "
 	}
 	var flags []string
 	for _, warning := range item.Warnings {
 		flags = append(flags, warning.Short)
 	}
 	var right string
-	switch {
+	switch node, isNode := q.node(item); {
+	case isNode:
+		right = c.nodeState(node)
 	case item.Problem != "":
 		right = c.mark(failure, ui.Safe(item.Problem, w/2))
 	case flags != nil:

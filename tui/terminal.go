@@ -28,6 +28,8 @@ type Remote interface {
 	Resized() <-chan struct{}
 	// Suspend returns the terminal to its shell, until that brings the console back.
 	Suspend() error
+	// Exec lends the terminal to a program, until that ends.
+	Exec(argv []string) error
 	// Continued receives when something else may have used the terminal.
 	Continued() <-chan struct{}
 }

@@ -64,6 +64,7 @@ type remoteTerminal struct{ session *relay.Session }
 
 func (t remoteTerminal) Read(p []byte) (int, error)  { return t.session.Stdin.Read(p) }
 func (t remoteTerminal) Write(p []byte) (int, error) { return t.session.Stdout.Write(p) }
+func (t remoteTerminal) Exec(argv []string) error    { return t.session.Exec(argv) }
 func (t remoteTerminal) Suspend() error              { return t.session.Suspend() }
 func (t remoteTerminal) Resized() <-chan struct{}    { return t.session.Resized }
 func (t remoteTerminal) Continued() <-chan struct{}  { return t.session.Continued }

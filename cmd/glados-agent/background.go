@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"glados-agent/facade/gateway"
 	"glados-agent/internal/home"
 	"glados-agent/keys"
 )
@@ -35,8 +36,8 @@ type handover struct {
 // startBroker starts a broker in the background, and has it run this command line. It is an ifNone for relay.
 func (a *app) startBroker(lock *home.Lock, local bool) error {
 	binary, binaryErr := os.Executable()
-	talk, theirTalk, talkErr := socketPair()
-	ours, theirs, err := socketPair()
+	talk, theirTalk, talkErr := gateway.SocketPair()
+	ours, theirs, err := gateway.SocketPair()
 	if err := errors.Join(binaryErr, talkErr, err); err != nil {
 		return errors.Join(err, lock.Close())
 	}
@@ -67,7 +68,7 @@ func (a *app) startBroker(lock *home.Lock, local bool) error {
 	if err := awaitStep(); err != nil {
 		return err
 	}
-	conn, err := asConn(ours)
+	conn, err := gateway.AsConn(ours)
 	if err != nil {
 		return err
 	}
@@ -108,7 +109,7 @@ func (a *app) takeOver(from io.Reader, protected func() error) (*service, net.Co
 	if err := errors.Join(protected(), gob.NewDecoder(from).Decode(&h)); err != nil {
 		return nil, nil, err
 	}
-	first, err := asConn(os.NewFile(connectionFD, "connection"))
+	first, err := gateway.AsConn(os.NewFile(connectionFD, "connection"))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -122,22 +123,4 @@ func (a *app) takeOver(from io.Reader, protected func() error) (*service, net.Co
 		return nil, nil, errors.Join(err, b.close())
 	}
 	return s, first, nil
-}
-
-func socketPair() (one, other *os.File, err error) {
-	syscall.ForkLock.RLock() // so that no child inherits them
-	defer syscall.ForkLock.RUnlock()
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err != nil {
-		return nil, nil, fmt.Errorf("making a socket pair: %w", err)
-	}
-	syscall.CloseOnExec(fds[0])
-	syscall.CloseOnExec(fds[1])
-	return os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket"), nil
-}
-
-// asConn closes socket, and returns a connection in its place.
-func asConn(socket *os.File) (net.Conn, error) {
-	defer socket.Close()
-	return net.FileConn(socket)
 }

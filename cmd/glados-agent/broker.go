@@ -7,6 +7,7 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/gateway"
+	"glados-agent/facade/nodes"
 	"glados-agent/facade/sweeps"
 	"glados-agent/internal/home"
 	"glados-agent/keys"
@@ -17,21 +18,26 @@ import (
 type broker struct {
 	gate   *facade.Gate
 	sweeps *sweeps.Module
+	nodes  *nodes.Module
 	lock   *home.Lock // the home's
 }
 
-func (b broker) modules() []facade.Module { return []facade.Module{b.sweeps} }
+func (b broker) modules() []facade.Module { return []facade.Module{b.sweeps, b.nodes} }
 
-func (b broker) forConsole() tui.Broker { return tui.NewBroker(b.gate, b.sweeps) }
+func (b broker) forConsole() tui.Broker {
+	console := tui.NewBroker(b.gate, b.sweeps)
+	console.Nodes = b.nodes
+	return console
+}
 
 // serverInfo is what agents are told of this program, whether or not a broker runs.
 func serverInfo() gateway.Info {
-	return gateway.Info{Version: version, Catalog: facade.Catalog(broker{sweeps: new(sweeps.Module)}.modules()...)}
+	return gateway.Info{Version: version, Catalog: facade.Catalog(broker{sweeps: new(sweeps.Module), nodes: new(nodes.Module)}.modules()...)}
 }
 
 // openBroker takes over the home's lock, even if it fails.
 func openBroker(dir home.Dir, lock *home.Lock, vault *keys.Vault, local bool) (b broker, err error) {
-	b = broker{sweeps: &sweeps.Module{Local: local}, lock: lock}
+	b = broker{sweeps: &sweeps.Module{Local: local}, nodes: new(nodes.Module), lock: lock}
 	if b.gate, err = facade.Open(facade.Options{Home: dir, Vault: vault}, b.modules()...); err != nil {
 		return b, errors.Join(err, lock.Close())
 	}
@@ -54,6 +60,7 @@ func (b broker) work() string {
 	count(runs, "run")
 	count(b.gate.Artifacts.Awaited(), "open request")
 	count(len(b.gate.Queue.Items()), "waiting item")
+	count(b.gate.Agents.Machines()+len(b.nodes.Nodes()), "paired machine")
 	return english.OxfordWordSeries(parts, "and")
 }
 

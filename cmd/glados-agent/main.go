@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"glados-agent/cmd/glados-agent/relay"
+	"glados-agent/facade/nodes"
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/home"
 	"glados-agent/internal/panics"
@@ -52,14 +53,19 @@ func groups() []commandGroup {
 		{"Runs", []func(*app) *cobra.Command{newRunCommand, newResultsCommand, newExportCommand, newCancelCommand}},
 		{"Broker", []func(*app) *cobra.Command{newStatusCommand, newStopCommand, newBrokerCommand}},
 		{"Agents", []func(*app) *cobra.Command{newConfineCommand, newConfinedCommand, newConnectCommand, newPairCommand, newTokenCommand, newMCPCommand}},
-		{"Servers", []func(*app) *cobra.Command{newLoginCommand, newLogoutCommand, newCheckLoginCommand, newServerCommand}},
+		{"Servers", []func(*app) *cobra.Command{newNodeCommand, newLoginCommand, newLogoutCommand, newCheckLoginCommand, newServerCommand}},
 		{"Upkeep", []func(*app) *cobra.Command{newDoctorCommand, newAuditCommand, newPassphraseCommand}},
 	}
 }
 
 func main() {
 	sandbox.Main()
-	err := panics.Catch(func() error { return newRoot().ExecuteContext(untilSignal()) })
+	err := panics.Catch(func() error {
+		if nodes.IsAskpass() {
+			return errors.Join(protectMemory(), nodes.Askpass())
+		}
+		return newRoot().ExecuteContext(untilSignal())
+	})
 	if code, ok := errors.AsType[relay.ExitCode](err); ok {
 		os.Exit(int(code))
 	}
@@ -80,7 +86,7 @@ func untilSignal() context.Context {
 	go func() {
 		defer cancel()
 		for s := range signals {
-			if s != syscall.SIGHUP || !ignoreHangUp.Load() {
+			if ignored := s == syscall.SIGHUP && ignoreHangUp.Load() || s == os.Interrupt && terminalLent.Load() > 0; !ignored {
 				break
 			}
 		}

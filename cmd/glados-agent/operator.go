@@ -72,7 +72,7 @@ func (a *app) relay(unlock func() (*keys.Vault, error), ifNone func(lock *home.L
 }
 
 func (a *app) relayOver(conn net.Conn) error {
-	client := relay.Client{Stdin: os.Stdin, Stdout: a.stdout, Stderr: os.Stderr, Ask: askOnTerminal}
+	client := relay.Client{Stdin: os.Stdin, Stdout: a.stdout, Stderr: os.Stderr, Ask: askOnTerminal, Exec: lendTerminal}
 	err := client.Run(a.ctx, conn, a.vault, relay.Request{Version: version, Args: a.args, Prepared: a.prepared})
 	switch {
 	case errors.Is(err, relay.ErrStranger):
@@ -91,12 +91,12 @@ func (a *app) runHere(lock *home.Lock, local bool) error {
 	if err != nil {
 		return err
 	}
-	ours, theirs, err := socketPair()
+	ours, theirs, err := gateway.SocketPair()
 	if err != nil {
 		return errors.Join(err, b.close())
 	}
-	conn, connErr := asConn(ours)
-	first, firstErr := asConn(theirs)
+	conn, connErr := gateway.AsConn(ours)
+	first, firstErr := gateway.AsConn(theirs)
 	if err := errors.Join(connErr, firstErr); err != nil {
 		return errors.Join(err, b.close())
 	}

@@ -29,6 +29,7 @@ type statusReport struct {
 	Server  string        `json:"server,omitzero"`
 	Runs    []runStatus   `json:"runs"`
 	Waiting []waitingItem `json:"waiting"`
+	Nodes   []nodeStatus  `json:"nodes,omitzero"`
 }
 
 type runStatus struct {
@@ -73,7 +74,7 @@ func newStatusCommand(a *app) *cobra.Command {
 }
 
 func (s *service) status(zone *time.Location) statusReport {
-	r := statusReport{Running: s.lifetime != forOneCommand, Version: version, Server: s.sweeps.Logins.Status().URL}
+	r := statusReport{Running: s.lifetime != forOneCommand, Version: version, Server: s.sweeps.Logins.Status().URL, Nodes: nodeStatuses(s.nodes)}
 	runs := s.sweeps.Experiments.Running()
 	if r.Running {
 		r.PID, r.Since, r.HTTP = os.Getpid(), s.started.Truncate(time.Second).In(zone), s.agents.httpState().url()
@@ -133,6 +134,9 @@ func (r statusReport) print(w io.Writer) error {
 	}
 	if r.Waiting == nil {
 		row("Waiting", "nothing")
+	}
+	for _, node := range r.Nodes {
+		row("Node", "%s  %s", node.Name, node.summary())
 	}
 	return table.Flush()
 }

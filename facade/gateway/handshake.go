@@ -57,7 +57,7 @@ func (w *wire) challenge() (who tools.Identity, refusal *tools.Failure) {
 		return who, errNoHello
 	case hello.number != protocolVersion:
 		return who, errOtherVersion
-	case keys.CheckAgentName(hello.label) != nil:
+	case keys.CheckAgentName(hello.label) != nil && !keys.IsMachine(hello.label):
 		return who, errBadName
 	}
 	who.Name = hello.label
@@ -75,23 +75,39 @@ func (w *wire) challenge() (who tools.Identity, refusal *tools.Failure) {
 
 // introduce is the gateway's half of the handshake. The key may be nil.
 func (w *wire) introduce(name string, key ed25519.PrivateKey) *tools.Failure {
+	challenge, failure := w.awaitChallenge()
+	if failure != nil {
+		return failure
+	}
+	return w.hello(name, proof(key, name, challenge))
+}
+
+func (w *wire) awaitChallenge() ([]byte, *tools.Failure) {
 	if !w.sameUser() {
-		return errOtherUser
+		return nil, errOtherUser
 	}
 	challenge, err := w.exchange(nil)
 	switch {
 	case err != nil:
-		return errNoConsole
+		return nil, errNoConsole
 	case challenge.kind == kindFailure:
-		return failureIn(challenge)
+		return nil, failureIn(challenge)
 	case challenge.kind != kindChallenge || challenge.number != protocolVersion:
-		return errOtherVersion
+		return nil, errOtherVersion
 	}
-	hello := frame{kind: kindHello, number: protocolVersion, label: name}
-	if key != nil {
-		hello.body = slices.Concat(key.Public().(ed25519.PublicKey), keys.SignChallenge(key, name, challenge.body))
+	return challenge.body, nil
+}
+
+// proof is a hello's body. It is empty if there is no key.
+func proof(key ed25519.PrivateKey, name string, challenge []byte) []byte {
+	if key == nil {
+		return nil
 	}
-	switch verdict, err := w.exchange(&hello); {
+	return slices.Concat(key.Public().(ed25519.PublicKey), keys.SignChallenge(key, name, challenge))
+}
+
+func (w *wire) hello(name string, proof []byte) *tools.Failure {
+	switch verdict, err := w.exchange(&frame{kindHello, protocolVersion, name, proof}); {
 	case err != nil:
 		return errNoConsole
 	case verdict.kind != kindWelcome:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"glados-agent/facade/tools"
+	"glados-agent/keys"
 )
 
 // acceptPause follows a failed accept, such as when descriptors run out.
@@ -130,9 +131,14 @@ func (p *peer) takeCalls() error {
 
 // start runs one call beside the others. A failed send closes the connection, which ends takeCalls.
 func (p *peer) start(ctx context.Context, call frame) {
+	who, run := p.who, callAs(p.caller, p.who)
+	if keys.IsMachine(who.Name) {
+		who, run = machineCall(p.caller, who, call.label)
+	}
+	p.limiter.identify(p.tracked, who) // so that each of a machine's agents has a share of its own
 	end := p.limiter.begin(p.tracked)
 	if end == nil {
-		p.caller.Refuse(p.who.Name, reasonBusy)
+		p.caller.Refuse(who.Name, reasonBusy)
 		_ = p.wire.send(failureFrame(call.number, errTooMany))
 		return
 	}
@@ -141,7 +147,7 @@ func (p *peer) start(ctx context.Context, call frame) {
 	p.work.Go(func() {
 		defer end()
 		defer cancel()
-		reply, failure := callAs(p.caller, p.who).recovering(ctx, call.label, call.body)
+		reply, failure := run.recovering(ctx, call.label, call.body)
 		p.cancels.Delete(call.number)
 		answer := frame{kind: kindReply, number: call.number, body: reply}
 		if failure != nil {

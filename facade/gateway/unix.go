@@ -59,3 +59,26 @@ func makePrivate(folder string) error {
 	}
 	return os.Chmod(folder, 0o700)
 }
+
+// SocketPair makes two connected sockets, one of them for a child.
+func SocketPair() (one, other *os.File, err error) {
+	syscall.ForkLock.RLock() // so that no child inherits them
+	defer syscall.ForkLock.RUnlock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, nil, fmt.Errorf("making a socket pair: %w", err)
+	}
+	syscall.CloseOnExec(fds[0])
+	syscall.CloseOnExec(fds[1])
+	return os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket"), nil
+}
+
+// AsConn closes socket, and returns a connection in its place.
+func AsConn(socket *os.File) (*net.UnixConn, error) {
+	defer socket.Close()
+	conn, err := net.FileConn(socket)
+	if unix, ok := conn.(*net.UnixConn); ok || err != nil {
+		return unix, err
+	}
+	return nil, errors.Join(errors.New("not a Unix socket"), conn.Close())
+}

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 	"unicode"
@@ -35,7 +34,7 @@ func (a *PageArgs) Fields() []Field { return []Field{Cursor(&a.Cursor)} }
 // waitForPrevious is in no schema. Gemini CLI adds it to every call; it is dropped.
 var waitForPrevious = Field{Name: "wait_for_previous", Rule: "true or false", Optional: true, Set: func(v jsontext.Value) bool { return Decode(v, new(bool)) }}
 
-// Parse checks a call's raw arguments. A null counts as left out.
+// Parse checks a call's raw arguments. A null counts as left out. If they name a node, they are Routed.
 func (t *Tool) Parse(raw []byte) (Args, *Failure) {
 	if len(raw) > MaxArguments {
 		return nil, Fail(InvalidArgument, "the arguments are larger than 64 KiB; send less")
@@ -44,10 +43,13 @@ func (t *Tool) Parse(raw []byte) (Args, *Failure) {
 	if len(raw) > 0 && !Decode(raw, &given) {
 		return nil, Fail(InvalidArgument, "send the arguments as one JSON object, in UTF-8, with no key repeated")
 	}
-	args := t.newArgs()
-	for _, f := range append(args.Fields(), waitForPrevious) {
+	var node string
+	args, unknown := t.newArgs(), len(given)
+	for _, f := range append(args.Fields(), nodeField(&node), waitForPrevious) {
 		value, present := given[f.Name]
-		delete(given, f.Name)
+		if present {
+			unknown--
+		}
 		switch absent := !present || value.Kind() == 'n'; {
 		case absent && !f.Optional:
 			return nil, Fail(InvalidArgument, f.Name+" is required, and must be "+f.Rule)
@@ -55,8 +57,12 @@ func (t *Tool) Parse(raw []byte) (Args, *Failure) {
 			return nil, Fail(InvalidArgument, f.Name+" must be "+f.Rule)
 		}
 	}
-	if len(given) > 0 {
+	if unknown > 0 {
 		return nil, Fail(InvalidArgument, "remove the unknown argument; this tool takes "+t.argumentNames())
+	}
+	if node != "" {
+		delete(given, nodeArgument)
+		return Routed{args, node, Encode(given)}, nil
 	}
 	return args, nil
 }
@@ -66,7 +72,7 @@ func (t *Tool) argumentNames() string {
 	for _, f := range t.Fields {
 		names = append(names, f.Name)
 	}
-	return cmp.Or(strings.Join(names, ", "), "none")
+	return strings.Join(names, ", ")
 }
 
 // Decode is strict: it matches keys by case, and refuses unknown or repeated ones and invalid UTF-8.

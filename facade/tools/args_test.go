@@ -67,6 +67,9 @@ func canonical(t *testing.T, tool *tools.Tool, raw []byte) string {
 	if failure != nil {
 		t.Errorf("%s %.200s: %v", tool.Name, raw, failure)
 	}
+	if routed, ok := args.(tools.Routed); ok {
+		return canonical(t, tool, routed.Arguments)
+	}
 	return string(tools.Encode(args))
 }
 

@@ -16,6 +16,8 @@ type Identity struct {
 	Bearer [sha256.Size]byte
 	// Web is set, in place of Bearer, for the holder of a good OAuth access token.
 	Web WebIdentity
+	// Event is the id that another machine's audit log has for the call. It is empty for an agent of this one.
+	Event string
 }
 
 // Limits of one call.

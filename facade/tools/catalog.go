@@ -24,7 +24,7 @@ type Tool struct {
 
 // With gives the tool its types of arguments and reply.
 func (t Tool) With(newArgs func() Args, reply reflect.Type) Tool {
-	t.newArgs, t.Reply, t.Fields = newArgs, reply, newArgs().Fields()
+	t.newArgs, t.Reply, t.Fields = newArgs, reply, append(newArgs().Fields(), nodeField(new(string)))
 	t.InputSchema = []byte("{" + ObjectSchema(t.Fields) + "}")
 	return t
 }

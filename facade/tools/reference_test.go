@@ -38,7 +38,7 @@ func TestTheReferenceIsGeneratedFromTheCatalog(t *testing.T) {
 
 func describe(w io.Writer, tool tools.Tool) {
 	fmt.Fprintf(w, "\n### %s\n\n%s\n", tool.Name, tool.Description)
-	for i, f := range tool.Fields {
+	for i, f := range tool.Fields[:len(tool.Fields)-1] { // the frame explains the last, node
 		if i == 0 {
 			fmt.Fprint(w, "\n| Argument | Meaning | Must be |\n|---|---|---|\n")
 		}

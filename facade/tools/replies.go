@@ -30,6 +30,7 @@ type Access struct {
 	Preset   string   `json:"preset" low:"The operator's policy, which binds the caller."`
 	Pairing  string   `json:"pairing" low:"The operator's policy, which binds the caller."`
 	Granted  []string `json:"granted" low:"The capabilities that the operator has granted the caller."`
+	Nodes    []string `json:"nodes" low:"The operator's names for the other machines that node can name; never an address."`
 	Budgets  Budgets  `json:"budgets" low:"Limits less counts of agents' own requests. The space left for artifacts is withheld: it would show their sizes."`
 }
 

@@ -161,7 +161,7 @@ func (g guard) record(c *call, err error) {
 // since a caller can put anything, a token included, in any field.
 func recordOf(c *call, result remote.Result) remote.Record {
 	r := remote.Record{EventID: c.event, UserID: c.user.ID, Action: c.route.action, Result: result}
-	if agent := c.r.Header.Get(glados.HeaderAgent); keys.CheckAgentName(agent) == nil && agent != c.token {
+	if agent := c.r.Header.Get(glados.HeaderAgent); keys.CheckCallerName(agent) == nil && agent != c.token {
 		r.Agent = agent
 	}
 	if glados.IsID(c.experiment) {

@@ -27,6 +27,8 @@ type Client struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Ask            func(context.Context, Question) (string, error)
+	// Exec runs a program on the terminal, which is not raw meanwhile.
+	Exec func(ctx context.Context, argv []string) error
 }
 
 // Run has the broker at the other end of conn run the request, and returns the
@@ -89,13 +91,15 @@ func (c Client) obey(ctx context.Context, l *link, tty *terminal) error {
 		case kindStderr:
 			_, err = c.Stderr.Write(tty.translate(m.Data))
 		case kindRead:
-			go c.read(l)
+			go read(l, tty.input(c.Stdin))
 		case kindAsk:
 			answer(c.Ask(ctx, *m.Question))
 		case kindRaw:
 			answer("", tty.makeRaw())
 		case kindSuspend:
 			answer("", tty.suspend())
+		case kindExec:
+			answer("", tty.lend(func() error { return c.Exec(ctx, m.Argv) }))
 		case kindResult:
 			return m.err()
 		case kindNotTaken:
@@ -107,10 +111,10 @@ func (c Client) obey(ctx context.Context, l *link, tty *terminal) error {
 	}
 }
 
-// read sends the next bytes of Stdin, or none at its end.
-func (c Client) read(l *link) {
+// read sends the next bytes of stdin, or none at its end.
+func read(l *link, stdin io.Reader) {
 	buffer := make([]byte, 4<<10)
-	n, err := io.ReadAtLeast(c.Stdin, buffer, 1)
+	n, err := io.ReadAtLeast(stdin, buffer, 1)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}

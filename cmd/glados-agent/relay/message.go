@@ -77,7 +77,7 @@ const (
 	// From the operator's process.
 	kindRequest kind = iota + 1
 	kindInput        // answers kindRead
-	kindAnswer       // answers kindAsk, kindRaw and kindSuspend
+	kindAnswer       // answers kindAsk, kindRaw, kindSuspend and kindExec
 	kindResized
 	kindContinued
 	kindInterrupt
@@ -91,12 +91,14 @@ const (
 	kindSuspend
 	kindResult
 	kindNotTaken
+	kindExec
 )
 
 type message struct {
 	Kind     kind
 	Request  *Request
 	Question *Question
+	Argv     []string
 	Size     Size
 	Data     []byte
 	Error    string

@@ -50,7 +50,7 @@ func TestACommandHasTheOperatorsStreamsAndExitCode(t *testing.T) {
 	ours, theirs := pair(t)
 	var stdout, stderr bytes.Buffer
 	ask := func(_ context.Context, q Question) (string, error) { return "answer to " + q.Title, nil }
-	ended := start(t.Context(), Client{strings.NewReader(text), &stdout, &stderr, ask}, ours, vault)
+	ended := start(t.Context(), Client{strings.NewReader(text), &stdout, &stderr, ask, nil}, ours, vault)
 	s, err := Accept(t.Context(), theirs, vault)
 	must(t, err)
 	_, err = io.Copy(s.Stdout, s.Stdin)

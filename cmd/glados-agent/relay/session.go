@@ -123,6 +123,12 @@ func (s *Session) Suspend() error {
 	return err
 }
 
+// Exec lends the terminal to a program in the operator's process, and returns once that has ended.
+func (s *Session) Exec(argv []string) error {
+	_, err := s.call(message{Kind: kindExec, Argv: argv})
+	return err
+}
+
 // Finish ends the operator's process with the command's error. After ErrNotTaken, it may try again.
 func (s *Session) Finish(err error) {
 	result := message{Kind: kindResult}.withError(err)

@@ -40,7 +40,7 @@ func defaultValues(name string) values {
 	return values{
 		"bundle_id": `"none"`, "experiment_id": strconv.Quote(strings.Repeat("0", 24)), "artifact_id": `"none"`,
 		"name": strconv.Quote(name), "request_id": strconv.Quote(name), "tags": `["proof"]`, "parameters": `[{"name":"x","max":"2"}]`,
-		"kind": `"results"`, "reason": `"to see"`, "cursor": "", "wait_seconds": "",
+		"kind": `"results"`, "reason": `"to see"`, "cursor": "", "node": "", "wait_seconds": "",
 		"method": `"grid"`, "trials": "", "metric": "", "goal": "", "repeat_over": "", "build_on": "", "seed": "1",
 	}
 }

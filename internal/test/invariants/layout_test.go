@@ -82,6 +82,7 @@ var directions = []struct {
 	{"facade/policy", nil},
 	{"facade/work", nil},
 	{"facade/oauth", []string{"facade/policy", "facade/tools", "keys"}},
+	{"facade/nodes", []string{"facade", "keys", "internal/state"}},
 	{"facade/sweeps", []string{"facade", "handoff", "audit", "keys", "internal/engine", "internal/glados", "internal/home", "internal/experiment", "internal/state"}},
 	{"facade", []string{"facade/oauth", "facade/tools", "facade/policy", "facade/work", "handoff", "audit", "keys", "internal/home", "internal/state"}},
 	{"tui/ui", nil},

@@ -15,6 +15,7 @@ import (
 
 	"glados-agent/audit"
 	"glados-agent/facade"
+	"glados-agent/facade/nodes"
 	"glados-agent/facade/policy"
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
@@ -26,7 +27,7 @@ import (
 )
 
 // Catalog is the tools of the built binary.
-var Catalog = facade.Catalog(new(sweeps.Module))
+var Catalog = facade.Catalog(new(sweeps.Module), new(nodes.Module))
 
 // Rig is an open broker on a throwaway home. The test's TestMain must call sandbox.Main.
 type Rig struct {
@@ -34,6 +35,7 @@ type Rig struct {
 	testkit.Home
 	Gate   *facade.Gate
 	Sweeps *sweeps.Module
+	Nodes  *nodes.Module
 	// Local, if set before Open, keeps to the engine in spite of a login.
 	Local bool
 	// Disk, if set before Open, stands under the audit log.
@@ -68,7 +70,8 @@ func (r *Rig) Open() {
 // TryOpen is Open for a home that may be beyond opening.
 func (r *Rig) TryOpen() error {
 	module := &sweeps.Module{Local: r.Local}
-	gate, err := facade.Open(facade.Options{Home: r.Dir, Vault: r.Vault, Disk: r.Disk, Now: func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }}, module)
+	r.Nodes = new(nodes.Module)
+	gate, err := facade.Open(facade.Options{Home: r.Dir, Vault: r.Vault, Disk: r.Disk, Now: func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }}, module, r.Nodes)
 	if err != nil {
 		return err
 	}
