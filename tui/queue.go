@@ -150,6 +150,7 @@ func (q *queueTab) render(w, h int) []string {
 	for _, e := range q.running[:min(len(q.running), h/7)] {
 		lines = append(lines, "  "+q.runLine(e, w-ui.Gutter))
 		lines = append(lines, c.troubleLines(e.Trouble(), w)...)
+		lines = append(lines, c.jobLines(e.Jobs, w, h/5/len(q.running))...)
 	}
 	if c.opts.Demo != nil {
 		lines = append(lines, q.renderDemo(w, (h-len(lines))*3/5)...)

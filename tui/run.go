@@ -114,5 +114,5 @@ func (p *runPage) heading(w int) []string {
 	if row.Best != nil {
 		lines = append(lines, "  "+c.bestLine(row.Best, w-ui.Gutter))
 	}
-	return append(lines, c.troubleLines(row.Trouble(), w)...)
+	return slices.Concat(lines, c.troubleLines(row.Trouble(), w), c.jobLines(row.Jobs, w, 1))
 }

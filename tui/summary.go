@@ -63,6 +63,9 @@ func experimentFacts(row sweeps.Experiment) (facts []ui.Fact) {
 		}
 	}
 	add("Paused", row.Paused)
+	for _, job := range row.Jobs {
+		add("Slurm", job.String())
+	}
 	if b := row.Best; b != nil {
 		where := fmt.Sprint("in trial ", b.Trial)
 		if over := row.Submission.Search.RepeatOver; over != "" {

@@ -18,7 +18,8 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check this machine's setup, and say how to fix it",
 		Long: "Checks the home, the broker, login and TLS, each client, both sandboxes, Python and stray\n" +
-			"tokens. It asks for the passphrase to check the login. Only a fault makes it exit non-zero.",
+			"tokens. It asks for the passphrase to check the login, and Slurm with one short job.\n" +
+			"Only a fault makes it exit non-zero.",
 		Example: "  glados-agent doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -27,7 +28,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 				return err
 			}
 			findings := doctor.Examine(cmd.Context(), doctor.Setup{
-				Gateway: g, Dial: gateway.DialUnix, Login: a.checkLogin, PassphraseFile: a.passphraseFile,
+				Gateway: g, Dial: gateway.DialUnix, Login: a.checkLogin, Slurm: a.slurmConfig, PassphraseFile: a.passphraseFile,
 				Unattended: a.passphraseFile == "" && !term.IsTerminal(int(os.Stdin.Fd())),
 			})
 			width, _, _ := term.GetSize(int(os.Stdout.Fd())) // none if piped

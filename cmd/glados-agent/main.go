@@ -50,7 +50,7 @@ type commandGroup struct {
 func groups() []commandGroup {
 	return []commandGroup{
 		{"Experiments", []func(*app) *cobra.Command{newDemoCommand, newInitCommand, newCheckCommand, newTryCommand, newAllowTrialCommand, newStageCommand, newSecretCommand}},
-		{"Runs", []func(*app) *cobra.Command{newRunCommand, newResultsCommand, newExportCommand, newCancelCommand}},
+		{"Runs", []func(*app) *cobra.Command{newRunCommand, newResultsCommand, newExportCommand, newCancelCommand, newSlurmWorkerCommand, newSlurmConfigCommand}},
 		{"Broker", []func(*app) *cobra.Command{newStatusCommand, newStopCommand, newBrokerCommand}},
 		{"Agents", []func(*app) *cobra.Command{newConfineCommand, newConfinedCommand, newConnectCommand, newPairCommand, newTokenCommand, newMCPCommand}},
 		{"Servers", []func(*app) *cobra.Command{newNodeCommand, newLoginCommand, newLogoutCommand, newCheckLoginCommand, newServerCommand}},

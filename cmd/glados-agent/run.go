@@ -33,7 +33,7 @@ func newRunCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run PATH",
 		Short: "Run a sweep yourself, and end with its best trial",
-		Long: "Run runs a sweep.yaml or manifest.yml on this machine, with no agent, and offers it to none.\n" +
+		Long: "Run runs a sweep.yaml or manifest.yml on this machine or Slurm, with no agent, and offers it to none.\n" +
 			"Ctrl+C cancels it and keeps the finished trials. If the terminal is lost, it goes on in the background.",
 		Example: "  glados-agent run ./experiment\n  glados-agent run --method bayes --trials 40 --detach sweep.yaml",
 		Args:    oneArgument,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"glados-agent/cmd/glados-agent/relay"
 	"glados-agent/facade/sweeps"
+	"glados-agent/internal/engine/slurm"
 	"glados-agent/internal/visible"
 )
 
@@ -62,6 +64,9 @@ func (p *progressLine) show(e sweeps.Experiment, now time.Time) {
 	parts := []string{fmt.Sprintf("%d/%d", e.Current, e.Total)}
 	if e.Paused != "" {
 		parts = append(parts, "paused: "+e.Paused)
+	}
+	if len(e.Jobs) > 0 && !slices.ContainsFunc(e.Jobs, slurm.Job.Running) {
+		parts = append(parts, e.Jobs[0].String())
 	}
 	if e.Failed > 0 {
 		parts = append(parts, fmt.Sprintf("%d failed", e.Failed))

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"glados-agent/facade/sweeps"
+	"glados-agent/internal/engine/slurm"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/visible"
 )
@@ -33,12 +34,13 @@ type statusReport struct {
 }
 
 type runStatus struct {
-	ID       string `json:"id"`
-	Name     string `json:"name"`
-	Finished int64  `json:"finished"`
-	Failed   int64  `json:"failed"`
-	Trials   int64  `json:"trials"`
-	Paused   string `json:"paused,omitzero"`
+	ID       string      `json:"id"`
+	Name     string      `json:"name"`
+	Finished int64       `json:"finished"`
+	Failed   int64       `json:"failed"`
+	Trials   int64       `json:"trials"`
+	Paused   string      `json:"paused,omitzero"`
+	Jobs     []slurm.Job `json:"jobs,omitzero"`
 }
 
 type waitingItem struct {
@@ -83,7 +85,7 @@ func (s *service) status(zone *time.Location) statusReport {
 		runs = pausedRuns(s.sweeps.Experiments)
 	}
 	for _, e := range runs {
-		r.Runs = append(r.Runs, runStatus{e.ID, e.Name, e.Current, e.Failed, e.Total, e.Paused})
+		r.Runs = append(r.Runs, runStatus{e.ID, e.Name, e.Current, e.Failed, e.Total, e.Paused, e.Jobs})
 	}
 	for _, item := range s.gate.Queue.Items() {
 		r.Waiting = append(r.Waiting, waitingItem{string(item.Kind), item.Agent, item.Title})
@@ -125,6 +127,9 @@ func (r statusReport) print(w io.Writer) error {
 			text += "; paused: " + run.Paused
 		}
 		row("Run", "%s  %s", run.ID, text)
+		for _, job := range run.Jobs {
+			row("Slurm", "%s", job)
+		}
 	}
 	if r.Runs == nil {
 		row("Runs", "none")

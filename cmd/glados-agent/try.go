@@ -17,18 +17,20 @@ import (
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/engine/slurm"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/visible"
 )
 
 func newTryCommand(a *app) *cobra.Command {
 	var access bundle.Access
-	var asJSON bool
+	var asJSON, here bool
 	cmd := &cobra.Command{
 		Use:   "try PATH",
 		Short: "Run one trial in the sandbox, and show its metrics or why it failed",
 		Long: "Try runs an experiment's first trial as a sweep would, shows what it prints, and keeps nothing.\n" +
-			"It needs the passphrase only if the experiment names secrets or widens the sandbox.",
+			"It needs the passphrase only if the experiment names secrets or widens the sandbox,\n" +
+			"or if the policy has a slurm key: the trial then runs in a batch job.",
 		Example: "  glados-agent try ./experiment\n  glados-agent try --json sweep.yaml",
 		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -37,7 +39,10 @@ func newTryCommand(a *app) *cobra.Command {
 			if asJSON {
 				live[sandbox.Stdout].w = stderr
 			}
-			tried, err := a.tryWith(cmd.Context(), args[0], access, func(s sandbox.Stream, text []byte) { live[s].write(text) })
+			tried, err := a.tryWith(cmd.Context(), args[0], access, here, engine.Watcher{
+				Output: func(s sandbox.Stream, text []byte) { live[s].write(text) },
+				Job:    func(j slurm.Job) { fmt.Fprintln(stderr, "Slurm:", visible.Text(j.String())) },
+			})
 			for _, lines := range live {
 				lines.finish()
 			}
@@ -54,18 +59,19 @@ func newTryCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print only whether it passed, and its metrics, on standard output")
+	cmd.Flags().BoolVar(&here, "local", false, "run it on this machine, even if the policy has a slurm key")
 	cmd.Flags().BoolVar(&access.Network, "network", false, "let the trial use the network")
 	cmd.Flags().StringArrayVar(&access.Data, "data", nil, "let the trial read this `folder` (repeatable)")
 	return cmd
 }
 
-// tryOnce runs the first trial of the experiment at path. output, if not nil, gets what that prints.
+// tryOnce runs the first trial of the experiment at path, on this machine. output, if not nil, gets what that prints.
 func (a *app) tryOnce(ctx context.Context, path string, output func(sandbox.Stream, []byte)) (engine.Tried, error) {
-	return a.tryWith(ctx, path, bundle.Access{}, output)
+	return a.tryWith(ctx, path, bundle.Access{}, true, engine.Watcher{Output: output})
 }
 
-// tryWith runs the trial in this process, so with the operator's own PATH and GPUs, whether or not a broker runs.
-func (a *app) tryWith(ctx context.Context, path string, given bundle.Access, output func(sandbox.Stream, []byte)) (engine.Tried, error) {
+// tryWith runs the trial from this process, so with the operator's own PATH and GPUs, whether or not a broker runs.
+func (a *app) tryWith(ctx context.Context, path string, given bundle.Access, here bool, w engine.Watcher) (engine.Tried, error) {
 	if err := a.checkHome(); err != nil {
 		return engine.Tried{}, err
 	}
@@ -85,7 +91,14 @@ func (a *app) tryWith(ctx context.Context, path string, given bundle.Access, out
 		}
 	}
 	job := engine.Job{Experiment: m, Zip: io.NewSectionReader(bytes.NewReader(zip.Bytes()), 0, int64(zip.Len())), Access: access}
-	return engine.Try(ctx, a.home, job, m.Trial(0), output)
+	if !here {
+		if config, err := a.slurmConfig(); err != nil {
+			return engine.Tried{}, hint(err, `"try --local" runs the trial on this machine`)
+		} else if config != nil {
+			return engine.TryOnSlurm(ctx, a.home, *config, job, w)
+		}
+	}
+	return engine.Try(ctx, a.home, job, m.Trial(0), w.Output)
 }
 
 func trialFailure(tried engine.Tried) error {

@@ -11,6 +11,7 @@ import (
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/engine"
+	"glados-agent/internal/engine/slurm"
 	"glados-agent/internal/home/inbox"
 	"glados-agent/internal/state"
 )
@@ -108,7 +109,11 @@ func (m *Module) Resume() error {
 func (m *Module) ApplyPolicy(p policy.Policy) {
 	m.engine.SetWorkers(int(p.Limits.Workers))
 	m.engine.SetMaxRunning(p.Limits.RunningExperiments)
+	m.engine.SetSlurm(SlurmConfig(p))
 }
+
+// SlurmConfig is nil if the policy has trials run on this machine.
+func SlurmConfig(p policy.Policy) *slurm.Config { return (*slurm.Config)(p.Slurm) }
 
 // Revoke takes back nothing: an agent's experiments are the operator's, and go on.
 func (*Module) Revoke(func(agent string) bool) []state.Change { return nil }

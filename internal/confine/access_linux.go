@@ -115,6 +115,11 @@ func (a *access) load(o Options) error {
 	tmux, _, _ := strings.Cut(os.Getenv("TMUX"), ",")
 	add(tmux, "the tmux socket", true)
 	add(os.Getenv("XDG_RUNTIME_DIR"), "the session's sockets in", true)
+	for _, folder := range []string{"/run/munge", "/run/slurm", "/run/slurmctld"} { // whoever reaches these can submit jobs
+		if exists(folder) {
+			add(folder, "Slurm's sockets in", true)
+		}
+	}
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"glados-agent/internal/engine/slurm"
 	"glados-agent/internal/hosts"
 	"glados-agent/internal/visible"
 )
@@ -38,6 +39,8 @@ type Setup struct {
 	Gateway hosts.Gateway
 	// Login tries the stored login. An error's next step follows "\nhint: ".
 	Login func(context.Context) (summary string, err error)
+	// Slurm reads the policy's slurm key, and is nil without one.
+	Slurm func() (*slurm.Config, error)
 	// Dial connects to the broker's socket.
 	Dial func(path string) (*net.UnixConn, error)
 	// PassphraseFile may lie in a home that has no vault yet.
@@ -54,6 +57,7 @@ func Examine(ctx context.Context, s Setup) []Finding {
 		findings = append(findings, checkClient(client, s.Gateway))
 	}
 	findings = append(findings, checkConfine(s.Gateway), checkTrials(s.Gateway.Binary), checkPython(ctx, s.Gateway.Home))
+	findings = append(findings, checkSlurm(ctx, s)...)
 	findings = append(findings, checkLogout(ctx)...)
 	return append(findings, checkTokens(ctx, dir)...)
 }

@@ -15,13 +15,13 @@ func trialOf(m *experiment.Experiment, rec record) experiment.Trial {
 	return rec.origin().values(m)
 }
 
-// chooser gives each trial of a run its values, and learns from the results. All that
-// it knows is in the spool, so after a restart it goes on where it was. It is safe for concurrent use.
+// chooser is the planner of a grid or a search. All that
+// it knows is stored, so after a restart it goes on where it was. It is safe for concurrent use.
 type chooser struct {
 	experiment *experiment.Experiment
 	objective  objective
 	sampler    search.Sampler // nil unless the method samples
-	reruns     []origin       // if set, there is nothing to choose
+	enough     func() bool    // reports whether the search has reached its target
 
 	mu       sync.Mutex
 	history  []search.Trial
@@ -34,9 +34,9 @@ type setting struct {
 	place  int // in the history; -1 until it is there
 }
 
-// newChooser starts from the trials of earlier runs, and from those of its own that have finished.
-func newChooser(m *experiment.Experiment, earlier []search.Trial, finished []record) *chooser {
-	c := &chooser{experiment: m, objective: objectiveOf(m), history: earlier, settings: map[int64]*setting{}}
+// newChooser starts from the trials of earlier runs, and from those of its own that have finished or were handed to an executor.
+func newChooser(m *experiment.Experiment, earlier []search.Trial, finished []record, begun []task, enough func() bool) *chooser {
+	c := &chooser{experiment: m, objective: objectiveOf(m), enough: enough, history: earlier, settings: map[int64]*setting{}}
 	switch m.Search.Method {
 	case experiment.Random:
 		c.sampler = search.NewRandom(m.Space(), uint64(*m.Request.Seed))
@@ -46,17 +46,28 @@ func newChooser(m *experiment.Experiment, earlier []search.Trial, finished []rec
 		return c
 	}
 	for _, rec := range finished {
-		index := rec.Trial / m.Repeats()
-		if c.settings[index] == nil {
-			c.settings[index] = &setting{values: rec.Setting, place: -1}
-		}
-		// A random point depends on how many came before it, so next adds those in their order.
-		if m.Search.Method == experiment.Bayes {
-			c.remember(c.settings[index])
-		}
+		c.restore(rec.Trial, rec.Setting)
 		c.learn(rec)
 	}
+	for _, t := range begun {
+		c.restore(t.Trial, t.Setting)
+	}
 	return c
+}
+
+func (c *chooser) restore(n int64, values experiment.Setting) {
+	index := n / c.experiment.Repeats()
+	if c.settings[index] == nil {
+		c.settings[index] = &setting{values: values, place: -1}
+	}
+	// A random point depends on how many came before it, so next adds those in their order.
+	if c.experiment.Search.Method == experiment.Bayes {
+		c.remember(c.settings[index])
+	}
+}
+
+func (c *chooser) adapts() bool {
+	return c.experiment.Search.Method == experiment.Bayes || c.experiment.Search.Target != nil
 }
 
 // remember puts a setting in the history, as running until learn has had all of its trials.
@@ -67,14 +78,13 @@ func (c *chooser) remember(s *setting) {
 	}
 }
 
-// next returns trial n's values, or false if the space is used up. Call it for every n in order, finished ones too.
-func (c *chooser) next(n int64) (experiment.Trial, experiment.Setting, bool) {
+func (c *chooser) next(n int64) (task, bool) {
 	m := c.experiment
-	if c.reruns != nil {
-		return c.reruns[n].values(m), nil, true
+	if c.enough() {
+		return task{}, false
 	}
 	if c.sampler == nil {
-		return m.Trial(n), nil, true
+		return task{Trial: n}, true
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -82,16 +92,15 @@ func (c *chooser) next(n int64) (experiment.Trial, experiment.Setting, bool) {
 	if c.settings[index] == nil {
 		point, ok := c.sampler.Next(c.history)
 		if !ok {
-			return experiment.Trial{}, nil, false
+			return task{}, false
 		}
 		c.settings[index] = &setting{values: m.SettingAt(point), place: -1}
 	}
 	s := c.settings[index]
 	c.remember(s)
-	return m.TrialOf(s.values, n), s.values, true
+	return task{Trial: n, Setting: s.values}, true
 }
 
-// learn takes a finished trial's result.
 func (c *chooser) learn(rec record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

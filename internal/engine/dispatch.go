@@ -3,21 +3,32 @@ package engine
 import (
 	"context"
 	"errors"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/panics"
 )
 
-// dispatcher hands one attempt's trials to the pool, and keeps what comes of them.
+// planner says what each trial of a run is. It is safe for concurrent use.
+type planner interface {
+	// next is false if there is no trial n, nor any later one. Call it for every n in order, finished ones too.
+	next(n int64) (task, bool)
+	// learn takes a finished trial's result.
+	learn(record)
+	// adapts reports whether results can change what next returns.
+	adapts() bool
+}
+
+// dispatcher hands one attempt's trials to an executor, and keeps what comes of them.
 type dispatcher struct {
-	run     *run
-	spool   *spoolWriter
-	work    *workspace
-	choices *chooser
-	stopper *earlyStopper
+	run        *run
+	experiment *experiment.Experiment
+	spool      *spoolWriter
+	have       []bool // by trial: whether the spool has it
+	plan       planner
+	stopper    *earlyStopper
 }
 
 // runTrials returns nil only when no trial is left to run, and the work folder is wiped.
@@ -25,77 +36,121 @@ func (r *run) runTrials(m *experiment.Experiment, spool *spoolWriter, have []boo
 	if r.awaitEarlierRuns(); r.ctx.Err() != nil {
 		return r.ctx.Err()
 	}
-	d := dispatcher{run: r, spool: spool}
-	if r.row.Reruns == nil {
-		earlier, err := r.engine.earlierTrials(m)
-		if err != nil {
-			return err
-		}
-		d.choices, d.stopper = newChooser(m, earlier, chosen), newEarlyStopper(m, chosen)
-	} else {
-		d.choices = &chooser{experiment: m, reruns: r.row.Reruns}
-	}
-	share, err := r.engine.pool.join(demandOf(m))
+	d := dispatcher{run: r, experiment: m, spool: spool, have: have}
+	begun, err := r.engine.cluster.exchange(r.row.ID).recover(have)
 	if err != nil {
 		return err
 	}
-	defer share.leave()
-	work, err := r.engine.newWorkspace(r.row, m)
+	if d.plan, d.stopper, err = r.newPlan(m, chosen, begun); err != nil {
+		return err
+	}
+	x, err := r.newExecutor(m, d.plan.adapts(), begun)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, work.closeSoon(&r.engine.active)) }()
-	d.work = work
-	return d.dispatch(share, have)
+	defer func() { err = errors.Join(err, x.close()) }()
+	return d.dispatch(x)
 }
 
-func (d dispatcher) dispatch(share *share, have []bool) error {
-	group, ctx := errgroup.WithContext(d.run.ctx)
-	for n := range d.run.row.Total {
-		if have[n] {
-			d.choices.next(n)
-			continue
-		}
-		slot, err := share.acquire(ctx)
-		if err != nil {
-			group.Go(func() error { return err })
-			break
-		}
-		// The values are chosen only now, so that the choice knows of the trial that freed the slot.
-		values, setting, ok := d.choices.next(n)
-		if !ok || d.run.row.Reruns == nil && d.run.tally.reachedTarget() {
-			slot.release()
-			break
-		}
-		t := trial{workspace: d.work, n: n, values: values}
-		group.Go(func() error {
-			defer slot.release()
-			return panics.Catch(func() error { return d.runTrial(ctx, t, setting, slot.place) })
-		})
+func (r *run) newPlan(m *experiment.Experiment, finished []record, begun []ticket) (planner, *earlyStopper, error) {
+	if r.row.Reruns != nil {
+		return reruns(r.row.Reruns), nil, nil
 	}
+	var tasks []task
+	for _, t := range begun {
+		tasks = append(tasks, t.task)
+	}
+	earlier, err := r.engine.earlierTrials(m)
+	return newChooser(m, earlier, finished, tasks, r.tally.reachedTarget), newEarlyStopper(m, finished), err
+}
+
+// newExecutor is the one place that chooses between this machine and Slurm.
+func (r *run) newExecutor(m *experiment.Experiment, adapts bool, begun []ticket) (executor, error) {
+	e := r.engine
+	job, found, bundle, err := e.openJob(r.row, m)
+	if err != nil {
+		return nil, err
+	}
+	defer bundle.Close()
+	if config := e.cluster.config.Load(); config != nil {
+		return r.newSlurmExecutor(*config, job, found, adapts, begun)
+	}
+	e.cluster.Finish(r.row.ID, true) // it may have begun under another policy
+	return e.newLocalExecutor(job, found)
+}
+
+func (d dispatcher) dispatch(x executor) error {
+	group, ctx := errgroup.WithContext(d.run.ctx)
+	group.Go(func() error {
+		return panics.Catch(func() error { return d.startAll(ctx, x, group) })
+	})
 	return group.Wait()
 }
 
-func (d dispatcher) runTrial(ctx context.Context, t trial, setting experiment.Setting, at place) error {
-	r, started := d.run, time.Now().UnixMilli()
-	r.recent.add(startRecord(t.n, started))
-	active := newActiveTrial(t.n, started, t.values)
-	t.observer = active.observer(t.manifest, d.stopper.lags)
-	r.underway.add(active)
-	defer r.underway.remove(t.n)
-	rec, err := t.run(ctx, at, d.spool)
-	if err != nil {
+func (d dispatcher) startAll(ctx context.Context, x executor, group *errgroup.Group) error {
+	for n := range d.run.row.Total {
+		if d.have[n] {
+			d.plan.next(n)
+			continue
+		}
+		room, err := x.reserve(ctx)
+		if err != nil {
+			return err
+		}
+		// The values are chosen only now, so that the choice knows of the trial that made room.
+		t, ok := d.plan.next(n)
+		if ok {
+			err = room.start(t)
+		}
+		if !ok || err != nil {
+			room.release()
+			return errors.Join(err, x.drain())
+		}
+		group.Go(func() error {
+			defer room.release()
+			defer d.run.underway.remove(n)
+			return panics.Catch(func() error { return room.wait(ctx, d.spool, &dispatched{dispatcher: d, task: t}) })
+		})
+	}
+	return x.drain()
+}
+
+// dispatched is the follower of a run's trial.
+type dispatched struct {
+	dispatcher
+	task   task
+	active *activeTrial
+}
+
+func (d *dispatched) began(unixMilli int64) sandbox.Observer {
+	d.run.recent.add(startRecord(d.task.Trial, unixMilli))
+	d.active = newActiveTrial(d.task.Trial, unixMilli, d.task.values(d.experiment))
+	observer := d.active.observer(d.experiment, d.stopper.lags)
+	d.run.underway.add(d.active)
+	return observer
+}
+
+func (d *dispatched) lost() {
+	d.run.underway.remove(d.task.Trial)
+	d.stopper.forget(d.task.Trial)
+}
+
+func (d *dispatched) ended(rec record) error {
+	rec.Rungs = d.stopper.rungs(rec.Trial)
+	rec.ByOperator = rec.Status == statusStopped && d.active.stoppedByOperator()
+	if err := d.run.keep(d.spool, d.have, rec); err != nil {
 		return err
 	}
-	rec.Started, rec.Ended, rec.Setting, rec.Rungs = started, time.Now().UnixMilli(), setting, d.stopper.rungs(t.n)
-	if r.row.Reruns != nil {
-		rec.Origin = &r.row.Reruns[t.n]
-	}
-	rec.ByOperator = rec.Status == statusStopped && active.stoppedByOperator()
-	if err := d.spool.appendRecord(rec); err != nil {
+	d.plan.learn(rec)
+	return nil
+}
+
+// keep counts a trial, whose files the spool has.
+func (r *run) keep(spool *spoolWriter, have []bool, rec record) error {
+	if err := spool.appendRecord(rec); err != nil {
 		return err
 	}
-	d.choices.learn(rec)
+	have[rec.Trial] = true
 	r.tally.add(rec)
 	r.recent.add(rec.endRecords())
 	r.engine.changed()

@@ -37,6 +37,16 @@ func (s *earlyStopper) lags(n int64, step, value float64) bool {
 	return s.asha.Report(int(n), step, s.objective.loss(value))
 }
 
+// forget drops what an attempt at trial n has reported, since the trial starts again.
+func (s *earlyStopper) forget(n int64) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.asha.Restore(int(n), nil)
+}
+
 // rungs returns what a restart needs to know of trial n.
 func (s *earlyStopper) rungs(n int64) []float64 {
 	if s == nil {

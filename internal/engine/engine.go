@@ -1,4 +1,4 @@
-// Package engine runs experiments on this machine, as GLADOS would: it is the
+// Package engine runs experiments on this machine or on Slurm, as GLADOS would: it is the
 // glados.Backend in use when the operator is not logged in.
 //
 // An experimentRow is a row of the state database. What its trials produce is
@@ -43,6 +43,7 @@ type Engine struct {
 	programs     *state.Blobs
 	spools       spools
 	pool         *pool
+	cluster      *cluster
 	interpreters interpreters
 	ctx          context.Context // done at Close
 	stop         context.CancelFunc
@@ -86,6 +87,9 @@ func (e *Engine) load() (err error) {
 	if e.programs, err = state.OpenBlobs(c.Home.Sealed(), "programs", c.Vault); err != nil {
 		return err
 	}
+	if e.cluster, err = openCluster(slurmFolder(c.Home), c.Vault, e.changed); err != nil {
+		return err
+	}
 	err = errors.Join(wipeWork(c.Home), os.MkdirAll(e.spools.dir, 0o700), durable.SyncDir(c.Home.Sealed()))
 	if err == nil && c.DB.Damage() == nil {
 		e.removeUnused()
@@ -101,6 +105,9 @@ func (e *Engine) Resume() {
 	}
 	e.write.Lock()
 	defer e.write.Unlock()
+	if e.ctx.Err() == nil {
+		e.serveCluster()
+	}
 	for row := range e.experiments.All() {
 		if row.Status == glados.Running && e.live(row.ID) == nil && e.ctx.Err() == nil {
 			e.resume(row)
@@ -115,7 +122,7 @@ func (e *Engine) SetWorkers(n int) { e.pool.resize(n) }
 // Traits is the same for every Engine.
 func (*Engine) Traits() glados.Traits { return glados.Traits{Edits: true, Waits: true, Strict: true} }
 
-// Close stops every trial and wipes the work folders. The next Resume goes on from there.
+// Close stops every trial on this machine and wipes the work folders. Batch jobs go on. The next Resume goes on from there.
 func (e *Engine) Close() error {
 	e.write.Lock()
 	e.stop()

@@ -40,7 +40,7 @@ func (s *Snapshot) ExportCode(dir string, access Access) error {
 		return err
 	}
 	const home = ".home" // a trial that is run by hand has the real one
-	links := planLinks(access, interpreter{}, realPath(string(s.engine.config.Home)), home)
+	links := planLinks(access, interpreter{}, []string{realPath(string(s.engine.config.Home))}, home)
 	links.inside = slices.DeleteFunc(links.inside, func(l sandbox.Link) bool { return strings.HasPrefix(l.Path, home+"/") })
 	_, insideErr := makeLinks(code, "", links.inside)
 	_, outsideErr := makeLinks(dir, up, links.outside)

@@ -23,10 +23,10 @@ type links struct {
 
 // planLinks lists, the most important first: the folders in place, the data folders as seen from
 // the source and from the user's home, and an interpreter that is installed inside the source.
-func planLinks(access Access, i interpreter, home, trialHome string) (l links) {
+func planLinks(access Access, i interpreter, homes []string, trialHome string) (l links) {
 	add := func(path, target string, writable bool) {
 		// An overlay would show all of its folder, and a trial may see nothing of the home.
-		apart := !tree.Within(home, target) && !tree.Within(target, home)
+		apart := !slices.ContainsFunc(homes, func(home string) bool { return tree.Within(home, target) || tree.Within(target, home) })
 		switch {
 		case path == "." || path == "" || !exists(target):
 		case filepath.IsLocal(path):

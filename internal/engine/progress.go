@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"glados-agent/internal/engine/slurm"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/glados"
 )
@@ -24,6 +25,8 @@ type Progress struct {
 	CommonError string
 	// Paused is why the run cannot go on, or empty.
 	Paused string
+	// Jobs are its batch jobs, if it runs on Slurm.
+	Jobs []slurm.Job
 }
 
 // Progress returns the zero Progress for an unknown id.
@@ -37,6 +40,10 @@ func (e *Engine) Progress(id string) Progress {
 	if r != nil && row.Status == glados.Running {
 		r.tally.copyTo(&row)
 		p.Paused, p.Queued = r.pauseCause(), r.waiting.Load()
+		var trouble error
+		if p.Jobs, trouble = e.cluster.Jobs(id); trouble != nil && p.Paused == "" {
+			p.Paused = trouble.Error()
+		}
 	}
 	p.Experiment, p.CommonError, p.Best = row.listing(row.Status, row.Finished), row.CommonError, row.Best
 	p.Passed, p.Failed, p.Stopped = row.Passed, row.failed(), row.Stopped
@@ -161,6 +168,12 @@ func (t *tally) copyTo(row *experimentRow) {
 	defer t.mu.Unlock()
 	row.Finished, row.Passed, row.CommonError = t.finished, t.passed, t.commonError
 	row.Stopped, row.Best = t.stopped, t.ranking.best
+}
+
+func (t *tally) none() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.finished == 0
 }
 
 func (t *tally) reachedTarget() bool {

@@ -28,6 +28,9 @@ var (
 
 // remedy says what would let a failed trial pass, if its output shows that.
 func (t trial) remedy(rec record) string {
+	if !rec.failed() {
+		return ""
+	}
 	if rec.Status == statusTimedOut {
 		return "Allow it more seconds. " + t.lineToAdd("timeout: "+fmt.Sprint(10*int64(t.manifest.Timeout.Seconds())), "Raise timeout in the manifest.")
 	}

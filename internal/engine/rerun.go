@@ -31,6 +31,13 @@ func (r record) origin() origin {
 	return origin{r.Trial, r.Setting}
 }
 
+// reruns is the planner of a rerun, which has nothing to choose.
+type reruns []origin
+
+func (r reruns) next(n int64) (task, bool) { return task{Trial: n, Origin: &r[n]}, true }
+func (reruns) learn(record)                {}
+func (reruns) adapts() bool                { return false }
+
 // Rerun is some finished trials of an experiment, to be run again.
 type Rerun struct {
 	of     experimentRow
@@ -49,22 +56,22 @@ func (e *Engine) PlanRerun(id string, trial *int64) (Rerun, error) {
 			return Rerun{}, err
 		}
 	}
-	var reruns []origin
+	var picked []origin
 	err = s.each(func(rec record) error {
 		if trial != nil || rec.failed() {
-			reruns = append(reruns, rec.origin())
+			picked = append(picked, rec.origin())
 		}
-		if len(reruns) > maxReruns {
+		if len(picked) > maxReruns {
 			return fmt.Errorf("more than %d trials failed; run the whole sweep again", maxReruns)
 		}
 		return nil
 	})
 	if err != nil {
 		return Rerun{}, err
-	} else if len(reruns) == 0 {
+	} else if len(picked) == 0 {
 		return Rerun{}, errors.New("no trial has failed")
 	}
-	return Rerun{s.row, reruns}, nil
+	return Rerun{s.row, picked}, nil
 }
 
 // SubmitRerun stores an unlisted experiment with the same code and values, which runs each trial to its end. The first stays as it is.

@@ -56,7 +56,9 @@ func (e *Engine) launch(r *run) {
 	e.runs[r.row.ID] = r
 	e.mu.Unlock()
 	e.active.Go(func() {
-		r.persist()
+		if r.persist(); e.Progress(r.row.ID).Status != glados.Running {
+			e.cluster.Finish(r.row.ID, r.cancelled() || e.Progress(r.row.ID).Status == glados.Failed)
+		}
 		r.cancel(nil)
 		e.forget(r)
 		close(r.done)
@@ -141,6 +143,9 @@ func (r *run) attempt() error {
 	}
 	if err = (fault{parseErr}); parseErr == nil {
 		err = panics.Catch(func() error { return r.runTrials(m, spool, have, chosen) })
+	}
+	if err == nil || r.cancelled() {
+		r.salvage(spool, have)
 	}
 	size, closeErr := spool.close()
 	_, isFault := errors.AsType[fault](err)

@@ -86,15 +86,31 @@ func (s spool) header(offset int64) (kind byte, length int64, err error) {
 
 // frame opens the frame of that kind at offset.
 func (s spool) frame(kind byte, offset int64) ([]byte, error) {
-	_, length, err := s.header(offset)
+	found, content, _, err := s.frameAt(offset)
+	if err == nil && found != kind {
+		return nil, keys.ErrForged
+	}
+	return content, err
+}
+
+// frameAt opens the frame at offset, and says where the next one is.
+func (s spool) frameAt(offset int64) (kind byte, content []byte, next int64, err error) {
+	kind, length, err := s.header(offset)
 	if err != nil {
-		return nil, err
+		return 0, nil, 0, err
 	}
 	sealed := make([]byte, length)
 	if err := s.readAt(sealed, offset+frameHeader); err != nil {
-		return nil, err
+		return 0, nil, 0, err
 	}
-	return s.box.Open(s.label(kind, offset), sealed)
+	content, err = s.box.Open(s.label(kind, offset), sealed)
+	return kind, content, offset + frameHeader + length, err
+}
+
+// seal makes the frame that belongs at offset.
+func (s spool) seal(kind byte, offset int64, content []byte) []byte {
+	sealed := s.box.Seal(s.label(kind, offset), content)
+	return append(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(sealed))), sealed...)
 }
 
 func (s spool) record(offset int64) (rec record, err error) {

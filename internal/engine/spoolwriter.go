@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"os"
@@ -59,8 +58,7 @@ func (s spools) resume(id string, visit func(record)) (_ *spoolWriter, err error
 func (w *spoolWriter) append(kind byte, content []byte) (offset int64, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	sealed := w.box.Seal(w.label(kind, w.size), content)
-	frame := append(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(sealed))), sealed...)
+	frame := w.seal(kind, w.size, content)
 	if _, err := w.file.WriteAt(frame, w.size); err != nil {
 		return 0, w.explain(err)
 	}

@@ -20,6 +20,9 @@ type Tried struct {
 	Warnings      []string
 	Cause         string // of a failure
 	Remedy        string // if one is known
+	// Node and Sandbox are set if it ran on Slurm.
+	Node    string
+	Sandbox sandbox.Report
 }
 
 // Try runs one trial as a run would, and keeps nothing of it. It needs no Engine, and may run beside one.
@@ -33,7 +36,7 @@ func Try(ctx context.Context, dir home.Dir, job Job, values experiment.Trial, ou
 	if err != nil {
 		return Tried{}, err
 	}
-	w, err := openWorkspace(dir, job, found, sandbox.DefaultLimits())
+	w, err := openWorkspace(dir, dir, job, found, sandbox.DefaultLimits())
 	if err != nil {
 		return Tried{}, err
 	}
@@ -45,16 +48,20 @@ func Try(ctx context.Context, dir home.Dir, job Job, values experiment.Trial, ou
 	if err != nil {
 		return Tried{}, err
 	}
-	tried := Tried{Passed: rec.Status == statusPassed, TimedOut: rec.Status == statusTimedOut, Names: rec.Header, Values: rec.Row, Warnings: rec.Warnings}
-	for i, file := range rec.Members {
+	return rec.tried(t.remedy(rec)), nil
+}
+
+func (r record) tried(remedy string) Tried {
+	tried := Tried{Passed: r.Status == statusPassed, TimedOut: r.Status == statusTimedOut, Names: r.Header, Values: r.Row, Warnings: r.Warnings}
+	for i, file := range r.Members {
 		if i > 0 && !strings.HasSuffix(file.Name, "/") {
 			tried.Kept = append(tried.Kept, file.Name)
 		}
 	}
 	if !tried.Passed {
-		tried.Cause, tried.Remedy = rec.errorLine(), t.remedy(rec)
+		tried.Cause, tried.Remedy = r.errorLine(), remedy
 	}
-	return tried, nil
+	return tried
 }
 
 // nowhere is a store that keeps nothing.

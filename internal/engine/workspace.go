@@ -65,30 +65,29 @@ func (w *workspace) isSweep() bool   { return w.manifest.Kind == experiment.Swee
 func (w *workspace) bundle() string  { return filepath.Join(w.dir, "bundle") }
 func (w *workspace) hookDir() string { return filepath.Join(w.dir, "python") }
 
-// newWorkspace prepares a stored experiment's run.
-func (e *Engine) newWorkspace(row experimentRow, m *experiment.Experiment) (*workspace, error) {
+// openJob gathers what a stored experiment's trials need. The caller closes the bundle.
+func (e *Engine) openJob(row experimentRow, m *experiment.Experiment) (_ Job, found interpreter, bundle io.Closer, err error) {
 	access, err := e.access(row.ID)
 	if err != nil {
-		return nil, err
+		return Job{}, found, nil, err
 	}
-	found := row.Interpreter
-	if found.Path == "" {
-		if found, err = e.findInterpreter(e.ctx, row, access); err != nil {
-			return nil, err
-		}
-	} else if _, err := os.Stat(found.Path); err != nil {
-		return nil, fmt.Errorf("the interpreter that the run began with has gone: %w", err)
+	if found = row.Interpreter; found.Path == "" {
+		found, err = e.findInterpreter(e.ctx, row, access)
+	} else if _, gone := os.Stat(found.Path); gone != nil {
+		err = fmt.Errorf("the interpreter that the run began with has gone: %w", gone)
 	}
-	// The run pauses while a confined agent can change what its trials read.
-	if err := e.config.Home.ProtectCode(slices.Concat(found.Read, found.libraryFolders(access), access.folders())); err != nil {
-		return nil, err
+	if err == nil {
+		// The run pauses while a confined agent can change what its trials read.
+		err = e.config.Home.ProtectCode(slices.Concat(found.Read, found.libraryFolders(access), access.folders()))
+	}
+	if err != nil {
+		return Job{}, found, nil, err
 	}
 	blob, err := e.programs.Open(row.FileID)
 	if err != nil {
-		return nil, unpackError(err)
+		return Job{}, found, nil, unpackError(err)
 	}
-	defer blob.Close()
-	return openWorkspace(e.config.Home, Job{m, blob.SectionReader, access}, found, e.config.Limits)
+	return Job{m, blob.SectionReader, access}, found, blob, nil
 }
 
 func (e *Engine) access(id string) (Access, error) {
@@ -98,8 +97,9 @@ func (e *Engine) access(id string) (Access, error) {
 	return e.config.Access(id)
 }
 
-// openWorkspace unpacks a job under the home. The caller closes it.
-func openWorkspace(dir home.Dir, job Job, i interpreter, limits sandbox.Limits) (_ *workspace, err error) {
+// openWorkspace unpacks a job under dir. That is the operator's home, or else a batch job's
+// scratch folder; trials see nothing of either. The caller closes the workspace.
+func openWorkspace(dir, operators home.Dir, job Job, i interpreter, limits sandbox.Limits) (_ *workspace, err error) {
 	homeDir := string(dir)
 	defer func() { err = explainDiskFull(err, homeDir) }()
 	if err := cmp.Or(requireSpace(homeDir), os.MkdirAll(dir.Work(), 0o700)); err != nil {
@@ -108,11 +108,16 @@ func openWorkspace(dir home.Dir, job Job, i interpreter, limits sandbox.Limits) 
 	limits.Memory = max(limits.Memory, demandOf(job.Experiment).memory)
 	w := &workspace{manifest: job.Experiment, access: job.Access, masks: job.Access.masks(), interpreter: i, limits: limits}
 	w.source = findLiveSource(i, job.Access.Source, dir.Work())
-	w.links = planLinks(job.Access, i, realPath(homeDir), w.trialHome())
+	w.links = planLinks(job.Access, i, []string{realPath(homeDir), realPath(string(operators))}, w.trialHome())
 	// A Python that bypasses both the hook and the alias is to fail, and not import the live source.
 	installed := slices.DeleteFunc(slices.Clone(i.Read), w.source.holds)
 	if w.readable, err = sandbox.Readable(homeDir, slices.Concat(installed, loader.Libraries(i.libraryFolders(job.Access)), job.Access.folders())...); err != nil {
 		return nil, err
+	}
+	if dir != operators {
+		if w.readable, err = sandbox.Readable(string(operators), w.readable...); err != nil {
+			return nil, err
+		}
 	}
 	if w.dir, err = os.MkdirTemp(dir.Work(), ""); err != nil {
 		return nil, err

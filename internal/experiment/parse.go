@@ -16,6 +16,9 @@ import (
 // defaultTimeout is a trial's deadline, in seconds, when the manifest sets none.
 const defaultTimeout = 5 * 60 * 60
 
+// HasOwnTimeout is false while Timeout is the default. Marshal writes the default out, so that is all there is to tell.
+func (m *Experiment) HasOwnTimeout() bool { return m.Timeout != defaultTimeout*time.Second }
+
 // topKeys are the keys of a manifest. GLADOS takes workers and keepLogs, and acts on neither.
 var topKeys = []string{
 	"name", "description", "tags", "hyperparameters", "trialResult", "trialResultLineNumber", "trialExtraFile",

@@ -23,8 +23,9 @@ var noScopes atomic.Bool
 
 // enterScope moves a supervisor into a systemd scope that holds the limits,
 // if systemd runs here. The rlimits and the measuring apply either way.
+// In a Slurm job it does not, since that would take the trials out of the job's own control group.
 func enterScope(pid int, limits Limits) bool {
-	if _, err := os.Stat("/run/systemd/system"); err != nil || noScopes.Load() {
+	if _, err := os.Stat("/run/systemd/system"); err != nil || noScopes.Load() || os.Getenv("SLURM_JOB_ID") != "" {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), scopeTimeout)
