@@ -55,10 +55,12 @@ func (c *Call) route() error {
 // planForward holds a call for a node to this machine's pairing rule and preset. The rest of the policy is the node's.
 func (d *Dispatcher) planForward(ctx context.Context, c *Call) (p Plan[[]byte], err error) {
 	holds := c.handler.Reply == reflect.TypeFor[tools.ArtifactRef]()
-	if holds || c.handler.Name == tools.ReadArtifact {
-		if err := d.agents.recheckRecipient(c); err != nil {
-			return p, err
-		}
+	a, err := d.agents.recheck(c)
+	if err != nil {
+		return p, err
+	}
+	if (holds || c.handler.Name == tools.ReadArtifact) && !d.agents.mayReceive(a) {
+		return p, errUnpaired
 	}
 	err = ErrNoNode
 	for router := range implementing[Router](d.modules) {

@@ -37,7 +37,7 @@ func serverInfo() gateway.Info {
 
 // openBroker takes over the home's lock, even if it fails.
 func openBroker(dir home.Dir, lock *home.Lock, vault *keys.Vault, local bool) (b broker, err error) {
-	b = broker{sweeps: &sweeps.Module{Local: local}, nodes: new(nodes.Module), lock: lock}
+	b = broker{sweeps: &sweeps.Module{Local: local}, nodes: &nodes.Module{Version: version}, lock: lock}
 	if b.gate, err = facade.Open(facade.Options{Home: dir, Vault: vault}, b.modules()...); err != nil {
 		return b, errors.Join(err, lock.Close())
 	}

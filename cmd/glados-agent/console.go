@@ -213,6 +213,15 @@ func (a *app) setUp(s *service, o consoleOptions) (notices []string, err error) 
 	return notices, nil
 }
 
+// setToWork is setUp for a command that needs the broker at work, and has none of the console's options.
+func (a *app) setToWork() error {
+	if a.service.agents.areOpen() {
+		return a.protectFromAgents(consoleOptions{}, true)
+	}
+	_, err := a.setUp(a.service, consoleOptions{listen: defaultListen}) // its notices are about serving agents
+	return err
+}
+
 // apply loads the policy and stages the bundles, and returns what the operator should be told.
 func (a *app) apply(b broker, o consoleOptions) (notices []string, err error) {
 	if b.gate.Status().Damage != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -89,9 +90,12 @@ The broker keeps the link, in the background. Run it again to sign in or pair an
 }
 
 func (a *app) addNode(cmd *cobra.Command, b broker, n nodes.Node) error {
-	if !a.service.agents.areOpen() {
-		if _, err := a.setUp(a.service, consoleOptions{listen: defaultListen}); err != nil {
-			return err
+	if err := a.setToWork(); err != nil {
+		return err
+	}
+	for _, old := range b.nodes.List() {
+		if old.Name == n.Name && old.Destination == n.Destination && !slices.ContainsFunc([]string{"as", "program", "node-home"}, cmd.Flags().Changed) {
+			n = old.Node
 		}
 	}
 	s, err := b.nodes.Add(a.ctx, n, a.environ(), terminalOperator{a, n.Name, cmd.ErrOrStderr()})

@@ -127,12 +127,7 @@ func (a *app) runSweep(cmd *cobra.Command, b broker, o runOptions) error {
 }
 
 func (a *app) startSweep(cmd *cobra.Command, b broker, o runOptions) (id string, err error) {
-	if a.service.agents.areOpen() {
-		err = a.protectFromAgents(consoleOptions{}, true)
-	} else {
-		_, err = a.setUp(a.service, consoleOptions{listen: defaultListen}) // its notices are about serving agents
-	}
-	if err != nil {
+	if err := a.setToWork(); err != nil {
 		return "", err
 	}
 	for i, folder := range o.access.Data {

@@ -54,6 +54,9 @@ func (n Node) machine() string { return "@" + n.As }
 
 // Module implements facade.Module and facade.Router. Its other methods are for the operator.
 type Module struct {
+	// Version is this program's, for the message that says what to install.
+	Version string
+
 	host    *facade.Host
 	table   state.Table[Node]
 	callers state.Table[caller]
@@ -118,7 +121,7 @@ func (m *Module) ForgetSecrets() (changes []state.Change) {
 
 // dialer gives each destination a key of its own, so that one node cannot pass another's challenge to this machine.
 func (m *Module) dialer(n Node, env []string) dialer {
-	return dialer{n, ed25519.NewKeyFromSeed(m.host.Vault.Key("node v1 " + n.place())), env}
+	return dialer{n, ed25519.NewKeyFromSeed(m.host.Vault.Key("node v1 " + n.place())), env, m.Version}
 }
 
 // place tells one node's broker from another's, whatever they are named.
@@ -150,6 +153,9 @@ func (m *Module) Nodes() (names []string) {
 
 // List returns each node's status, oldest first. It only reads memory.
 func (m *Module) List() (all []Status) {
+	if m.host.Damaged() {
+		return nil
+	}
 	for n := range m.table.All() {
 		s := Status{Node: n, State: Offline, Detail: `no broker runs here; "glados-agent" starts it`}
 		if l := m.link(n.Name); l != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"glados-agent/facade"
+	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
 )
 
@@ -29,21 +30,26 @@ func upTo(characters int) textRule {
 
 var (
 	isToken      textRule = regexp.MustCompile(`^[\w.:-]{1,64}$`).MatchString
+	isID         textRule = regexp.MustCompile(`^[a-z]{1,8}_[a-z2-7]{16}$`).MatchString
+	isTool       textRule = regexp.MustCompile(`^[a-z]{1,12}_[a-z]{1,12}$`).MatchString
 	isExperiment textRule = regexp.MustCompile(`^[0-9a-f]{24}$`).MatchString
 	isNumber     textRule = regexp.MustCompile(`^[-+\d._eE]{1,200}$`).MatchString
 	isOperators           = upTo(tools.MaxReply) // text that the node's operator chose to show
 )
 
-// textRules goes by a field's name, or by its parent's and its own. Any other text must be a token, such as an id.
+// textRules goes by a field's name, or by its parent's and its own. Any other text must be a token, such as a cursor.
 var textRules = map[string]textRule{
 	"id": isExperiment, "experiment_id": isExperiment,
-	"status":   oneOf("CREATED RUNNING COMPLETED CANCELLED ARCHIVED"),
+	"bundle_id": isID, "artifact_id": isID, "approval_id": isID, "job_id": isID, "tool": isTool,
+	"status":   oneOf("CREATED RUNNING COMPLETED CANCELLED ARCHIVED UNKNOWN"),
+	"kind":     oneOf("results curves logs archive listing file status output folder command unit compose"),
+	"actions":  oneOf("run start stop restart edit create delete"),
 	"state":    oneOf("held released denied pending approved used"),
 	"server":   oneOf("embedded stock glados-agent"),
 	"supports": oneOf("update cancel delete remote_audit"),
 	"preset":   oneOf("scoped controlled"),
 	"pairing":  oneOf("optional release always"),
-	"granted":  oneOf("run beyond_range large_sweep change_others delete"),
+	"granted":  func(s string) bool { return slices.Contains(policy.Capabilities, policy.Capability(s)) },
 	"nodes":    oneOf(""),
 	"method":   oneOf("grid random bayes points"),
 	"goal":     oneOf("minimize maximize"),

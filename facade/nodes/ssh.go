@@ -51,8 +51,9 @@ func (n Node) ConsoleCommand() []string { return append([]string{"ssh"}, n.argum
 // dialer is what it takes to connect to a node.
 type dialer struct {
 	Node
-	key ed25519.PrivateKey
-	env []string // ssh's; it says where ssh and its agent are
+	key     ed25519.PrivateKey
+	env     []string // ssh's; it says where ssh and its agent are
+	version string
 }
 
 // connection is one ssh child, signed in.
@@ -102,11 +103,11 @@ func (d dialer) dial(ctx context.Context, o Operator) (*connection, error) {
 	if c.Node, err = gateway.OpenNode(calls, d.machine(), d.key); err == nil && keep() {
 		return c, nil
 	}
-	if !errors.Is(err, gateway.ErrOtherLink) && !errors.Is(err, gateway.ErrNoGreeting) {
+	if errors.Is(err, gateway.ErrOtherLink) || errors.Is(err, gateway.ErrNoGreeting) {
+		err = d.needsInstall(err.Error())
+	} else {
 		<-c.exited // at the latest when the silence has lasted too long
 		err = d.explain(cmd.ProcessState.ExitCode(), remarks.last())
-	} else {
-		err = trouble{NeedsInstall, fmt.Sprintf("%v; %s", err, installHint)}
 	}
 	c.close()
 	return nil, cmp.Or(context.Cause(signingIn), err)
@@ -174,7 +175,10 @@ func connectedPair() (*net.UnixConn, *os.File, error) {
 	return conn, theirs, nil
 }
 
-const installHint = `install this release of glados-agent there, on its PATH or in ~/.local/bin, or name it with "node add --program"`
+// needsInstall says what is wrong with the node's program, and what to install.
+func (d dialer) needsInstall(cause string) trouble {
+	return trouble{NeedsInstall, fmt.Sprintf(`%s; install glados-agent %s there, on its PATH or in ~/.local/bin, or give its path to "node add --program"`, cause, d.version)}
+}
 
 var refusedBySSH = regexp.MustCompile(`Permission denied \(|Host key verification failed|Too many authentication failures|[Pp]assword.* expired`)
 
@@ -189,9 +193,9 @@ func (d dialer) explain(code int, said string) trouble {
 	case code == sshFailed || code < 0:
 		return trouble{Unreachable, "ssh: " + strings.TrimPrefix(last, "ssh: ")}
 	case code == notFound:
-		return trouble{NeedsInstall, "glados-agent is not installed on " + d.Name + "; " + installHint}
+		return d.needsInstall("glados-agent is not installed on " + d.Name)
 	case code != notRunnable && strings.Contains(said, "unknown command"):
-		return trouble{NeedsInstall, "the glados-agent on " + d.Name + " is too old to be a node; " + installHint}
+		return d.needsInstall("the glados-agent on " + d.Name + " is too old to be a node")
 	}
-	return trouble{NeedsInstall, fmt.Sprintf("glados-agent did not start on %s (%s); %s", d.Name, last, installHint)}
+	return d.needsInstall(fmt.Sprintf("the glados-agent on %s is too old, or did not start (%s)", d.Name, last))
 }

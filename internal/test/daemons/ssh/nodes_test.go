@@ -87,7 +87,7 @@ func TestTheNodeDeniesWhatThisMachineAllowsAndRevokes(t *testing.T) {
 	l.awaitState("revoked")
 
 	nodeConsole.Press("1")
-	typeCode(nodeConsole, code.FindString(l.run(true, addLab...)))
+	typeCode(nodeConsole, code.FindString(l.run(true, "node", "add", "lab", sshtest.Host)))
 	a.call("list_bundles", "")
 	l.run(true, "node", "rm", "lab")
 	a.refused("not_found", "list_bundles", "")
@@ -230,11 +230,11 @@ func TestAMissingOrOlderProgramIsNamed(t *testing.T) {
 	l := newLab(t)
 	l.laptop.Headless()
 	l.must(os.Remove(l.sshd.Program()))
-	if said := l.run(false, addLab...); !strings.Contains(said, "glados-agent is not installed on lab; install this release") {
+	if said := l.run(false, addLab...); !strings.Contains(said, "glados-agent is not installed on lab; install glados-agent devel there") {
 		t.Errorf("with no program: %s", said)
 	}
 	l.sshd.Write("user/go/bin/glados-agent", "#!/bin/sh\necho 'error: unknown command \"node\" for \"glados-agent\"' >&2\nexit 1\n")
-	if said := l.run(false, addLab...); !strings.Contains(said, "too old to be a node; install this release") {
+	if said := l.run(false, addLab...); !strings.Contains(said, "too old to be a node; install glados-agent devel there") {
 		t.Errorf("with an older program: %s", said)
 	}
 	if listed := l.run(true, "node", "list"); listed != "" {
