@@ -17,7 +17,7 @@ const maskByte = '*'
 // MaxTokenLength bounds a GitHub token.
 const MaxTokenLength = 256
 
-var githubToken = regexp.MustCompile(`^(?:gh[pousr]_[A-Za-z0-9]{20,251}|github_pat_[A-Za-z0-9_]{20,244})`)
+var githubToken = regexp.MustCompile(`^(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,})`)
 
 // Secrets holds the known secrets. It also masks whatever is shaped like a GitHub token.
 type Secrets []string

@@ -91,7 +91,7 @@ func (iso *isolation) spawn(t Trial, dir folder, files []uintptr) (pid int, err 
 		renames.mover = &mover{dir: t.Dir, alias: t.Alias}
 	}
 	onDisposableThread(func() {
-		if err = iso.confineThread(t); err == nil && renames != (renameServer{}) {
+		if err = iso.confineThread(t, dir.mounts); err == nil && renames != (renameServer{}) {
 			err = renames.intercept()
 		}
 		if err == nil {
@@ -111,7 +111,7 @@ func (iso *isolation) releaseRules() {
 	iso.held = nil
 }
 
-func (iso *isolation) confineThread(t Trial) (err error) {
+func (iso *isolation) confineThread(t Trial, m *mounts) (err error) {
 	rules := iso.landlock
 	if t.Network || iso.namespaces != nil {
 		rules.Net = 0 // Landlock cannot tell a trial's own loopback from the network
@@ -119,6 +119,9 @@ func (iso *isolation) confineThread(t Trial) (err error) {
 	if iso.namespaces != nil {
 		if err := iso.namespaces.enter(t, slices.Contains(iso.gpus, "/proc")); err != nil {
 			return err
+		}
+		if m != nil { // The trial's exit would otherwise wait for its copy of the mounts to be freed.
+			_, _ = m.hold("/proc/thread-self/ns/mnt")
 		}
 	}
 	// With no new privileges, even root does not get its capabilities back at exec.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"os/signal"
 	"syscall"
 	"time"
 )
@@ -109,13 +111,19 @@ func watch(ctx context.Context, pid int, timeout time.Duration, full, stop <-cha
 	return Outcome{Ending: ending}
 }
 
+// childEnded gets SIGCHLD. To block in wait4 instead would keep Go's monitor thread busy for a millisecond of each trial.
+var childEnded = make(chan os.Signal, 1)
+
 // reapUntil collects adopted orphans until pid itself ends.
 func reapUntil(pid int) Outcome {
+	signal.Notify(childEnded, syscall.SIGCHLD)
 	for {
 		var status syscall.WaitStatus
-		switch got, err := syscall.Wait4(-1, &status, 0, nil); {
+		switch got, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil); {
 		case err != nil && !errors.Is(err, syscall.EINTR):
 			return Outcome{Ending: Lost}
+		case got == 0:
+			<-childEnded
 		case got == pid && status.Signaled():
 			return Outcome{Signalled, int(status.Signal())}
 		case got == pid && status.Exited():

@@ -39,7 +39,7 @@ func (p Program) ShellUsage() (u Usage) {
 	source := shellComment.ReplaceAllString(p.source, "")
 	taken := map[string]bool{"HOME": true, "PATH": true, "TMPDIR": true, "PYTHON": true, "PYTHONPATH": true, "CUDA_VISIBLE_DEVICES": true}
 	add := func(variable string, o Option) {
-		if taken[variable] || !validName.MatchString(o.Name) {
+		if taken[variable] || !isValidName(o.Name) {
 			return
 		}
 		if first := regexp.MustCompile(`(?m)(?:^|;)\s*` + variable + `=["']?([^\s$"';]+)`).FindStringSubmatch(source); first != nil && o.Default == nil {

@@ -62,7 +62,7 @@ func (s *search) addFolder(folder string) {
 	}
 }
 
-// visit adds the folders that a file names, and returns the libraries that it needs from the folders so far.
+// visit adds the folders that a file names, and returns the further libraries that it needs from the folders so far.
 func (s *search) visit(path string) (libraries []string) {
 	r := tree.Trace(path)
 	if s.opened[r.Real] || r.Touches(s.distrusted) || !isRegular(r.Real) {
@@ -90,8 +90,9 @@ func (s *search) visit(path string) (libraries []string) {
 			libraries = append(libraries, filepath.Join(s.folders[i], name))
 		}
 	}
+	libraries = slices.DeleteFunc(libraries, func(library string) bool { return slices.Contains(s.linked, library) })
 	for _, library := range libraries {
-		if r := tree.Trace(library); !r.Touches(s.distrusted) && !slices.Contains(s.linked, library) {
+		if r := tree.Trace(library); !r.Touches(s.distrusted) {
 			s.linked = append(s.linked, library)
 			s.addFolder(filepath.Dir(library))
 			s.addFolder(filepath.Dir(r.Real))
