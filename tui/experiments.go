@@ -47,7 +47,7 @@ const tall = 32
 
 func (e *experimentsTab) readLeaders() tea.Cmd {
 	c := e.c
-	if len(e.ids) == 0 || c.backend.Remote || c.h < tall {
+	if len(e.ids) == 0 || e.selected().OnServer || c.h < tall {
 		e.leaders = nil
 		return nil
 	}
@@ -73,7 +73,7 @@ func (e *experimentsTab) keys() ui.Keys {
 	}
 	row := e.selected()
 	keys := c.serverKeys(row)
-	if !c.backend.Remote {
+	if !row.OnServer {
 		keys = append(ui.Keys{
 			ui.Bind("enter", "trials", func() tea.Cmd { return c.showRun(row) }),
 			ui.Bind("b", "best of bundle", func() tea.Cmd { return c.showBundleRanking(row) }),

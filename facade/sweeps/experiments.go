@@ -30,6 +30,7 @@ type Experiment struct {
 	engine.Progress
 	// Submission is zero unless it was submitted through this home.
 	Submission Submission
+	OnServer   bool
 }
 
 // Watch has a server's experiments followed from now on, for a console.
@@ -41,12 +42,31 @@ func (x *Experiments) Watch() {
 // Unwatch undoes Watch, when the console has gone.
 func (x *Experiments) Unwatch() { x.follower.watched.Store(false) }
 
-// IDs lists the experiments, the newest first. Until a server's first listing has come, loaded is false.
+// IDs lists the experiments, the newest first. A server's have the operator's own
+// runs among them. Until its first listing has come, loaded is false.
 func (x *Experiments) IDs() (ids []string, loaded bool) {
-	if s := x.logins.session(); s.Traits().Remote {
-		return s.seen.newestFirst()
+	s := x.logins.session()
+	if !s.Traits().Remote {
+		return x.engine.IDs(), true
 	}
-	return x.engine.IDs(), true
+	var own []glados.Experiment
+	for sub := range x.ledger.own.All() {
+		if e := x.engine.Progress(sub.ID); e.ID != "" {
+			own = append(own, e.Experiment)
+		}
+	}
+	slices.SortFunc(own, newerFirst)
+	onServer, loaded := s.seen.newestFirst()
+	for _, id := range onServer {
+		for len(own) > 0 && newerFirst(own[0], s.seen.row(id)) < 0 {
+			ids, own = append(ids, own[0].ID), own[1:]
+		}
+		ids = append(ids, id)
+	}
+	for _, e := range own {
+		ids = append(ids, e.ID)
+	}
+	return ids, loaded
 }
 
 // Running lists the experiments that have been started and have not ended. It is cheap.
@@ -68,7 +88,7 @@ func (x *Experiments) Get(id string) Experiment { return x.inScope(x.sessionOf(i
 const lostRace = "no trial ran: GLADOS has a race on its first config, mostly with YAML; submitting again, under a new name, usually helps"
 
 func (x *Experiments) inScope(scope, id string) (e Experiment) {
-	e.Submission = x.ledger.getAny(scope, id)
+	e.Submission, e.OnServer = x.ledger.getAny(scope, id), scope != localScope
 	if scope == localScope {
 		e.Progress = x.engine.Progress(id)
 	} else if s := x.logins.sessionFor(scope); s != nil {

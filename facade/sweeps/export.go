@@ -113,7 +113,7 @@ func (e *exporter) fromEngine(ctx context.Context) error {
 		return err
 	}
 	if len(leftOut) > 0 {
-		e.notes = append(e.notes, "left out, since a secret is in it and masking would break it: "+firstFew(leftOut)+"; the console exports such a file as it is")
+		e.notes = append(e.notes, "left out, since a secret is in it and masking would break it: "+firstFew(leftOut)+"; the experiment's archive, in the console, has it whole")
 	}
 	if err = s.ExportCode(e.dir.Name(), access); errors.Is(err, engine.ErrCodeGone) {
 		e.notes, err = append(e.notes, err.Error()), nil

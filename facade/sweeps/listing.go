@@ -106,16 +106,18 @@ func (l *listing) newestFirst() (ids []string, complete bool) {
 	if l.order != nil {
 		return l.order, l.complete
 	}
+	for _, row := range slices.SortedFunc(maps.Values(l.rows), newerFirst) {
+		l.order = append(l.order, row.ID)
+	}
+	return l.order, l.complete
+}
+
+func newerFirst(x, y glados.Experiment) int {
 	started := func(e glados.Experiment) int64 {
 		if e.StartedOn == 0 && !e.Status.Ended() {
 			return math.MaxInt64
 		}
 		return e.StartedOn
 	}
-	for _, row := range slices.SortedFunc(maps.Values(l.rows), func(x, y glados.Experiment) int {
-		return cmp.Or(cmp.Compare(started(y), started(x)), cmp.Compare(y.ID, x.ID))
-	}) {
-		l.order = append(l.order, row.ID)
-	}
-	return l.order, l.complete
+	return cmp.Or(cmp.Compare(started(y), started(x)), cmp.Compare(y.ID, x.ID))
 }

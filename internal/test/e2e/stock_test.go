@@ -103,3 +103,13 @@ func TestABundleReachesGLADOSWholeAndCheckSaysWhatDiffers(t *testing.T) {
 		t.Errorf("released: %q", got)
 	}
 }
+
+func TestTheOperatorsRunIsListedAmongAServersExperiments(t *testing.T) {
+	s, stock := onStock(t, rig.Source(t, rig.Manifest, rig.Program))
+	s.settled(stock, "theirs")
+	run(t, s.Command("run", shellSweep(t, "{x: {values: [7]}}", "", "echo loss=$1")), true)
+	s.Press("2")
+	s.WaitMatch(`(?s) tune .* theirs `)
+	s.Press("home", "enter")
+	s.WaitFor("lowest loss first")
+}
