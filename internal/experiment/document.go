@@ -244,11 +244,14 @@ func (m mapping) warnUnknown(known []string) {
 func (m mapping) unknown(known []string) iter.Seq2[string, string] {
 	return func(yield func(key, guess string) bool) {
 		for _, key := range sortedKeys(m.entries) {
+			if slices.Contains(known, key) {
+				continue
+			}
 			guess := ""
 			if i := slices.IndexFunc(known, func(k string) bool { return resembles(key, k) }); i >= 0 {
 				guess = "; did you mean " + known[i] + "?"
 			}
-			if !slices.Contains(known, key) && !yield(key, guess) {
+			if !yield(key, guess) {
 				return
 			}
 		}
