@@ -27,6 +27,8 @@ type Forwarded struct {
 	Arguments []byte
 	// Event is the id under which both audit logs record the call.
 	Event string
+	// Key is Event, or that of the call that this one repeats.
+	Key string
 }
 
 // ErrNoNode refuses a node that the operator has not added.
@@ -48,7 +50,7 @@ func (c *Call) route() error {
 		return errSecondHop
 	}
 	c.event = audit.NewEventID()
-	c.args, c.forwarded = routed.Args, &Forwarded{routed.Node, &c.handler.Tool, routed.Arguments, c.event}
+	c.args, c.forwarded = routed.Args, &Forwarded{routed.Node, &c.handler.Tool, routed.Arguments, c.event, c.event}
 	return nil
 }
 
@@ -62,6 +64,7 @@ func (d *Dispatcher) planForward(ctx context.Context, c *Call) (p Plan[[]byte], 
 	if (holds || c.handler.Name == tools.ReadArtifact) && !d.agents.mayReceive(a) {
 		return p, errUnpaired
 	}
+	ended := d.keepKey(c)
 	err = ErrNoNode
 	for router := range implementing[Router](d.modules) {
 		p, err = router.Forward(ctx, c, *c.forwarded)
@@ -72,6 +75,7 @@ func (d *Dispatcher) planForward(ctx context.Context, c *Call) (p Plan[[]byte], 
 	act := p.Act
 	p.Needs, p.Act = []policy.Capability{policy.Run}, func() ([]byte, error) {
 		reply, err := act()
+		ended(err)
 		// The node may want an approval of its own, after which the agent repeats the call.
 		if err != nil && c.record.Approved && failureOf(err).Code == tools.ApprovalRequired {
 			err = errors.Join(err, d.exclusively(func() error { return d.approvals.unspend(c.IDs.Approval) }))

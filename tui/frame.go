@@ -5,6 +5,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"glados-agent/facade/nodes"
 	"glados-agent/internal/panics"
 	"glados-agent/tui/ui"
 )
@@ -50,11 +51,14 @@ func (c *console) tabLine() string {
 		names[1] = "Runs"
 	}
 	line := c.theme.Tabs(names, c.active)
-	const product = "glados-agent "
-	if ui.Width(line)+len(product) >= c.w {
+	product := c.theme.Faint.Render("glados-agent ")
+	if node := c.opts.Terminal.Env.Getenv(nodes.NameEnv); node != "" {
+		product = c.theme.Accent.Render("node " + ui.Safe(node, 16) + " ")
+	}
+	if ui.Width(line)+ui.Width(product) >= c.w {
 		return line
 	}
-	return ui.Spread(line, c.theme.Faint.Render(product), c.w)
+	return ui.Spread(line, product, c.w)
 }
 
 func (c *console) footer() string {

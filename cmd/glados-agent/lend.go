@@ -27,7 +27,8 @@ func lendTerminal(ctx context.Context, argv []string) error {
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that it restores the terminal
 	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() && ctx.Err() == nil {
-		fmt.Print(ansi.SaveCursor + relay.ResetModes + "\nPress enter to return to the console. ")
+		// Leaving the alternate screen moves the cursor, unless that was entered just before.
+		fmt.Print(ansi.SetModeAltScreenSaveCursor + relay.ResetModes + "\nPress enter to return to the console. ")
 		entered := make(chan struct{})
 		go func() {
 			defer close(entered)

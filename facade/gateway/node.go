@@ -29,7 +29,7 @@ const (
 	// The broker answers these.
 	verbStanding = "standing"
 	verbForget   = "forget" // AGENT
-	verbCall     = "call"   // TOOL AGENT EVENT; body: arguments
+	verbCall     = "call"   // TOOL AGENT EVENT KEY; body: arguments
 
 	// maxBanner bounds what a login shell may print before the greeting.
 	maxBanner = 1 << 20
@@ -105,8 +105,8 @@ func (n *Node) Standing(ctx context.Context) (s tools.Standing, err error) {
 }
 
 // Call makes an agent's call on the node, once.
-func (n *Node) Call(ctx context.Context, tool, agent, event string, arguments []byte) ([]byte, error) {
-	return n.ask(ctx, arguments, verbCall, tool, agent, event)
+func (n *Node) Call(ctx context.Context, tool, agent, event, key string, arguments []byte) ([]byte, error) {
+	return n.ask(ctx, arguments, verbCall, tool, agent, event, key)
 }
 
 // Forget has the node take back all that one of this machine's agents holds there.
@@ -122,14 +122,14 @@ type machineCaller interface {
 }
 
 var (
-	callLabel   = regexp.MustCompile(`^` + verbCall + ` (\w+) (\S+) ([0-9a-f]{16})$`)
+	callLabel   = regexp.MustCompile(`^` + verbCall + ` (\w+) (\S+) ([0-9a-f]{16}) ([0-9a-f]{16})$`)
 	errBadLabel = tools.Fail(tools.Unsupported, "the request is not one that a machine can make")
 )
 
 // machineCall reads the label of another machine's call, and returns who makes it and how to answer.
 func machineCall(c Caller, machine tools.Identity, label string) (tools.Identity, callFunc) {
 	if words := callLabel.FindStringSubmatch(label); words != nil && keys.CheckAgentName(words[2]) == nil {
-		who := tools.Identity{Name: words[2] + machine.Name, Key: machine.Key, Event: words[3]}
+		who := tools.Identity{Name: words[2] + machine.Name, Key: machine.Key, Event: words[3], CallKey: words[4]}
 		return who, func(ctx context.Context, _ string, arguments []byte) ([]byte, *tools.Failure) {
 			return c.Call(ctx, who, words[1], arguments)
 		}

@@ -91,7 +91,7 @@ func (m *Module) Forward(ctx context.Context, c *facade.Call, f facade.Forwarded
 		}
 	}
 	p.Act = func() ([]byte, error) {
-		raw, err := conn.Call(ctx, f.Tool.Name, c.Agent, f.Event, f.Arguments)
+		raw, err := conn.Call(ctx, f.Tool.Name, c.Agent, f.Event, f.Key, f.Arguments)
 		if err != nil {
 			return nil, failureFor(err, f.Tool.ReadOnly)
 		}

@@ -1,13 +1,18 @@
 package nodes_test
 
 import (
+	"context"
 	"crypto/ed25519"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"glados-agent/audit"
+	"glados-agent/facade"
 	"glados-agent/facade/nodes"
 	"glados-agent/facade/policy"
 	"glados-agent/facade/sweeps"
@@ -166,12 +171,67 @@ func TestLinksOutlastRestartsButNotARemovalOrARepair(t *testing.T) {
 	a.Refused(tools.ConsoleNotRunning, tools.GetAccess, onLab)
 	p.node.Restart()
 	p.serve(p.node.Gate.Calls)
+	p.await(nodes.Connected)
 	p.laptop.Restart()
+	p.await(nodes.Connected)
 	a.Call(tools.GetAccess, onLab)
 
 	p.laptop.Must(p.laptop.Nodes.Remove("lab"))
 	a.Refused(tools.NotFound, tools.GetAccess, onLab)
-	if p.add().State != nodes.Connected || len(p.laptop.Nodes.ForgetSecrets()) != 1 {
-		t.Error("added again, it is not paired, or a repair would keep it")
+	if state := p.add().State; state != nodes.Connected {
+		t.Errorf("added again, it is %s", state)
+	}
+
+	p.laptop.Close()
+	p.laptop.Must(os.Remove(filepath.Join(string(p.laptop.Dir), audit.HeadFileName)))
+	p.laptop.Open()
+	a.Refused(tools.DegradedMode, tools.GetAccess, onLab)
+	p.laptop.Confirm(p.laptop.Gate.Queue.Open(p.laptop.Item(facade.RepairItem).ID))
+	if left := p.laptop.Nodes.List(); left != nil {
+		t.Errorf("a repair keeps %v", left)
+	}
+}
+
+// forgetful is a node's broker whose first answer to a submit is lost.
+type forgetful struct {
+	*facade.Dispatcher
+	lost *atomic.Bool
+}
+
+func (f forgetful) Call(ctx context.Context, who tools.Identity, tool string, arguments []byte) ([]byte, *tools.Failure) {
+	reply, failure := f.Dispatcher.Call(ctx, who, tool, arguments)
+	if tool == sweeps.SubmitExperiment && !f.lost.Swap(true) {
+		return nil, nil
+	}
+	return reply, failure
+}
+
+func TestALateRepeatOfALostCallMakesNothingNew(t *testing.T) {
+	p := newPair(t)
+	p.serve(forgetful{p.node.Gate.Calls, new(atomic.Bool)})
+	p.node.Must(p.confirm(p.add().Code))
+	a, bundle := p.laptop.Agent("claude"), p.node.Stage(rig.Manifest, rig.Program)
+	a.Call(sweeps.UploadBundle, `{"node":"lab","bundle_id":%q}`, bundle)
+	const submit = `{"node":"lab","bundle_id":%q,"name":"n"}`
+	a.Refused(tools.OutcomeUnknown, sweeps.SubmitExperiment, submit, bundle)
+	for want := 1; want <= 2; want++ { // the repeat, and then a call that is meant anew
+		p.node.Advance(time.Hour)
+		a.Call(sweeps.SubmitExperiment, submit, bundle)
+		if listed := string(a.Call(tools.ListActivity, onLab).JSON); strings.Count(listed, "experiment_id") != want {
+			t.Fatalf("want %d submissions: %s", want, listed)
+		}
+	}
+}
+
+func TestAFloodOfForwardedReadsIsCounted(t *testing.T) {
+	p := paired(t)
+	a := p.laptop.Agent("claude")
+	for range 400 {
+		a.Call(sweeps.ListBundles, onLab)
+	}
+	for _, r := range []*rig.Rig{p.laptop, p.node} {
+		if records := r.Gate.Status().Records; records > 300 {
+			t.Errorf("400 reads left %d records", records)
+		}
 	}
 }

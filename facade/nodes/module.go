@@ -188,8 +188,10 @@ func (m *Module) Add(ctx context.Context, n Node, env []string, o Operator) (s S
 	l := m.link(n.Name)
 	if l == nil || !l.status().State.Linked() {
 		err := m.host.Do(facade.Action{Name: "sign_in", Detail: n.Name}, func() (err error) {
-			l, err = m.signIn(ctx, m.dialer(n, env), o)
-			return err
+			if l, err = m.signIn(ctx, m.dialer(n, env), o); err != nil {
+				return tools.Fail(tools.Unavailable, n.Name).Wrap(err) // for the record
+			}
+			return nil
 		})
 		if err != nil {
 			return s, err

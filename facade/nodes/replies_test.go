@@ -61,6 +61,7 @@ func TestANodesRepliesAreCutToWhatTheToolAllows(t *testing.T) {
 		{tools.ReadArtifact, artifact, `{` + artifact + `,"state":"held","content":"CANARY","view":"CANARY"}`, `{` + artifact + `,"state":"held"}`},
 		{tools.ReadArtifact, artifact, `{` + artifact + `,"state":"CANARY"}`, "unavailable"},
 		{tools.ReadArtifact, artifact, `{` + artifact + `,"state":"released","content":"a\n"}`, `{` + artifact + `,"state":"released","content":"a\n"}`},
+		{sweeps.RequestArtifact, experiment + `,"kind":"logs"`, `{"artifact_id":"CANARY","state":"held"}`, "outcome_unknown"},
 		{sweeps.StartExperiment, experiment, `{}`, "outcome_unknown"},
 		{sweeps.StartExperiment, experiment, `!CANARY`, "outcome_unknown"},
 		{sweeps.StartExperiment, experiment, `!over_budget`, "over_budget"},

@@ -31,6 +31,9 @@ var sshOptions = []string{
 // usualFolders are searched after the node's PATH, which is short in a session with no login shell.
 const usualFolders = "$HOME/.local/bin:$HOME/go/bin:$HOME/bin:/usr/local/bin:/opt/homebrew/bin"
 
+// NameEnv tells a node's console what the operator calls it, so that it cannot be taken for the one that they left.
+const NameEnv = "GLADOS_AGENT_NODE"
+
 // arguments are ssh's, to run glados-agent with these words on the node. Every common login shell reads the command alike.
 func (n Node) arguments(tty, words string, options ...string) []string {
 	args := []string{tty}
@@ -42,7 +45,7 @@ func (n Node) arguments(tty, words string, options ...string) []string {
 		words += " --home " + inHome.Replace(n.Home)
 	}
 	program := inHome.Replace(cmp.Or(n.Program, "glados-agent"))
-	return append(args, "--", n.Destination, `sh -c 'PATH="$PATH:`+usualFolders+`"; exec `+program+words+`'`)
+	return append(args, "--", n.Destination, `sh -c 'PATH="$PATH:`+usualFolders+`"; export `+NameEnv+`=`+n.Name+`; exec `+program+words+`'`)
 }
 
 // ConsoleCommand opens the node's console on a terminal.
@@ -180,21 +183,21 @@ func (d dialer) needsInstall(cause string) trouble {
 	return trouble{NeedsInstall, fmt.Sprintf(`%s; install glados-agent %s there, on its PATH or in ~/.local/bin, or give its path to "node add --program"`, cause, d.version)}
 }
 
-var refusedBySSH = regexp.MustCompile(`Permission denied \(|Host key verification failed|Too many authentication failures|[Pp]assword.* expired`)
+var refusedBySSH = regexp.MustCompile(`.*(Permission denied \(|Host key verification failed|Too many authentication failures).*`)
 
 // explain turns the way that ssh ended before a greeting into the cause.
 func (d dialer) explain(code int, said string) trouble {
-	const sshFailed, notFound, notRunnable = 255, 127, 126
+	const sshFailed, notFound = 255, 127
 	lines := strings.Split(said, "\n")
 	last := cmp.Or(strings.Join(lines[max(len(lines)-2, 0):], " "), fmt.Sprintf("it ended with status %d", code))
-	switch {
-	case code == sshFailed && refusedBySSH.MatchString(said):
-		return trouble{NeedsSignIn, "ssh: " + last}
+	switch refusal := refusedBySSH.FindString(said); {
+	case code == sshFailed && refusal != "":
+		return trouble{NeedsSignIn, "ssh: " + refusal}
 	case code == sshFailed || code < 0:
 		return trouble{Unreachable, "ssh: " + strings.TrimPrefix(last, "ssh: ")}
 	case code == notFound:
 		return d.needsInstall("glados-agent is not installed on " + d.Name)
-	case code != notRunnable && strings.Contains(said, "unknown command"):
+	case strings.Contains(said, "unknown command"):
 		return d.needsInstall("the glados-agent on " + d.Name + " is too old to be a node")
 	}
 	return d.needsInstall(fmt.Sprintf("the glados-agent on %s is too old, or did not start (%s)", d.Name, last))

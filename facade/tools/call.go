@@ -16,8 +16,9 @@ type Identity struct {
 	Bearer [sha256.Size]byte
 	// Web is set, in place of Bearer, for the holder of a good OAuth access token.
 	Web WebIdentity
-	// Event is the id that another machine's audit log has for the call. It is empty for an agent of this one.
-	Event string
+	// Event is the id that another machine's audit log has for the call, and CallKey is the same for a
+	// call and for its repeat after a lost answer. Both are empty for an agent of this machine.
+	Event, CallKey string
 }
 
 // Limits of one call.

@@ -5,6 +5,7 @@ package ssh
 import (
 	"context"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -24,8 +25,11 @@ func TestAConfinedAgentRunsASweepOnTheNode(t *testing.T) {
 	if err := confine.Check(hosts.Gateway{Binary: testkit.Binary(t), Home: home.Dir(t.TempDir())}); err != nil {
 		t.Skip(err)
 	}
+	keyring := exec.Command("ssh-agent", "-D", "-a", l.sshd.Path("keyring"))
+	l.must(keyring.Start())
+	defer func() { _, _ = keyring.Process.Kill(), keyring.Wait() }()
 	// None of this may take effect.
-	l.sshd.Configure(l.network.Addr().String(), "ControlMaster yes\nControlPersist yes\nControlPath "+l.sshd.Path("control")+
+	l.sshd.Configure(l.network.Addr().String(), "IdentityAgent "+l.sshd.Path("keyring")+"\nForwardAgent yes\nControlMaster yes\nControlPersist yes\nControlPath "+l.sshd.Path("control")+
 		"\nLocalForward "+l.sshd.Path("forward")+" "+l.sshd.Addr+"\nRequestTTY force\nRemoteCommand false\nForkAfterAuthentication yes\nStdinNull yes\nSessionType none"+
 		"\nPermitLocalCommand yes\nLocalCommand touch "+l.sshd.Path("local"))
 	nodeConsole := l.pair()
@@ -200,6 +204,7 @@ func TestPromptsReachTheOperatorAndEnterOpensTheNodesConsole(t *testing.T) {
 	console.Press("enter")
 	answer(console, "Enter passphrase for key", keyPassphrase)
 	answer(console, "Passphrase", testkit.Passphrase)
+	console.WaitMatch(`Log +node lab`)
 	typeCode(console, pairingCode)
 	console.Press("q")
 	console.WaitFor("1 paired machine")
@@ -248,5 +253,6 @@ func TestAMissingOrOlderProgramIsNamed(t *testing.T) {
 	a := l.agent()
 	a.refused("console_not_running", "list_bundles", "")
 	l.node.Headless()
+	l.awaitState("not paired")
 	a.refused("pairing_required", "list_bundles", "")
 }
