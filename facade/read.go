@@ -24,7 +24,7 @@ type readArgs struct {
 }
 
 func (a *readArgs) Fields() []tools.Field {
-	return []tools.Field{tools.Token("artifact_id", "From request_artifact.", &a.ArtifactID), tools.Cursor(&a.Cursor), tools.WaitSeconds(&a.WaitSeconds)}
+	return []tools.Field{tools.Token("artifact_id", "From request_artifact, inspect_resource or start_job.", &a.ArtifactID), tools.Cursor(&a.Cursor), tools.WaitSeconds(&a.WaitSeconds)}
 }
 
 func (h *holder) read(ctx context.Context, c *Call, args *readArgs) (reply tools.ArtifactPage, err error) {

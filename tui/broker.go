@@ -42,12 +42,13 @@ type Broker struct {
 	}
 	Experiments Experiments
 	Logins      Logins
-	Nodes       Nodes // may be nil
+	Nodes       Nodes      // may be nil
+	Resources   *Resources // nil without that module
 }
 
 // NewBroker gives the console a real gate and its modules.
 func NewBroker(g *facade.Gate, s *sweeps.Module) Broker {
-	return Broker{g, g.Queue, g.Artifacts, g.Agents, g.Rules, s.Bundles, s.Experiments, s.Logins, nil}
+	return Broker{Gate: g, Queue: g.Queue, Artifacts: g.Artifacts, Agents: g.Agents, Rules: g.Rules, Bundles: s.Bundles, Experiments: s.Experiments, Logins: s.Logins}
 }
 
 // Artifacts is what the console needs of facade.Artifacts.

@@ -11,9 +11,9 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"glados-agent/facade"
+	"glados-agent/facade/resources"
 	"glados-agent/facade/sweeps"
 	"glados-agent/handoff"
-	"glados-agent/handoff/view"
 	"glados-agent/internal/visible"
 	"glados-agent/tui/review"
 	"glados-agent/tui/ui"
@@ -59,19 +59,18 @@ func (c *console) confirm(o confirmOptions, prepare func(context.Context) (*faca
 }
 
 // read runs off the console's goroutine, before the page is shown.
-func (p *confirmPage) read(ctx context.Context) error {
+func (p *confirmPage) read(ctx context.Context) (err error) {
+	change, isChange := p.about.Detail.(*resources.Preview)
 	switch staging, isStaging := p.about.Detail.(*sweeps.Staging); {
 	case p.about.Verb == facade.VerbRelease:
 		p.pager = review.NewPager(p.about.Text)
 	case isStaging:
-		var diff []view.DiffLine
-		if staging.Before != nil {
-			var err error
-			if diff, err = view.SourceDiff(ctx, staging.Before, staging.After); err != nil {
-				return err
-			}
-		}
+		diff, err := stagingDiff(ctx, staging)
 		p.lines = remember(func(w int) []string { return p.c.stagingLines(staging, diff, w) })
+		return err
+	case isChange:
+		p.lines, err = p.c.changeLines(ctx, change)
+		return err
 	case p.about.Text == nil:
 		p.lines = func(int) []string { return nil }
 	default:

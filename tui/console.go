@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -132,6 +133,7 @@ func (c *console) awaitChange(pause time.Duration) tea.Cmd {
 func (c *console) refresh() tea.Cmd {
 	c.status, c.backend = c.broker.Gate.Status(), c.broker.Logins.Status()
 	c.bundleNames = nil
+	c.addResourcesTab()
 	c.queue.reload()
 	c.noteResumed()
 	return tea.Batch(c.announceNews(), c.top().refresh())
@@ -201,7 +203,7 @@ func (c *console) keys() ui.Keys {
 		keys = append(keys, ui.Bind(string(rune('1'+i)), "", func() tea.Cmd { return c.showTab(i) }))
 	}
 	return append(keys,
-		ui.Bind("tab", "next tab", func() tea.Cmd { return c.showTab(c.active + 1) }).As("tab 1-5"),
+		ui.Bind("tab", "next tab", func() tea.Cmd { return c.showTab(c.active + 1) }).As(fmt.Sprint("tab 1-", len(c.tabs))),
 		ui.Bind("shift+tab", "", func() tea.Cmd { return c.showTab(c.active - 1) }),
 		ui.Bind("esc", "", func() tea.Cmd { return c.showTab(0) }),
 		ui.Bind("P", "policy", c.editPolicy).HelpOnly(),

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
 
 	"glados-agent/facade/nodes"
 	"glados-agent/internal/panics"
@@ -43,14 +44,17 @@ func (c *console) draw() string {
 }
 
 func (c *console) tabLine() string {
-	names := []string{"Queue", "Experiments", "Bundles", "Agents", "Log"}
+	names := []string{"Queue", "Experiments", "Bundles", "Agents", "Log", "Resources"}[:len(c.tabs)]
 	if n := c.queue.waiting(); n > 0 {
 		names[0] += fmt.Sprintf(" (%d)", n)
 	}
-	if c.w < 48 {
+	if c.w < 48 || len(names) > resourcesTabIndex && c.w < 59 {
 		names[1] = "Runs"
 	}
 	line := c.theme.Tabs(names, c.active)
+	if over := ui.Width(line) - c.w; over > 0 && c.active == resourcesTabIndex {
+		return ansi.TruncateLeft(line, over+1, "…")
+	}
 	product := c.theme.Faint.Render("glados-agent ")
 	if node := c.opts.Terminal.Env.Getenv(nodes.NameEnv); node != "" {
 		product = c.theme.Accent.Render("node " + ui.Safe(node, 16) + " ")

@@ -8,6 +8,7 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/gateway"
 	"glados-agent/facade/nodes"
+	"glados-agent/facade/resources"
 	"glados-agent/facade/sweeps"
 	"glados-agent/internal/home"
 	"glados-agent/keys"
@@ -16,28 +17,30 @@ import (
 
 // broker is a gate with its modules.
 type broker struct {
-	gate   *facade.Gate
-	sweeps *sweeps.Module
-	nodes  *nodes.Module
-	lock   *home.Lock // the home's
+	gate      *facade.Gate
+	sweeps    *sweeps.Module
+	resources *resources.Module
+	nodes     *nodes.Module
+	lock      *home.Lock // the home's
 }
 
-func (b broker) modules() []facade.Module { return []facade.Module{b.sweeps, b.nodes} }
+func (b broker) modules() []facade.Module { return []facade.Module{b.sweeps, b.resources, b.nodes} }
 
 func (b broker) forConsole() tui.Broker {
-	console := tui.NewBroker(b.gate, b.sweeps)
+	console := tui.NewBroker(b.gate, b.sweeps).WithResources(b.gate, b.resources)
 	console.Nodes = b.nodes
 	return console
 }
 
 // serverInfo is what agents are told of this program, whether or not a broker runs.
 func serverInfo() gateway.Info {
-	return gateway.Info{Version: version, Catalog: facade.Catalog(broker{sweeps: new(sweeps.Module), nodes: new(nodes.Module)}.modules()...)}
+	return gateway.Info{Version: version, Catalog: facade.Catalog(broker{sweeps: new(sweeps.Module), resources: new(resources.Module), nodes: new(nodes.Module)}.modules()...)}
 }
 
 // openBroker takes over the home's lock, even if it fails.
 func openBroker(dir home.Dir, lock *home.Lock, vault *keys.Vault, local bool) (b broker, err error) {
 	b = broker{sweeps: &sweeps.Module{Local: local}, nodes: &nodes.Module{Version: version}, lock: lock}
+	b.resources = &resources.Module{Bundles: b.sweeps}
 	if b.gate, err = facade.Open(facade.Options{Home: dir, Vault: vault}, b.modules()...); err != nil {
 		return b, errors.Join(err, lock.Close())
 	}
@@ -58,6 +61,7 @@ func (b broker) work() string {
 		}
 	}
 	count(runs, "run")
+	count(b.resources.Jobs.Running(), "job")
 	count(b.gate.Artifacts.Awaited(), "open request")
 	count(len(b.gate.Queue.Items()), "waiting item")
 	count(b.gate.Agents.Machines()+len(b.nodes.Nodes()), "paired machine")

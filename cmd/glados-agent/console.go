@@ -234,6 +234,10 @@ func (a *app) apply(b broker, o consoleOptions) (notices []string, err error) {
 		if err := b.gate.Rules.SetPolicy(*o.rules); err != nil {
 			return nil, fmt.Errorf("loading the policy: %w", err)
 		}
+		if err := b.resources.Catalog.Protect(); err != nil {
+			return nil, err
+		}
+		notices = append(notices, b.resources.Catalog.Warnings()...)
 	}
 	for i, folder := range o.access.Data {
 		o.access.Data[i] = a.path(folder)

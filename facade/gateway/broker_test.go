@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"glados-agent/facade"
+	"glados-agent/facade/resources"
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/test/testkit"
@@ -189,6 +190,6 @@ func must(tb testing.TB, err error) {
 }
 
 var (
-	catalog = facade.Catalog(new(sweeps.Module))
+	catalog = facade.Catalog(new(sweeps.Module), new(resources.Module))
 	info    = Info{"1", catalog}
 )

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"glados-agent/facade"
+	"glados-agent/facade/resources"
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/experiment"
@@ -112,13 +113,15 @@ func (s schema) faults(path string) (faults []string) {
 	case "object":
 		sound = s.Additional != nil && !*s.Additional
 		for name, member := range s.Properties {
-			sound = sound && !forbiddenName.MatchString(name) && member.Description != ""
+			sound = sound && (!forbiddenName.MatchString(name) || name == "file_id" && idPattern.MatchString(member.Pattern)) && member.Description != ""
 			faults = append(faults, member.faults(path+"."+name)...)
 		}
 	case "array":
 		sound, faults = true, s.Items.faults(path+"[]")
 	case "string":
 		sound = s.Enum != nil || idPattern.MatchString(s.Pattern) || s.MaxLength > 0 && s.MaxLength <= 500
+		// A change's text is longer. It is only ever shown to the operator as a diff.
+		sound = sound || strings.HasPrefix(path, "propose_change.edits[].") && s.MaxLength > 0 && s.MaxLength < tools.MaxArguments
 	case "integer":
 		sound = s.Minimum != nil && s.Maximum != nil
 	}
@@ -158,4 +161,4 @@ func TestTheCatalogIsPinned(t *testing.T) {
 	pinned(t, "testdata/catalog.json", append(text, '\n'))
 }
 
-var catalog = facade.Catalog(new(sweeps.Module))
+var catalog = facade.Catalog(new(sweeps.Module), new(resources.Module))

@@ -84,6 +84,7 @@ var directions = []struct {
 	{"facade/oauth", []string{"facade/policy", "facade/tools", "keys"}},
 	{"facade/nodes", []string{"facade", "keys", "internal/state"}},
 	{"facade/sweeps", []string{"facade", "handoff", "audit", "keys", "internal/engine", "internal/glados", "internal/home", "internal/experiment", "internal/state"}},
+	{"facade/resources", []string{"facade", "handoff", "keys", "internal/engine", "internal/home", "internal/state"}},
 	{"facade", []string{"facade/oauth", "facade/tools", "facade/policy", "facade/work", "handoff", "audit", "keys", "internal/home", "internal/state"}},
 	{"tui/ui", nil},
 	{"tui/review", []string{"tui/ui", "handoff/view"}},

@@ -17,6 +17,7 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/nodes"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/resources"
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/bundle"
@@ -27,15 +28,16 @@ import (
 )
 
 // Catalog is the tools of the built binary.
-var Catalog = facade.Catalog(new(sweeps.Module), new(nodes.Module))
+var Catalog = facade.Catalog(new(sweeps.Module), new(resources.Module), new(nodes.Module))
 
 // Rig is an open broker on a throwaway home. The test's TestMain must call sandbox.Main.
 type Rig struct {
 	testing.TB
 	testkit.Home
-	Gate   *facade.Gate
-	Sweeps *sweeps.Module
-	Nodes  *nodes.Module
+	Gate      *facade.Gate
+	Sweeps    *sweeps.Module
+	Nodes     *nodes.Module
+	Resources *resources.Module
 	// Local, if set before Open, keeps to the engine in spite of a login.
 	Local bool
 	// Disk, if set before Open, stands under the audit log.
@@ -70,12 +72,13 @@ func (r *Rig) Open() {
 // TryOpen is Open for a home that may be beyond opening.
 func (r *Rig) TryOpen() error {
 	module := &sweeps.Module{Local: r.Local}
+	named := &resources.Module{Bundles: module}
 	r.Nodes = new(nodes.Module)
-	gate, err := facade.Open(facade.Options{Home: r.Dir, Vault: r.Vault, Disk: r.Disk, Now: func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }}, module, r.Nodes)
+	gate, err := facade.Open(facade.Options{Home: r.Dir, Vault: r.Vault, Disk: r.Disk, Now: func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }}, module, named, r.Nodes)
 	if err != nil {
 		return err
 	}
-	r.Gate, r.Sweeps = gate, module
+	r.Gate, r.Sweeps, r.Resources = gate, module, named
 	return gate.Start()
 }
 
@@ -224,6 +227,8 @@ func (r *Rig) Agent(name string) *Agent { return &Agent{Identity: tools.Identity
 type Reply struct {
 	ExperimentID string `json:"experiment_id"`
 	Status       string `json:"status"`
+	JobID        string `json:"job_id"`
+	ApprovalID   string `json:"approval_id"`
 	ArtifactID   string `json:"artifact_id"`
 	State        string `json:"state"`
 	Note         string `json:"note"`

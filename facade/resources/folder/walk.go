@@ -1,0 +1,149 @@
+package folder
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"glados-agent/handoff/bundle"
+)
+
+const (
+	maxEntries = 2_000_000
+	maxName    = 4096 // bytes, which bounds the depth too
+	batch      = 256  // the entries that one goroutine takes at a time
+)
+
+var errTooLarge = fmt.Errorf("it holds more than %d entries, or a path of more than %d bytes; name what is not needed in .gladosignore", maxEntries, maxName)
+
+// Entry is a file or a folder.
+type Entry struct {
+	Name     string
+	IsDir    bool
+	Size     int64
+	Modified time.Time
+}
+
+// Contents is what a walk finds.
+type Contents struct {
+	// Entries are in order of name, each folder before what it holds.
+	Entries []Entry
+	// Private are the absolute paths of what is left out because it is secret or named in .gladosignore.
+	Private []string
+}
+
+// Walk finds all that lies under a name.
+func (f *Folder) Walk(ctx context.Context, name string) (c Contents, err error) {
+	dir, err := f.enter(name)
+	if err != nil {
+		return c, err
+	}
+	defer dir.Close()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	w := &walker{folder: f, ctx: ctx, fail: fail, spare: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
+	prefix := name + "/"
+	if name == "." {
+		prefix = ""
+	}
+	nodes, err := w.read(dir, prefix)
+	if err == nil {
+		err = context.Cause(ctx)
+	}
+	if err == nil {
+		c.Entries = make([]Entry, 0, w.seen.Load())
+		c.add(f, nodes)
+	}
+	return c, err
+}
+
+func (c *Contents) add(f *Folder, nodes []node) {
+	for _, n := range nodes {
+		if n.private {
+			c.Private = append(c.Private, f.Path(n.Name))
+		} else if n.listed {
+			c.Entries = append(c.Entries, n.Entry)
+			c.add(f, n.children)
+		}
+	}
+}
+
+type node struct {
+	Entry
+	listed, private bool
+	children        []node
+}
+
+// walker reads a tree on all cores.
+type walker struct {
+	folder *Folder
+	ctx    context.Context
+	fail   context.CancelCauseFunc
+	spare  chan struct{} // holds a value for each goroutine
+	seen   atomic.Int64
+}
+
+// share runs work in the group if a goroutine is to spare, and else at once.
+func (w *walker) share(group *sync.WaitGroup, work func()) {
+	select {
+	case w.spare <- struct{}{}:
+		group.Go(func() { work(); <-w.spare })
+	default:
+		work()
+	}
+}
+
+func (w *walker) read(dir *os.Root, prefix string) ([]node, error) {
+	file, err := open(dir, ".")
+	if err != nil {
+		return nil, err
+	}
+	names, err := file.Readdirnames(-1)
+	_ = file.Close()
+	if w.seen.Add(int64(len(names))) > maxEntries || len(prefix) > maxName {
+		w.fail(errTooLarge)
+	}
+	slices.Sort(names)
+	nodes := make([]node, len(names))
+	var group sync.WaitGroup
+	for start := 0; start < len(names) && w.ctx.Err() == nil; start += batch {
+		w.share(&group, func() {
+			for i := start; i < min(start+batch, len(names)); i++ {
+				w.visit(&group, &nodes[i], dir, prefix, names[i])
+			}
+		})
+	}
+	group.Wait()
+	return nodes, err
+}
+
+func (w *walker) visit(group *sync.WaitGroup, n *node, dir *os.Root, prefix, base string) {
+	info, err := dir.Lstat(base)
+	if err != nil {
+		return // it has gone
+	}
+	n.Entry = Entry{Name: prefix + base, IsDir: info.IsDir(), Modified: info.ModTime()}
+	switch reason := w.folder.exclusion(dir, n.Name, n.IsDir); {
+	case reason != "":
+		n.private = reason == reasonOwn || bundle.IsPrivate(reason)
+	case info.Mode().IsRegular():
+		// What cannot be read here cannot be released either.
+		n.private, _ = bundle.IsPrivateKey(info.Size(), func() (io.ReadCloser, error) { return open(dir, base) })
+		n.listed, n.Size = true, info.Size()
+	case n.IsDir:
+		w.share(group, func() {
+			sub, err := openListedFolder(dir, info)
+			if err == nil {
+				defer sub.Close()
+				n.children, err = w.read(sub, n.Name+"/")
+			}
+			n.listed, n.private = true, err != nil // nothing is known of what it holds
+		})
+	}
+}

@@ -1,0 +1,202 @@
+package resources
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"glados-agent/facade"
+	"glados-agent/internal/engine"
+	"glados-agent/internal/state"
+)
+
+// Jobs is the journal of jobs. Its exported methods are the operator's.
+type Jobs struct {
+	host    *facade.Host
+	runner  *runner
+	rows    state.Table[Job]
+	ends    state.Table[End]
+	outputs *state.Blobs // by job, for as long as its artifact is held
+
+	mu        sync.Mutex // never held across I/O, so that no reply waits on a job's real end
+	live      map[string]*run
+	stored    []string      // the ids in outputs
+	cancelled chan struct{} // closed, and replaced, when a job is cancelled
+}
+
+// run is a job until its end is stored.
+type run struct {
+	stop   chan struct{}
+	ended  chan struct{}
+	end    End
+	output []byte
+}
+
+func openJobs(host *facade.Host, catalog *Catalog, files *files) (s *Jobs, err error) {
+	s = &Jobs{host: host, live: map[string]*run{}, cancelled: make(chan struct{})}
+	s.runner = &runner{host: host, catalog: catalog, files: files, programs: engine.Programs{Home: host.Home}}
+	if s.outputs, err = state.OpenBlobs(host.Home.Sealed(), "jobs", host.Vault); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(s.rows.Open(host.DB, "jobs"), s.ends.Open(host.DB, "job_ends")); err != nil || host.Damaged() {
+		return s, err
+	}
+	for a := range host.Held() {
+		s.stored = append(s.stored, a.Origin.ID)
+	}
+	return s, s.outputs.RemoveOrphans(func(id string) bool { return slices.Contains(s.stored, id) })
+}
+
+// getNow returns a job with the time at which it stood so.
+func (s *Jobs) getNow(id string) (time.Time, Job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	job, _ := s.rows.Get(id)
+	if r := s.live[id]; r != nil {
+		job.End = r.end
+	} else {
+		job.End, _ = s.ends.Get(id)
+	}
+	return s.host.Now(), job
+}
+
+func (s *Jobs) get(id string) (Job, bool) {
+	_, job := s.getNow(id)
+	return job, job.ID != ""
+}
+
+func (s *Jobs) status(id string) Status {
+	now, job := s.getNow(id)
+	return job.status(now)
+}
+
+// Recent returns the last n jobs as they really stand, newest first.
+func (s *Jobs) Recent(n int) (jobs []Job) {
+	for row := range s.rows.Newest() {
+		if len(jobs) == n {
+			break
+		}
+		job, _ := s.get(row.ID)
+		jobs = append(jobs, job)
+	}
+	return jobs
+}
+
+// Running counts the jobs whose end is not stored yet.
+func (s *Jobs) Running() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.live)
+}
+
+func (s *Jobs) register(id string) *run {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.live[id] = &run{stop: make(chan struct{}), ended: make(chan struct{})}
+	return s.live[id]
+}
+
+// withdraw takes back a job that never began.
+func (s *Jobs) withdraw(id string) error {
+	defer s.forget(id)
+	return s.host.DB.Commit(s.rows.Delete(id))
+}
+
+func (s *Jobs) forget(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.live, id)
+}
+
+// run does the job, hands its output to the gate, and stores both.
+func (s *Jobs) run(ctx context.Context, job Job, r *run) {
+	s.host.Changed()
+	end, output := s.runner.do(ctx, job, r.stop, func() bool {
+		row, _ := s.rows.Get(job.ID)
+		return row.ID != "" && !row.Cancelled
+	})
+	s.mu.Lock()
+	end.At = s.host.Now()
+	r.end, r.output = end, output
+	s.mu.Unlock()
+	close(r.ended)
+	s.host.Changed()
+
+	err := s.outputs.Write(job.ID, func(w io.Writer) error {
+		_, err := w.Write(output)
+		return err
+	})
+	if errors.Join(err, s.host.DB.Commit(s.ends.Put(job.ID, end))) == nil { // otherwise memory serves, until the broker stops
+		s.forget(job.ID)
+	}
+	s.dropOutputs(job.ID)
+}
+
+// dropOutputs notes one more stored output, and removes those that the operator has decided on.
+func (s *Jobs) dropOutputs(added string) {
+	s.mu.Lock()
+	ids := append(s.stored, added)
+	s.stored = nil
+	s.mu.Unlock()
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !s.host.Holds("", id) && s.outputs.Remove(id) == nil })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stored = append(s.stored, ids...)
+}
+
+func (s *Jobs) liveRun(id string) *run {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.live[id]
+}
+
+// awaitEnd returns as soon as the job has really ended, so an agent must never wait on it.
+func (s *Jobs) awaitEnd(ctx context.Context, id string) {
+	if r := s.liveRun(id); r != nil {
+		select {
+		case <-r.ended:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *Jobs) output(ctx context.Context, id string) (io.ReadCloser, error) {
+	if r := s.liveRun(id); r != nil {
+		if s.awaitEnd(ctx, id); ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return io.NopCloser(bytes.NewReader(r.output)), nil
+	}
+	blob, err := s.outputs.Open(id)
+	if job, _ := s.get(id); err != nil && job.End.Interrupted {
+		return io.NopCloser(strings.NewReader(s.runner.reconcile(ctx, job))), nil
+	}
+	return blob, err
+}
+
+// resume marks as unknown the jobs that a crash cut short, and forgets old ones.
+func (s *Jobs) resume() error {
+	var old []state.Change
+	for row := range s.rows.All() {
+		_, ended := s.ends.Get(row.ID)
+		if s.host.Now().Sub(row.Started) > keptFor && ended {
+			old = append(old, s.rows.Delete(row.ID), s.ends.Delete(row.ID))
+		}
+		if ended || s.liveRun(row.ID) != nil {
+			continue
+		}
+		end := interrupted
+		end.At = s.host.Now()
+		// It takes something away, and so goes ahead even while the log is down: the job would hold its resource for ever.
+		action := facade.Action{Name: "settle_job", Detail: "unknown", Agent: facade.BrokerName, IDs: row.ids(), Restricts: true}
+		if err := s.host.Do(action, func() error { return s.host.DB.Commit(s.ends.Put(row.ID, end)) }); err != nil {
+			return err
+		}
+	}
+	return s.host.DB.Commit(old...)
+}
