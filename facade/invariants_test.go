@@ -240,7 +240,7 @@ func TestI3AServersWordsNeverReachTheAgent(t *testing.T) {
 }
 
 func TestS8TheIntentIsOnDiskBeforeTheRequest(t *testing.T) {
-	eachTool(t, mutating, func(t *testing.T, tool tools.Tool) {
+	eachTool(t, func(t tools.Tool) bool { return mutating(t) && serverBacked(t) }, func(t *testing.T, tool tools.Tool) {
 		s, standIn := onServerFor(t, tool)
 		arguments := s.sample(tool)
 		seen := make(chan []byte, 1)

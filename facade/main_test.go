@@ -147,6 +147,9 @@ func (s *scene) activity(a *rig.Agent) tools.Activity {
 // sample prepares a call of the tool that can succeed, and returns its arguments.
 func (s *scene) sample(tool tools.Tool) string {
 	s.Helper()
+	if arguments := s.sampleForResources(tool.Name); arguments != "" {
+		return arguments
+	}
 	arguments := map[string]string{}
 	for _, f := range tool.Fields {
 		if !f.Optional {

@@ -188,7 +188,7 @@ func TestOurServerSettlesAStartWithoutTheOperator(t *testing.T) {
 // A repeat of these changes nothing more. The harmless ones are retried; the others are left to the agent.
 func TestTheOtherMutationsSurviveADrop(t *testing.T) {
 	journaled := []string{sweeps.SubmitExperiment, sweeps.StartExperiment}
-	eachTool(t, func(t tools.Tool) bool { return mutating(t) && !slices.Contains(journaled, t.Name) }, func(t *testing.T, tool tools.Tool) {
+	eachTool(t, func(t tools.Tool) bool { return mutating(t) && serverBacked(t) && !slices.Contains(journaled, t.Name) }, func(t *testing.T, tool tools.Tool) {
 		eachDrop(t, func(t *testing.T, when stocktest.Moment, goOn func(*scene)) {
 			s, standIn := onServerFor(t, tool)
 			arguments := s.sample(tool)
@@ -306,7 +306,9 @@ func TestConcurrentTwinsMakeOneRequest(t *testing.T) {
 		}
 		twins.Wait()
 		equal(t, "different answers", len(slices.Compact(replies)), 1)
-		equal(t, "requests", len(s.stock.Requests(routeOf(tool))), 1)
+		if serverBacked(tool) {
+			equal(t, "requests", len(s.stock.Requests(routeOf(tool))), 1)
+		}
 	})
 }
 

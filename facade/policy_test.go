@@ -2,6 +2,7 @@ package facade_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/resources"
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/glados"
@@ -23,8 +25,8 @@ func TestControlledHoldsEveryChangeForApproval(t *testing.T) {
 		s := onEngine(t)
 		arguments := s.sample(tool)
 		s.control()
-		// A request for an artifact waits for the operator anyway.
-		if mutating(tool) && tool.Name != sweeps.RequestArtifact {
+		// A request for an artifact, or a proposed change, waits for the operator anyway.
+		if mutating(tool) && !slices.Contains([]string{sweeps.RequestArtifact, resources.InspectResource, resources.ProposeChange}, tool.Name) {
 			s.ada.Refused(tools.ApprovalRequired, tool.Name, "%s", arguments)
 			s.ada.Refused(tools.ApprovalRequired, tool.Name, "%s", arguments)
 			equal(t, "approvals", len(s.queued(facade.ApprovalItem)), 1)

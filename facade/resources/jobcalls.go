@@ -48,8 +48,8 @@ func (s *Jobs) show(ctx context.Context, c *facade.Call, args *jobArgs) (JobStat
 // planCancel serves cancel_job. A job that is shown as running is cancelled, even if it has really ended.
 func (s *Jobs) planCancel(_ context.Context, c *facade.Call, args *jobArgs) (p facade.Plan[JobStatus], err error) {
 	job, err := s.own(c, args.JobID)
-	if status := s.status(job.ID); err != nil || status != Running {
-		return facade.Replay(JobStatus{job.ID, status}), err
+	if err != nil || job.Cancelled {
+		return facade.Replay(JobStatus{job.ID, Cancelled}), err
 	}
 	p.Terms = facade.Terms{Needs: []policy.Capability{policy.Run}, Summary: "cancel the job: " + job.Title(), Described: true}
 	p.Begin = func() ([]state.Change, error) {

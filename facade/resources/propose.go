@@ -7,7 +7,6 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
-	"glados-agent/facade/work"
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/state"
 )
@@ -31,13 +30,12 @@ const (
 
 // proposer serves propose_change. It never looks at a folder.
 type proposer struct {
-	host      *facade.Host
-	catalog   *Catalog
-	changes   *Changes
-	proposing work.KeyedMutex // by agent, so that a duplicate finds the first
+	host    *facade.Host
+	catalog *Catalog
+	changes *Changes
 }
 
-func (s *proposer) plan(ctx context.Context, c *facade.Call, args *changeArgs) (p facade.Plan[ChangeRef], err error) {
+func (s *proposer) plan(_ context.Context, c *facade.Call, args *changeArgs) (p facade.Plan[ChangeRef], err error) {
 	r, ok := s.catalog.find(args.ResourceID)
 	if !ok {
 		return p, errNoResource
@@ -52,11 +50,6 @@ func (s *proposer) plan(ctx context.Context, c *facade.Call, args *changeArgs) (
 	if args.FileID != "" && !s.changes.drafter.files.ids(r).Valid(args.FileID) {
 		return p, errNoFileID
 	}
-	unlock, err := s.proposing.Lock(ctx, c.Agent)
-	if err != nil {
-		return p, err
-	}
-	c.Defer(unlock)
 	change, err := s.newChange(c.Agent, r, args)
 	if err != nil {
 		return p, err

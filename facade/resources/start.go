@@ -11,7 +11,6 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
-	"glados-agent/facade/work"
 	"glados-agent/handoff"
 	"glados-agent/handoff/view"
 	"glados-agent/internal/state"
@@ -26,18 +25,12 @@ var (
 
 // starter serves start_job.
 type starter struct {
-	host     *facade.Host
-	catalog  *Catalog
-	jobs     *Jobs
-	starting work.KeyedMutex // by agent, so that a duplicate finds the first
+	host    *facade.Host
+	catalog *Catalog
+	jobs    *Jobs
 }
 
-func (s *starter) plan(ctx context.Context, c *facade.Call, args *startArgs) (p facade.Plan[JobRef], err error) {
-	unlock, err := s.starting.Lock(ctx, c.Agent)
-	if err != nil {
-		return p, err
-	}
-	c.Defer(unlock)
+func (s *starter) plan(_ context.Context, c *facade.Call, args *startArgs) (p facade.Plan[JobRef], err error) {
 	slices.SortStableFunc(args.Parameters, func(a, b Argument) int { return strings.Compare(a.Name, b.Name) })
 	job := Job{
 		ID: state.NewID("job"), Agent: c.Agent, Resource: args.ResourceID, Action: args.Action, Parameters: args.Parameters,

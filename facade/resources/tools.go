@@ -1,8 +1,11 @@
 package resources
 
 import (
+	"context"
+
 	"glados-agent/facade"
 	"glados-agent/facade/tools"
+	"glados-agent/facade/work"
 )
 
 // The tools' names.
@@ -33,12 +36,12 @@ func (m *Module) Tools() []facade.Handler {
 			Name: InspectResource, Title: "Inspect a resource", Idempotent: true,
 			Description: "Ask the operator for a folder's listing or one of its files, or for a unit's or a project's status or recent logs. " +
 				"You get only an id; the content is held for review. Then call read_artifact. A listing has the file_id of each file and folder.",
-		}, m.inspector.plan),
+		}, inTurn(m.inspector.plan)),
 		facade.Handle(tools.Tool{
 			Name: StartJob, Title: "Start a job", Destructive: true,
 			Description: "Run a command, or take one of a unit's or a project's actions. Its output, with the exit code, is held for review: " +
 				"call read_artifact with wait_seconds. A resource takes one job at a time. The same request_id returns the first job.",
-		}, m.starter.plan),
+		}, inTurn(m.starter.plan)),
 		facade.Read(tools.Tool{
 			Name: GetJob, Title: "Get a job",
 			Description: "Get a job's status. With wait_seconds it first waits for the job to end. COMPLETED does not say that it succeeded; its output does.",
@@ -51,7 +54,23 @@ func (m *Module) Tools() []facade.Handler {
 			Name: ProposeChange, Title: "Propose a change", Idempotent: true,
 			Description: "Propose an edit, a new file or a deletion. The operator sees a diff and decides; list_activity then shows the approval as approved, " +
 				"which means written, or denied. Do not repeat the call. A changed bundle is restaged too: upload it again before you submit.",
-		}, m.proposer.plan),
+		}, inTurn(m.proposer.plan)),
+	}
+}
+
+// planner says what a call would do.
+type planner[A, R any] = func(context.Context, *facade.Call, *A) (facade.Plan[R], error)
+
+// inTurn takes one agent's calls of a tool one at a time, so that a duplicate finds the first.
+func inTurn[A, R any](plan planner[A, R]) planner[A, R] {
+	var turns work.KeyedMutex
+	return func(ctx context.Context, c *facade.Call, args *A) (facade.Plan[R], error) {
+		unlock, err := turns.Lock(ctx, c.Agent)
+		if err != nil {
+			return facade.Plan[R]{}, err
+		}
+		c.Defer(unlock)
+		return plan(ctx, c, args)
 	}
 }
 

@@ -35,13 +35,15 @@ func decode[T any](t *testing.T, text string) (out T) {
 // values holds each argument's JSON by its name. An empty one is left out.
 type values map[string]string
 
-// defaultValues has every argument of the catalog.
+// defaultValues has every argument of the catalog. One that a tool takes in a way of its own is under "tool.argument" too.
 func defaultValues(name string) values {
 	return values{
 		"bundle_id": `"none"`, "experiment_id": strconv.Quote(strings.Repeat("0", 24)), "artifact_id": `"none"`,
 		"name": strconv.Quote(name), "request_id": strconv.Quote(name), "tags": `["proof"]`, "parameters": `[{"name":"x","max":"2"}]`,
 		"kind": `"results"`, "reason": `"to see"`, "cursor": "", "node": "", "wait_seconds": "",
 		"method": `"grid"`, "trials": "", "metric": "", "goal": "", "repeat_over": "", "build_on": "", "seed": "1",
+		"resource_id": `"none"`, "what": `"listing"`, "file_id": "", "job_id": `"none"`, "action": `"create"`, "edits": `[{"new":"text"}]`,
+		"start_job.action": `"run"`, "start_job.parameters": `[{"name":"x","value":"2"}]`,
 	}
 }
 
@@ -65,6 +67,9 @@ func (v values) arguments(t *testing.T, name string) string {
 	var members []string
 	for _, f := range tool.Fields {
 		value, known := v[f.Name]
+		if own, differs := v[name+"."+f.Name]; differs && value == defaultValues("")[f.Name] {
+			value = own
+		}
 		if !known {
 			t.Fatalf("%s takes %s, which is new: give it a value in defaultValues", tool.Name, f.Name)
 		}
@@ -142,9 +147,10 @@ func (j *job) learn(tool string, r reply) {
 	}
 }
 
-// callAll calls every tool once with these values, whatever comes of it.
+// callAll calls every tool once with these values, whatever comes of it. The bundle's files are the resource.
 func (v values) callAll(t *testing.T, call caller) {
 	t.Helper()
+	v = v.with("resource_id", v.text("bundle_id"))
 	for _, tool := range rig.Catalog.Tools {
 		call(tool.Name, v.arguments(t, tool.Name))
 	}

@@ -1,0 +1,193 @@
+package resources_test
+
+import (
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"glados-agent/facade"
+	"glados-agent/facade/policy"
+	"glados-agent/facade/resources"
+	"glados-agent/facade/tools"
+	"glados-agent/handoff/view"
+	"glados-agent/internal/engine/sandbox"
+	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/testkit"
+	"glados-agent/keys"
+)
+
+const ofRun = `{"resource_id":%q,"action":"run"}`
+
+func (s *scene) start(name string) rig.Reply {
+	s.Helper()
+	return s.ada.Call(resources.StartJob, ofRun, name)
+}
+
+func (s *scene) output(job rig.Reply) string { return s.give(job.ArtifactID, view.Spec{}) }
+
+func (s *scene) status(job rig.Reply) string {
+	return s.ada.Call(resources.GetJob, `{"job_id":%q}`, job.JobID).Status
+}
+
+func TestACommandGetsItsValuesUnchanged(t *testing.T) {
+	s := newScene(t, map[string]string{"eval.py": "import os, sys, util\nprint(sys.argv[1:], util.x, os.environ['KEY'])\nsys.exit(3)\n", "util.py": "x = 7\n", ".env": ""},
+		`eval: {command: [python3, eval.py, "--split=${split}", "${rate}"], in: thesis, secrets: [KEY], parameters: {split: [val, "a b; $(c)"], rate: {min: 0, max: 0.5}}}`)
+	s.Must(s.Gate.Secrets.Set("KEY", keys.NewSecret("hunter22")))
+	const call = `{"resource_id":"eval","action":"run","parameters":[%s]}`
+	const split, rate = `{"name":"split","value":"a b; $(c)"}`, `{"name":"rate","value":0.10}`
+	for _, parameters := range []string{
+		"", split, split + "," + split + "," + rate, split + "," + rate + `,{"name":"more","value":"1"}`,
+		rate + `,{"name":"split","value":"train"}`, split + `,{"name":"rate","value":"0.6"}`,
+	} {
+		s.ada.Refused(tools.InvalidArgument, resources.StartJob, call, parameters)
+	}
+	s.ada.Refused(tools.InvalidArgument, resources.StartJob, `{"resource_id":"eval","action":"stop","parameters":[%s,%s]}`, split, rate)
+	s.ada.Refused(tools.InvalidArgument, resources.StartJob, ofRun, "thesis")
+	job := s.ada.Call(resources.StartJob, call, split+","+rate)
+	equal(t, "for the operator", s.Await(job.ArtifactID).Detail, "exit code 3")
+	equal(t, "the output", s.output(job), "['--split=a b; $(c)', '0.10'] 7 ********\n[exit code 3]\n")
+}
+
+func TestACommandOnlyReadsItsFolder(t *testing.T) {
+	if box := sandbox.Describe(); !box.Landlock || !box.Network {
+		t.Skip("this kernel has no full sandbox")
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	s := newScene(t, map[string]string{"a": "shown-a\n", "plain/b": "shown-b\n", "sub/c": "shown-c\n", ".env": "SECRET", "sub/key": privateKey + "SECRET"})
+	script := fmt.Sprintf(`cat a plain/b sub/c .env sub/key %[1]s/.env %[1]s/sub/key plain/../.env %[2]s; echo x > a; echo x > plain/b; echo x > new; echo x > %[1]s/a`, s.dir, s.Dir.Vault())
+	dial := fmt.Sprintf(`import socket; socket.create_connection(("127.0.0.1", %d))`, listener.Addr().(*net.TCPAddr).Port)
+	s.name(fmt.Sprintf(`look: {command: [sh, -c, %q], in: thesis}`, script), fmt.Sprintf(`blind: {command: [cat, %q]}`, s.path("a")),
+		fmt.Sprintf(`offline: {command: [python3, -c, %q]}`, dial), fmt.Sprintf(`online: {command: [python3, -c, %q], network: true}`, dial))
+	out := s.output(s.start("look"))
+	contains(t, out, "shown-a\nshown-b\nshown-c\n")
+	lacks(t, out, "SECRET")
+	lacks(t, out, "age-encryption")
+	equal(t, "the folder", s.content("a")+s.content("plain/b")+s.content("new"), "shown-a\nshown-b\n"+absent)
+	lacks(t, s.output(s.start("blind")), "shown")
+	contains(t, s.output(s.start("offline")), "[exit code 1]")
+	contains(t, s.output(s.start("online")), "[exit code 0]")
+}
+
+func TestHowAJobEndedHasNoInfluenceBeforeARelease(t *testing.T) {
+	s := newScene(t, nil, `passes: {command: ["true"]}`, `fails: {command: ["false"]}`, `missing: {command: [no-such-program]}`,
+		`slow: {command: [sleep, 600], timeout: 1}`, `floods: {command: [head, -c, 17M, /dev/zero]}`, `unkeyed: {command: ["true"], secrets: [NONE]}`)
+	jobs := map[string]rig.Reply{}
+	for name, end := range map[string]string{"passes": "", "fails": "exit code 1", "missing": "exit code 127", "slow": "timed out", "floods": "more than 16 MiB", "unkeyed": "no secret NONE"} {
+		jobs[end] = s.start(name)
+	}
+	for end, job := range jobs {
+		contains(t, s.Await(job.ArtifactID).Detail, end)
+	}
+	s.Advance(time.Hour)
+	for end, job := range jobs {
+		seen := anonymous(job) + s.status(job) + anonymous(s.ada.Call(tools.ReadArtifact, `{"artifact_id":%q}`, job.ArtifactID))
+		equal(t, end, seen, `{"job_id":"ID","artifact_id":"ID"}COMPLETED{"artifact_id":"ID","state":"held"}`)
+	}
+	lacks(t, s.Gate.Recent(500), "exit code")
+}
+
+func TestAnEndIsShownOnlyAtAFixedMoment(t *testing.T) {
+	s := newScene(t, map[string]string{"wait": ""}, `slow: {command: [sleep, 600], timeout: 1}`)
+	job := s.start("slow")
+	s.Advance(24 * time.Hour) // the moments are now ten minutes apart
+	s.Await(job.ArtifactID)
+	equal(t, "once it has really ended", s.status(job), "RUNNING")
+	s.Agent("bob").Refused(tools.NotAvailable, resources.StartJob, ofRun, "slow")
+	equal(t, "a repeat", s.start("slow").JobID, job.JobID)
+	s.Restart()
+	equal(t, "after a restart", s.status(job), "RUNNING")
+	equal(t, "a cancellation", s.ada.Call(resources.CancelJob, `{"job_id":%q}`, job.JobID).Status, "CANCELLED")
+}
+
+func TestAJobRunsOnceAndHoldsItsResource(t *testing.T) {
+	s := newScene(t, nil, `nap: {command: [sleep, 600]}`, `other: {command: ["true"]}`)
+	const withID = `{"resource_id":%q,"action":"run","request_id":%q}`
+	job := s.ada.Call(resources.StartJob, withID, "nap", "one")
+	s.ada.Refused(tools.InvalidArgument, resources.StartJob, withID, "other", "one")
+	s.ada.Refused(tools.NotAvailable, resources.StartJob, withID, "nap", "two")
+	for _, tool := range []string{resources.GetJob, resources.CancelJob} {
+		s.Agent("bob").Refused(tools.NotFound, tool, `{"job_id":%q}`, job.JobID)
+	}
+	s.Restart()
+	equal(t, "a repeat", string(s.ada.Call(resources.StartJob, withID, "nap", "one").JSON), string(job.JSON))
+	equal(t, "after the broker stopped", fmt.Sprint(s.status(job), s.Resources.Jobs.Running()), "UNKNOWN0")
+	contains(t, s.output(job), "the outcome is unknown")
+
+	job = s.ada.Call(resources.StartJob, withID, "nap", "two")
+	s.ada.Call(resources.CancelJob, `{"job_id":%q}`, job.JobID)
+	equal(t, "a cancelled one", s.output(job), "[cancelled]\n")
+}
+
+func TestAJobEndsWithItsPermission(t *testing.T) {
+	for name, end := range map[string]func(*scene, string){
+		"cancelled": func(s *scene, id string) { s.Must(s.Resources.Jobs.Cancel(id)) },
+		"revoked":   func(s *scene, _ string) { s.Must(s.Gate.Agents.Revoke("ada")) },
+		"redefined": func(s *scene, _ string) { s.name(`nap: {command: [sleep, 601]}`) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, nil, `nap: {command: [sleep, 600]}`)
+			end(s, s.start("nap").JobID)
+			testkit.Eventually(t, "the job's end", func() bool { return s.Resources.Jobs.Running() == 0 })
+			equal(t, "cancelled", s.Resources.Jobs.Recent(1)[0].Cancelled, true)
+		})
+	}
+}
+
+func TestJobsCountAsUnreviewed(t *testing.T) {
+	s := newScene(t, nil, `a: {command: ["true"]}`, `b: {command: ["true"]}`)
+	s.Policy(func(p *policy.Policy) { p.Limits.UnreviewedExperiments = 1 })
+	job := s.start("a")
+	s.ada.Refused(tools.ApprovalRequired, resources.StartJob, ofRun, "b")
+	s.output(job)
+	s.start("b")
+}
+
+// The project's socket is one that the test names, and never makes. The daemons' tests have real ones.
+func TestAnActionNeedsAnApprovalOrAGrantForThatResource(t *testing.T) {
+	t.Setenv("DOCKER_HOST", "unix://"+t.TempDir()+"/docker.sock")
+	t.Run("scene", func(t *testing.T) {
+		named := []string{`db: {compose: db, actions: [restart, stop]}`, `alias: {compose: db, actions: [restart]}`, `web: {compose: web, actions: [restart]}`}
+		s := newScene(t, nil, named...)
+		const restart = `{"resource_id":%q,"action":"restart"}`
+		refused := func(agent *rig.Agent, name string) {
+			t.Helper()
+			agent.Refused(tools.ApprovalRequired, resources.StartJob, restart, name)
+		}
+		allowed := func() {
+			t.Helper()
+			job := s.ada.Call(resources.StartJob, restart, "db")
+			contains(t, s.Await(job.ArtifactID).Detail, "there is no Docker socket")
+			s.Advance(time.Minute)
+		}
+		grant := func() { s.Confirm(s.Resources.Catalog.Grant("ada", "db", time.Hour)) }
+		s.ada.Refused(tools.InvalidArgument, resources.StartJob, `{"resource_id":"db","action":"start"}`)
+		s.Must(s.Gate.Agents.Grant("ada", policy.Capabilities, time.Hour, keys.NewSecret(testkit.Passphrase)))
+		refused(s.ada, "db")
+		s.Confirm(s.Gate.Queue.Open(s.Item(facade.ApprovalItem).ID))
+		allowed()
+		refused(s.ada, "db")
+
+		grant()
+		allowed()
+		allowed()
+		refused(s.ada, "web")
+		refused(s.ada, "alias")
+		refused(s.Agent("bob"), "db")
+		for _, end := range []func(){
+			func() { s.Advance(time.Hour) },
+			func() { s.Must(s.Gate.Permits.End("ada", policy.Operate("db"))) },
+			func() { s.Must(s.Gate.Agents.Revoke("ada")); s.Must(s.Gate.Agents.Readmit("ada")) },
+			func() { s.name(strings.Replace(named[0], "compose: db", "compose: other", 1)) },
+		} {
+			grant()
+			end()
+			refused(s.ada, "db")
+		}
+	})
+}
