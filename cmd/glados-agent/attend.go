@@ -23,7 +23,7 @@ func (a *app) attend(view tui.Options) (ended, err error) {
 	s, session := a.service, a.session
 	view.Home, view.HTTP = a.home, s.agents.httpState().url()
 	view.Terminal = tui.Terminal{
-		Remote: remoteTerminal{session}, Env: session.Env, Dir: session.Dir, Zone: session.Zone(),
+		Remote: remoteTerminal{session, a}, Env: session.Env, Dir: session.Dir, Zone: session.Zone(),
 		Colors: colorprofile.Profile(session.Prepared["colors"][0]),
 	}
 	err = s.seat.take(session, func(absence tui.Absence) error {
@@ -31,7 +31,9 @@ func (a *app) attend(view tui.Options) (ended, err error) {
 			return err
 		}
 		view.Absence = absence
-		return tui.Run(session.Context(), s.forConsole(), view)
+		b := s.forConsole()
+		b.Nodes = guardedNodes{s.nodes, a}
+		return tui.Run(session.Context(), b, view)
 	})
 	if ended := context.Cause(session.Context()); ended != nil {
 		return ended, nil
@@ -60,11 +62,13 @@ func (a *app) attendAndLeave(view tui.Options) error {
 }
 
 // remoteTerminal gives the console a session's terminal.
-type remoteTerminal struct{ session *relay.Session }
+type remoteTerminal struct {
+	session *relay.Session
+	app     *app
+}
 
 func (t remoteTerminal) Read(p []byte) (int, error)  { return t.session.Stdin.Read(p) }
 func (t remoteTerminal) Write(p []byte) (int, error) { return t.session.Stdout.Write(p) }
-func (t remoteTerminal) Exec(argv []string) error    { return t.session.Exec(argv) }
 func (t remoteTerminal) Suspend() error              { return t.session.Suspend() }
 func (t remoteTerminal) Resized() <-chan struct{}    { return t.session.Resized }
 func (t remoteTerminal) Continued() <-chan struct{}  { return t.session.Continued }
@@ -72,4 +76,11 @@ func (t remoteTerminal) Continued() <-chan struct{}  { return t.session.Continue
 func (t remoteTerminal) Size() (width, height int) {
 	size := t.session.Size()
 	return cmp.Or(size.Width, 80), cmp.Or(size.Height, 24)
+}
+
+func (t remoteTerminal) Exec(argv []string) error {
+	if err := t.app.protectSessionPATH(); err != nil {
+		return err
+	}
+	return t.session.Exec(argv)
 }

@@ -27,9 +27,7 @@ type broker struct {
 func (b broker) modules() []facade.Module { return []facade.Module{b.sweeps, b.resources, b.nodes} }
 
 func (b broker) forConsole() tui.Broker {
-	console := tui.NewBroker(b.gate, b.sweeps).WithResources(b.gate, b.resources)
-	console.Nodes = b.nodes
-	return console
+	return tui.NewBroker(b.gate, b.sweeps).WithResources(b.gate, b.resources)
 }
 
 // serverInfo is what agents are told of this program, whether or not a broker runs.

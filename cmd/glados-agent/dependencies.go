@@ -46,7 +46,7 @@ func (a *app) adoptPATH() error {
 	if path == old {
 		return nil
 	}
-	if err := a.home.ProtectCode(searchPathsOf(path)); err != nil {
+	if err := a.protectSessionPATH(); err != nil {
 		return err
 	}
 	if err := os.Setenv("PATH", path); err != nil {
@@ -60,6 +60,11 @@ func (a *app) adoptPATH() error {
 		return errors.Join(err, os.Setenv("PATH", old))
 	}
 	return nil
+}
+
+// protectSessionPATH keeps the folders on the operator's PATH from agents. It fails if one that is running can change them.
+func (a *app) protectSessionPATH() error {
+	return a.home.ProtectCode(searchPathsOf(a.session.Getenv("PATH")))
 }
 
 // protectAlso adds a joining console's files to what the broker has recorded.

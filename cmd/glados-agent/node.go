@@ -98,7 +98,7 @@ func (a *app) addNode(cmd *cobra.Command, b broker, n nodes.Node) error {
 			n = old.Node
 		}
 	}
-	s, err := b.nodes.Add(a.ctx, n, a.environ(), terminalOperator{a, n.Name, cmd.ErrOrStderr()})
+	s, err := guardedNodes{b.nodes, a}.Add(a.ctx, n, a.environ(), terminalOperator{a, n.Name, cmd.ErrOrStderr()})
 	if err != nil {
 		return err
 	}
@@ -114,6 +114,19 @@ func (a *app) addNode(cmd *cobra.Command, b broker, n nodes.Node) error {
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Open the pairing in the console on %s, and type the code there.\nIn the console here, enter on the node's row takes you to it.\n", s.Name)
 	return nil
+}
+
+// guardedNodes signs in only with a PATH that no confined agent can change, since the broker will go on running ssh from it.
+type guardedNodes struct {
+	*nodes.Module
+	app *app
+}
+
+func (g guardedNodes) Add(ctx context.Context, n nodes.Node, env []string, o nodes.Operator) (nodes.Status, error) {
+	if err := g.app.protectSessionPATH(); err != nil {
+		return nodes.Status{}, err
+	}
+	return g.Module.Add(ctx, n, env, o)
 }
 
 // terminalOperator takes ssh's prompts to the terminal of a command.

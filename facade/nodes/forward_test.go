@@ -3,8 +3,10 @@ package nodes_test
 import (
 	"context"
 	"crypto/ed25519"
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -15,6 +17,7 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/nodes"
 	"glados-agent/facade/policy"
+	"glados-agent/facade/resources"
 	"glados-agent/facade/sweeps"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
@@ -234,4 +237,35 @@ func TestAFloodOfForwardedReadsIsCounted(t *testing.T) {
 			t.Errorf("400 reads left %d records", records)
 		}
 	}
+}
+
+func TestAnHonestNodesResourcesPassWhole(t *testing.T) {
+	p := paired(t)
+	rules, err := policy.Read(strings.NewReader(fmt.Sprintf(`resources:
+  thesis: {folder: %q, changes: true, description: "Drafts, 2nd"}
+  say: {command: [echo, "${n}", "${word}"], parameters: {n: {min: 0, max: 0.5}, word: [a b, c]}}
+  tracker: {unit: mlflow.service, actions: [start, stop, restart]}
+  db: {compose: lab-db}`, testkit.Project(t, map[string]string{"notes.txt": "a\n"}))))
+	p.node.Must(err)
+	p.node.Policy(func(p *policy.Policy) { p.Resources = rules.Resources })
+	a, direct := p.laptop.Agent("claude"), p.node.Agent("claude@laptop")
+	direct.Key = p.key()
+	same := func(tool, members string) rig.Reply {
+		t.Helper()
+		got := a.Call(tool, `{%s"node":"lab"}`, members)
+		if want := direct.Call(tool, `{%s"node":null}`, members); string(got.JSON) != string(want.JSON) {
+			t.Errorf("%s gives\n%s\nin place of\n%s", tool, got.JSON, want.JSON)
+		}
+		return got
+	}
+	same(resources.ListResources, "")
+	listing := same(resources.InspectResource, `"resource_id":"thesis","what":"listing",`).ArtifactID
+	p.node.Release(p.node.Await(listing).ID, view.Spec{})
+	rows := strings.Split(same(tools.ReadArtifact, `"artifact_id":"`+listing+`",`).Content, "\n")
+	file, _, _ := strings.Cut(rows[len(rows)-2], ",")
+	same(resources.ProposeChange, `"resource_id":"thesis","action":"delete","file_id":"`+file+`","reason":"r",`)
+	started := same(resources.StartJob, `"resource_id":"say","action":"run","request_id":"r","parameters":[{"name":"n","value":0.10},{"name":"word","value":"c"}],`)
+	job := regexp.MustCompile(`"job_id":"\w+",`).FindString(string(started.JSON))
+	a.Call(resources.GetJob, `{%s"node":"lab"}`, job)
+	same(tools.ListActivity, "")
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -58,6 +59,11 @@ func TestAConfinedAgentRunsASweepOnTheNode(t *testing.T) {
 				return there.EventID == r.EventID && there.Action == r.Action && there.Agent == "claude@laptop"
 			}) != nil
 		})
+	}
+	planted := l.command(addLab...)
+	planted.Env = append(planted.Env, "PATH="+cmd.Dir+":"+filepath.Dir(l.sshd.SSH))
+	if said, err := planted.CombinedOutput(); err == nil || !strings.Contains(string(said), cmd.Dir) {
+		t.Errorf("with the agent's folder on PATH, node add gives %v: %s", err, said)
 	}
 	for _, name := range []string{"control", "forward", "local"} {
 		if _, err := os.Lstat(l.sshd.Path(name)); err == nil {
