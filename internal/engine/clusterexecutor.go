@@ -53,9 +53,9 @@ func (r *run) newSlurmExecutor(config slurm.Config, job Job, found interpreter, 
 		e.serveCluster()
 	}
 	e.write.Unlock()
-	// A run that has got anywhere only pauses, so that its other trials are not given up.
+	// A run that may have got anywhere only pauses, so that its other trials are not given up.
 	fatal := func(trouble error) bool {
-		return slurm.IsRefusal(trouble) && r.tally.none() && len(r.underway.all()) == 0
+		return slurm.IsRefusal(trouble) && len(begun) == 0 && len(r.underway.all()) == 0 && r.tally.none()
 	}
 	return e.cluster.newExecutor(r.row.ID, job.Experiment, room, begun, fatal), nil
 }

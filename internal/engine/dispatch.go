@@ -99,12 +99,13 @@ func (d dispatcher) startAll(ctx context.Context, x executor, group *errgroup.Gr
 		}
 		// The values are chosen only now, so that the choice knows of the trial that made room.
 		t, ok := d.plan.next(n)
-		if ok {
-			err = room.start(t)
-		}
-		if !ok || err != nil {
+		if !ok {
 			room.release()
-			return errors.Join(err, x.drain())
+			break
+		}
+		if err := room.start(t); err != nil {
+			room.release()
+			return err
 		}
 		group.Go(func() error {
 			defer room.release()

@@ -39,7 +39,7 @@ func (e *Engine) Progress(id string) Progress {
 	var p Progress
 	if r != nil && row.Status == glados.Running {
 		r.tally.copyTo(&row)
-		p.Paused, p.Queued = r.pauseCause(), r.waiting.Load()
+		p.Paused, p.Queued = r.pauseCause(), r.waiting.Load() || e.cluster.Waits(id)
 		var trouble error
 		if p.Jobs, trouble = e.cluster.Jobs(id); trouble != nil && p.Paused == "" {
 			p.Paused = trouble.Error()

@@ -56,8 +56,9 @@ func (e *Engine) launch(r *run) {
 	e.runs[r.row.ID] = r
 	e.mu.Unlock()
 	e.active.Go(func() {
-		if r.persist(); e.Progress(r.row.ID).Status != glados.Running {
-			e.cluster.Finish(r.row.ID, r.cancelled() || e.Progress(r.row.ID).Status == glados.Failed)
+		r.persist()
+		if row, _ := e.find(r.row.ID); row.Status != glados.Running {
+			e.cluster.Finish(r.row.ID, r.cancelled())
 		}
 		r.cancel(nil)
 		e.forget(r)

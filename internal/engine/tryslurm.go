@@ -58,12 +58,9 @@ func TryOnSlurm(ctx context.Context, dir home.Dir, config slurm.Config, job Job,
 	x := c.newExecutor(id, job.Experiment, 1, nil, func(error) bool { return true })
 	end, err := tryWith(ctx, x, tryFollower{w.Output})
 	_ = x.close()
-	if err == nil {
-		c.AwaitExit(ctx, id)
-	}
+	c.Finish(id, err != nil)
 	stop()
-	serving.Wait()
-	if c.Finish(id, true); err != nil {
+	if serving.Wait(); err != nil {
 		return Tried{}, err
 	}
 	tried := end.Record.tried(end.Remedy)

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"glados-agent/keys"
 )
 
@@ -53,7 +55,7 @@ func Work(ctx context.Context, args []string, work func(*Allocation) (busy bool,
 	a.note = note{ID: os.Getenv("SLURM_JOB_ID"), Node: a.Node, Restarts: a.Restarts}
 	err := errors.Join(os.Unsetenv(keyVar), Await(ctx, func() error { return folder.writeNote(name, key, a.note) }))
 	if err == nil {
-		err = Await(ctx, func() error { return a.learnLimit(ctx, scontrol) })
+		err = a.learnLimit(ctx, scontrol)
 	}
 	var busy bool
 	if err == nil {
@@ -78,12 +80,12 @@ func (a *Allocation) learnLimit(ctx context.Context, scontrol string) error {
 	if !exists(scontrol) {
 		scontrol = "/usr/bin/scontrol"
 	}
-	asked := time.Now()
-	s, err := inspect(ctx, scontrol, a.note.ID)
+	s, err := backoff.Retry(ctx, func() (status, error) { return inspect(ctx, scontrol, a.note.ID) },
+		backoff.WithBackOff(backoff.NewConstantBackOff(10*time.Second)), backoff.WithMaxTries(12))
 	if err != nil {
 		return fmt.Errorf("asking for the job's time limit: %w", err)
 	}
-	a.Limit, a.Deadline = s.limit, asked.Add(s.limit-s.elapsed)
+	a.Limit, a.Deadline = s.limit, time.Now().Add(s.limit-s.elapsed)
 	return nil
 }
 

@@ -69,38 +69,40 @@ func (c *Cluster) Jobs(run string) (jobs []Job, trouble error) {
 	return jobs, trouble
 }
 
-// Finish ends a run's jobs, and removes its files. With abort, it does not leave running jobs to end by themselves.
-// What it cannot cancel now, Serve cancels later.
-func (c *Cluster) Finish(run string, abort bool) {
-	var unwanted []*job
+// Waits reports whether the run has no job only because other runs have them all.
+func (c *Cluster) Waits(run string) bool {
 	c.mu.Lock()
-	for _, j := range c.jobs {
-		if j.run == run && !j.over && j.ending.IsZero() {
-			j.leaving = true
-			c.folder.askToLeave(j.name)
-			if j.unwanted = abort || j.state != "RUNNING"; j.unwanted {
-				unwanted = append(unwanted, j)
-			}
-		}
-	}
-	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return j.run == run && j.over })
-	c.poke()
-	c.mu.Unlock()
+	defer c.mu.Unlock()
+	s := c.share(run)
+	return s != nil && s.waiting && len(c.jobsWhere(func(j *job) bool { return !j.over && j.run != run })) >= c.config.Jobs
+}
+
+// Finish ends a run's jobs, and removes its files. Unless it is to abort, running jobs get a moment
+// to end by themselves. What it cannot cancel now, Serve cancels later.
+func (c *Cluster) Finish(run string, abort bool) {
 	// The broker may be about to stop, so this has a time of its own.
 	ctx, stop := context.WithTimeout(context.Background(), 15*time.Second)
 	defer stop()
+	left := func(j *job) bool { return j.run == run && j.ending.IsZero() }
+	c.mu.Lock()
+	for _, j := range c.jobsWhere(func(j *job) bool { return left(j) && !j.over }) {
+		j.leaving = true
+		c.folder.askToLeave(j.name)
+	}
+	c.mu.Unlock()
+	running := func(j *job) bool { return left(j) && j.state == "RUNNING" }
+	for since := time.Now(); !abort && len(c.pick(running)) > 0 && time.Since(since) < exitTime; _ = Pause(ctx, since, nil) {
+		c.poke()
+	}
+	c.mu.Lock()
+	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return j.run == run && j.over })
+	unwanted := c.jobsWhere(left)
+	for _, j := range unwanted {
+		j.unwanted = true
+	}
+	c.mu.Unlock()
 	c.cancel(ctx, unwanted)
 	_ = os.RemoveAll(c.folder.Run(run)) // what stays is sealed, and goes at the next start
-}
-
-// AwaitExit gives a run's workers a moment to end by themselves. Serve must be running.
-func (c *Cluster) AwaitExit(ctx context.Context, run string) {
-	for since := time.Now(); time.Since(since) < exitTime && Pause(ctx, since, nil) == nil; {
-		c.poke()
-		if jobs, _ := c.Jobs(run); len(jobs) == 0 {
-			return
-		}
-	}
 }
 
 // Tidy has Serve cancel the jobs of the runs that do not go on, and removes the files that nothing needs. Call it before any Join.
@@ -129,6 +131,13 @@ func (c *Cluster) cancel(ctx context.Context, jobs []*job) bool {
 		c.mu.Unlock()
 	}
 	return sure
+}
+
+// pick lists some of the jobs that are not over.
+func (c *Cluster) pick(keep func(*job) bool) []*job {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.jobsWhere(func(j *job) bool { return !j.over && keep(j) })
 }
 
 func (c *Cluster) poke() {

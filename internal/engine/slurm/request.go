@@ -23,8 +23,8 @@ type Demand struct {
 	Memory     int64 // bytes
 }
 
-// gpuOption matches a request for GPUs, and captures their type with its colon.
-var gpuOption = regexp.MustCompile(`^(?:--gres=(?:.*,)?gpu:|--gpus(?:-per-[a-z]+)?=|-G)([^,:]*[^,:\d][^,:]*:)?`)
+// gpuOption matches a request for GPUs, and captures their type.
+var gpuOption = regexp.MustCompile(`^(?:--gres=(?:.*,)?gpu:|--gpus(?:-per-[a-z]+)?=|-G)([^,:]*[^,:\d][^,:]*)?`)
 
 // over returns the options with the demand in place of whatever they ask for of the same kind.
 func (d Demand) over(options []string) []string {
@@ -50,8 +50,8 @@ func (d Demand) over(options []string) []string {
 func resourcesWith(options []string, gpus int) (resources []string) {
 	var kind string
 	for _, option := range options {
-		if match := gpuOption.FindStringSubmatch(option); match != nil {
-			kind = match[1]
+		if match := gpuOption.FindStringSubmatch(option); match != nil && match[1] != "" {
+			kind = match[1] + ":"
 		}
 		if list, ok := strings.CutPrefix(option, "--gres="); ok {
 			resources = slices.DeleteFunc(strings.Split(list, ","), func(r string) bool { return r == "gpu" || strings.HasPrefix(r, "gpu:") })

@@ -66,12 +66,6 @@ func (s *server) change(f func()) {
 	s.onChange()
 }
 
-func (s *server) pick(keep func(*job) bool) []*job {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.jobsWhere(func(j *job) bool { return !j.over && keep(j) })
-}
-
 // readNotes learns from files what squeue would tell only later.
 func (s *server) readNotes() {
 	for _, j := range s.pick(func(j *job) bool { return j.ending.IsZero() }) {
