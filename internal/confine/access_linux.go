@@ -116,9 +116,7 @@ func (a *access) load(o Options) error {
 	add(tmux, "the tmux socket", true)
 	add(os.Getenv("XDG_RUNTIME_DIR"), "the session's sockets in", true)
 	for _, folder := range []string{"/run/munge", "/run/slurm", "/run/slurmctld"} { // whoever reaches these can submit jobs
-		if exists(folder) {
-			add(folder, "Slurm's sockets in", true)
-		}
+		add(folder, "Slurm's sockets in", true)
 	}
 	return nil
 }

@@ -126,7 +126,7 @@ func (c *Cluster) cancel(ctx context.Context, jobs []*job) bool {
 		if j.id == "" {
 			sure = false
 		} else if j.ending.IsZero() {
-			j.ending = time.Now()
+			c.beginEnd(j)
 		}
 		c.mu.Unlock()
 	}
@@ -167,6 +167,12 @@ func (c *Cluster) existing() int { return len(c.jobsWhere(func(j *job) bool { re
 
 func (c *Cluster) jobsWhere(keep func(*job) bool) []*job {
 	return slices.DeleteFunc(slices.Clone(c.jobs), func(j *job) bool { return !keep(j) })
+}
+
+// beginEnd takes a job that is about to exit out of the journal, so that a later broker need not ask about it. It keeps its place for exitTime.
+func (c *Cluster) beginEnd(j *job) {
+	j.ending = time.Now()
+	c.folder.forget(j.name)
 }
 
 // end frees a job's place.

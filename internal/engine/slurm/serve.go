@@ -83,7 +83,7 @@ func (s *server) takeNote(j *job, n note) {
 	if !n.Ended {
 		return
 	}
-	j.ending = time.Now()
+	s.beginEnd(j)
 	switch share := s.share(j.run); {
 	case n.Refusal:
 		share.fail(Refusal(n.Error))

@@ -44,16 +44,20 @@ echo `+string(result[:9])+`""`+string(result[9:])+` | tee kept; echo "loss=$1 le
 			}
 		}
 	}
-	if wantNoMarkers(); testkit.Search(t, l.Scratch, code) == nil {
+	bundles, _ := filepath.Glob(filepath.Join(l.Scratch, "*/glados_work/*/bundle"))
+	if wantNoMarkers(); testkit.Search(t, bundles[0], code) == nil {
 		t.Error("the code is not in the jobs' scratch folder")
 	}
 
-	jobs := l.Jobs("running")
+	jobs, first := l.Jobs("running"), l.glob("runs/*/taken/*")
 	l.Run("scancel", jobs[0])
 	l.Run("scontrol", "requeue", jobs[1])
-	slurmtest.Eventually(t, "two trials to be queued again", func() bool { return len(l.glob("runs/*/queue/*.*")) == 2 })
+	slurmtest.Eventually(t, "two trials to be queued again", func() bool {
+		tickets := l.glob("runs/*/*/[0-9]*")
+		return len(slices.DeleteFunc(tickets, func(path string) bool { return slices.Contains(first, path) })) == 2
+	})
 	l.home.KillBroker()
-	l.awaitTrials(2) // the requeued job is back, and needs no broker
+	slurmtest.Eventually(t, "the requeued job to take a trial, with no broker", func() bool { return l.glob("runs/*/taken/*.1") != nil })
 	l.Pause()
 	l.serve("{jobs: 3}")
 	l.openGate()

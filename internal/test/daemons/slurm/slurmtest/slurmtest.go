@@ -108,6 +108,7 @@ func Start(tb testing.TB, more ...string) *Cluster {
 	c.daemon("munged", "--foreground", "--force", "--key-file="+c.path("munge.key"), "--socket="+c.MungeSocket(),
 		"--pid-file="+c.path("munge.pid"), "--seed-file="+c.path("munge.seed"))
 	testkit.Eventually(tb, "munged", func() bool { _, err := os.Stat(c.MungeSocket()); return err == nil })
+	c.must(os.Chmod(c.MungeSocket()+".lock", 0o600)) // so that tests can search every file
 	c.controller = c.daemon("slurmctld", "-D")
 	c.daemon("slurmd", "-D", "-N", "n1")
 	c.daemon("slurmd", "-D", "-N", "n2")
