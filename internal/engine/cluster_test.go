@@ -43,7 +43,7 @@ func (r handRun) claim(job string) (t ticket) {
 
 // ended is the content of a ticket whose attempt gave that result or, with none, was given back.
 func (r handRun) ended(t ticket, result string) []byte {
-	s := spool{id: t.attemptID.String(), box: r.x.box}
+	s := spool{id: t.String(), box: r.x.box}
 	content, end := must(os.ReadFile(r.x.path(t))), ending{}
 	if result != "" {
 		end.Record = &record{Status: statusPassed, Row: []string{result}}

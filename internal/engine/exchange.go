@@ -82,7 +82,7 @@ func (x exchange) path(t ticket) string {
 	if t.taken() {
 		return filepath.Join(x.taken(), fmt.Sprint(t.attemptID, ".", t.worker.Job, ".", t.worker.Restarts))
 	}
-	return filepath.Join(x.queue(), t.attemptID.String())
+	return filepath.Join(x.queue(), t.String())
 }
 
 func (x exchange) stopPath(a attemptID) string {
@@ -123,7 +123,7 @@ func listTickets(dir string) (tickets []ticket, drained bool, err error) {
 
 func (x exchange) open(t ticket, flag int) (spool, error) {
 	f, err := os.OpenFile(x.path(t), flag, 0o600)
-	return spool{f, t.attemptID.String(), x.box}, err
+	return spool{f, t.String(), x.box}, err
 }
 
 // readTask also returns where the next frame goes.
@@ -146,7 +146,7 @@ func (x exchange) issue(t ticket) error {
 	if err != nil {
 		return err
 	}
-	return x.publish(x.path(t), spool{id: t.attemptID.String(), box: x.box}.seal(kindTask, 0, content))
+	return x.publish(x.path(t), spool{id: t.String(), box: x.box}.seal(kindTask, 0, content))
 }
 
 func (x exchange) drain() error { return x.publish(filepath.Join(x.queue(), drainedName), nil) }

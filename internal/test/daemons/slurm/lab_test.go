@@ -173,10 +173,10 @@ func (l *lab) wantEachOnce(trials int) [][]string {
 
 // logCalls has the broker's calls of a command written to a file, whose content it returns a reader of.
 func (l *lab) logCalls(name string) func() []string {
-	real, err := exec.LookPath(name)
+	program, err := exec.LookPath(name)
 	log := filepath.Join(l.t.TempDir(), name)
 	l.must(err)
-	l.must(os.WriteFile(filepath.Join(l.bin, name), fmt.Appendf(nil, "#!/bin/sh\ndate +%%s >>'%s'\nexec %s \"$@\"\n", log, real), 0o700))
+	l.must(os.WriteFile(filepath.Join(l.bin, name), fmt.Appendf(nil, "#!/bin/sh\ndate +%%s >>'%s'\nexec %s \"$@\"\n", log, program), 0o700))
 	return func() []string {
 		text, _ := os.ReadFile(log)
 		return strings.Fields(string(text))
