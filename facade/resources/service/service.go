@@ -1,5 +1,5 @@
 // Package service looks at and acts on systemd units and Compose projects.
-// What it writes never includes their environment or their command lines.
+// A status has only the fields named here, so it never shows an environment or a command line.
 package service
 
 import (

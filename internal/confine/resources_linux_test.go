@@ -1,0 +1,24 @@
+package confine_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestResourcesAreKeptOut(t *testing.T) {
+	f := newFixture(t)
+	file, socket := f.write("user/thesis/notes", "notes"), f.write("daemon/docker.sock", "")
+	cmd := f.shell("echo started; sleep 600", "--allow", filepath.Dir(socket))
+	f.await(f.start(cmd), "started")
+	if err := f.Dir.ProtectResources([]string{filepath.Dir(file)}, []string{socket}); err == nil || !strings.Contains(err.Error(), "a confined agent can reach") {
+		t.Errorf("with the socket open to a running agent: %v", err)
+	}
+	f.cannot("cat " + file)
+	f.cannot("test -e " + socket)
+	f.refused(f.confine("--allow", filepath.Dir(socket)), "controls your units or containers")
+	within := f.confine()
+	within.Dir = filepath.Dir(file)
+	f.refused(within, "overlaps the resource")
+	f.expect(f.shell("cat "+file, "--allow", filepath.Dir(file)), 0, "warning: --allow lets the agent into the resource")
+}
