@@ -92,9 +92,12 @@ func IsPrivate(reason string) bool {
 	return reason == reasonSecret || reason == reasonHome || reason == reasonIgnored
 }
 
+// FitsKey reports whether a file of that size could be a private key.
+func FitsKey(size int64) bool { return size >= int64(len("AGE-SECRET-KEY-")) && size <= maxKeySize }
+
 // IsPrivateKey knows a key file by its first lines, since it may have any name. It opens only a file whose size fits.
 func IsPrivateKey(size int64, open func() (io.ReadCloser, error)) (bool, error) {
-	if size < int64(len("AGE-SECRET-KEY-")) || size > maxKeySize {
+	if !FitsKey(size) {
 		return false, nil
 	}
 	head, err := member{File: File{Size: size}, open: open}.head()

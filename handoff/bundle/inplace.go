@@ -108,7 +108,7 @@ func (l *listing) addFolderLink(name, target string, members []member) bool {
 	}
 	before := len(l.members)
 	for _, m := range members {
-		if rest, ok := strings.CutPrefix(m.Path, target[len(top)+1:]+"/"); ok && len(l.members) <= maxEntries {
+		if rest, ok := strings.CutPrefix(m.Path, target[len(top)+1:]+"/"); ok && len(l.members) <= MaxEntries {
 			m.Path = name + "/" + rest
 			l.members = append(l.members, m)
 		}

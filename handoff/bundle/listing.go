@@ -15,12 +15,12 @@ import (
 	"unicode/utf8"
 )
 
-const (
-	maxEntries = 20_000 // files and folders, not counting what is inside one that is left out
-	maxLeftOut = 200    // that are listed by name
-)
+// MaxEntries bounds a bundle's files and folders, not counting what is inside one that is left out.
+const MaxEntries = 20_000
 
-var errTooMany = fmt.Errorf("it holds more than %d files and folders; name what the trials do not need in %s", maxEntries, ignoreName)
+const maxLeftOut = 200 // that are listed by name
+
+var errTooMany = fmt.Errorf("it holds more than %d files and folders; name what the trials do not need in %s", MaxEntries, ignoreName)
 
 // member is a file that goes into the zip.
 type member struct {
@@ -142,7 +142,7 @@ func (l *listing) listFolder() error {
 			return nil
 		}
 		switch entries++; {
-		case entries > maxEntries:
+		case entries > MaxEntries:
 			return errTooMany
 		case d.IsDir() && l.staysInPlace(name):
 			l.inPlace = append(l.inPlace, InPlace{name, filepath.Join(l.root.Name(), name)})
@@ -166,7 +166,7 @@ func (l *listing) listFolder() error {
 	if err == nil {
 		err = l.addCreated(folders)
 	}
-	if l.addLinks(links); err == nil && len(l.members) > maxEntries {
+	if l.addLinks(links); err == nil && len(l.members) > MaxEntries {
 		err = errTooMany
 	}
 	l.keepEmpty(folders)
@@ -236,7 +236,7 @@ func (l *listing) listZip(name string) error {
 			if l.zippedExclusion(name, true, has) == "" {
 				folders = append(folders, name)
 			}
-			if len(folders) > maxEntries {
+			if len(folders) > MaxEntries {
 				return errTooMany
 			}
 			continue
@@ -247,7 +247,7 @@ func (l *listing) listZip(name string) error {
 		if seen[name] {
 			return fmt.Errorf("it holds %s twice", name)
 		}
-		if seen[name] = true; len(l.members) > maxEntries {
+		if seen[name] = true; len(l.members) > MaxEntries {
 			return errTooMany
 		}
 	}

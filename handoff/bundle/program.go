@@ -85,7 +85,7 @@ func (s *Source) wrapper() string {
 func (s *Source) obviousProgram() (*member, error) {
 	var found []*member
 	var names []string
-	nearest := maxEntries
+	nearest := MaxEntries
 	for i := range s.members {
 		m := &s.members[i]
 		depth := strings.Count(m.Path, "/")

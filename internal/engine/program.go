@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"glados-agent/internal/engine/sandbox"
@@ -37,25 +36,9 @@ type Program struct {
 type Programs struct {
 	Home home.Dir
 
-	mu      sync.Mutex
-	idle    *worker                // its supervisor is ready for the next program
-	pythons map[string]knownPython // by command
-}
-
-// knownPython spares a program the start of one more Python, for as long as nothing is installed in it.
-type knownPython struct {
-	interpreter
-	stamp string
-}
-
-func stampOf(i interpreter) string {
-	var stamp strings.Builder
-	for _, path := range append([]string{filepath.Join(i.userBase(), "lib")}, i.Read...) {
-		if info, err := os.Stat(path); err == nil {
-			fmt.Fprintln(&stamp, path, info.ModTime().UnixNano())
-		}
-	}
-	return stamp.String()
+	runtimes runtimes
+	wiping   sync.WaitGroup
+	idle     atomic.Pointer[worker] // its supervisor is ready for the next program
 }
 
 // NextMoment is the first moment after t at which agents are shown how work that began at start stands.
@@ -64,101 +47,46 @@ func NextMoment(start, t time.Time) time.Time {
 	return next
 }
 
-// Run returns when the program has ended, and leaves nothing of it. An error is never the program's doing.
+// Run returns when the program has ended. Its files are wiped just after. An error is never the program's doing.
 func (ps *Programs) Run(ctx context.Context, p Program, o sandbox.Observer) (outcome sandbox.Outcome, err error) {
-	found, err := ps.interpreter(ctx, p)
+	found, err := ps.runtimes.of(ctx, ps.Home, p)
 	if err != nil {
 		return outcome, err
 	}
-	libraries := found.libraryFolders(Access{Source: p.Folder})
-	if err := cmp.Or(ps.Home.ProtectCode(slices.Concat(found.Read, libraries)), os.MkdirAll(ps.Home.Work(), 0o700)); err != nil {
+	if err := cmp.Or(ps.Home.ProtectCode(slices.Concat(found.Read, found.folders)), os.MkdirAll(ps.Home.Work(), 0o700)); err != nil {
 		return outcome, err
 	}
 	dir, err := os.MkdirTemp(ps.Home.Work(), "")
 	if err != nil {
 		return outcome, err
 	}
-	defer func() { err = errors.Join(err, wipe(dir)) }()
+	defer ps.wiping.Go(func() { _ = wipe(dir) }) // the next start wipes what this cannot
 	lock, err := lockFolder(dir)
 	if err != nil {
 		return outcome, err
 	}
 	defer lock.Close()
-	t, err := p.trial(ps.Home, dir, found, loader.Libraries(libraries))
+	t, err := p.trial(ps.Home, dir, found.interpreter, found.libraries)
 	if err != nil {
 		return outcome, err
 	}
 	limits := sandbox.DefaultLimits()
 	limits.Output = p.MaxOutput
-	w := cmp.Or(ps.swapIdle(nil), &worker{home: string(ps.Home)})
+	w := cmp.Or(ps.idle.Swap(nil), &worker{home: string(ps.Home)})
 	defer ps.keep(w)
 	return w.run(ctx, limits, t, o)
 }
 
-func (ps *Programs) swapIdle(w *worker) *worker {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	w, ps.idle = ps.idle, w
-	return w
-}
-
 func (ps *Programs) keep(w *worker) {
-	if spare := ps.swapIdle(w); spare != nil {
+	if spare := ps.idle.Swap(w); spare != nil {
 		spare.close()
 	}
 }
 
 // Close ends the idle supervisor. Call it once no program runs.
-func (ps *Programs) Close() { ps.keep(nil) }
-
-var pythonName = regexp.MustCompile(`^python[\d.]*$`)
-
-// interpreter is the Python that the command names, else the folder's own .venv, else the python3 on PATH.
-// Any command may call it.
-func (ps *Programs) interpreter(ctx context.Context, p Program) (interpreter, error) {
-	name, command := p.Argv[0], python
-	isPython, onlyName := pythonName.MatchString(filepath.Base(name)), !strings.Contains(name, "/")
-	switch own := filepath.Join(p.Folder, ".venv/bin/python"); {
-	case isPython && filepath.IsAbs(name):
-		command = name
-	case isPython && !onlyName:
-		command = filepath.Join(p.Folder, name)
-	case p.Folder != "" && exists(own):
-		command = own
-	}
-	found, err := ps.python(ctx, command)
-	if err != nil && isPython {
-		return found, err
-	}
-	if onlyName || filepath.IsAbs(name) {
-		found.addTool(name)
-	}
-	return found, nil
-}
-
-func (ps *Programs) python(ctx context.Context, name string) (interpreter, error) {
-	command, err := onPath(name)
-	if err != nil {
-		return interpreter{}, err
-	}
-	ps.mu.Lock()
-	known, ok := ps.pythons[command]
-	ps.mu.Unlock()
-	if ok && known.stamp == stampOf(known.interpreter) {
-		return known.interpreter, nil
-	}
-	found, err := new(interpreters).resolve(ctx, ps.Home, command, probePython)
-	if err != nil {
-		return interpreter{}, err
-	}
-	found.Read, found.Bin = slices.Clip(found.Read), slices.Clip(found.Bin) // each program appends to them
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	if ps.pythons == nil {
-		ps.pythons = map[string]knownPython{}
-	}
-	ps.pythons[command] = knownPython{found, stampOf(found)}
-	return found, nil
+func (ps *Programs) Close() {
+	ps.keep(nil)
+	ps.wiping.Wait()
 }
 
 // trial lays the program's files out in dir.

@@ -86,3 +86,14 @@ func TestASwapNeedsTheFileAsItWas(t *testing.T) {
 		t.Errorf("it left %q among %v", file.Data, entries)
 	}
 }
+
+func TestAmongBulkDataTheRarestFilesAreOpened(t *testing.T) {
+	entries := []Entry{{Name: "deploy", Size: 400}, {Name: "large.json", Size: 1 << 20}, {Name: "login.json", Size: 400}}
+	entries = append(entries, slices.Repeat([]Entry{{Name: "a.txt", Size: 400}}, bundle.MaxEntries-2)...)
+	if n := len(suspects(entries)); n != bundle.MaxEntries {
+		t.Errorf("of as many as a bundle holds, %d are opened", n)
+	}
+	if got := suspects(append(entries, Entry{Name: "b.txt", Size: 400})); !slices.Equal(got, []int{0, 2}) {
+		t.Errorf("of more, %d are opened", len(got))
+	}
+}

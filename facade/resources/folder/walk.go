@@ -1,9 +1,9 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -53,13 +53,12 @@ func (f *Folder) Walk(ctx context.Context, name string) (c Contents, err error) 
 		prefix = ""
 	}
 	nodes, err := w.read(dir, prefix)
-	if err == nil {
-		err = context.Cause(ctx)
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return c, err
 	}
-	if err == nil {
-		c.Entries = make([]Entry, 0, w.seen.Load())
-		c.add(f, nodes)
-	}
+	c.Entries = make([]Entry, 0, w.seen.Load())
+	c.add(f, nodes)
+	err = c.leaveOutKeys(ctx, f)
 	return c, err
 }
 
@@ -133,8 +132,6 @@ func (w *walker) visit(group *sync.WaitGroup, n *node, dir *os.Root, prefix, bas
 	case reason != "":
 		n.private = reason == reasonOwn || bundle.IsPrivate(reason)
 	case info.Mode().IsRegular():
-		// What cannot be read here cannot be released either.
-		n.private, _ = bundle.IsPrivateKey(info.Size(), func() (io.ReadCloser, error) { return open(dir, base) })
 		n.listed, n.Size = true, info.Size()
 	case n.IsDir:
 		w.share(group, func() {

@@ -42,7 +42,7 @@ func (f fixture) held(request func(), check func(content []byte) bool) sample {
 	}
 }
 
-// BenchmarkListing has find print the same facts. Small files cost more than find pays, since each is opened to see whether it is a private key.
+// BenchmarkListing has find print the same facts.
 func BenchmarkListing(b *testing.B) {
 	const files, rounds = 100_000, 7
 	dir := b.TempDir()
