@@ -70,7 +70,7 @@ func (r *reports) activity(_ context.Context, c *Call, args *tools.PageArgs) (re
 	tools.Fill(pager, &reply.Artifacts, r.artifacts.IDsOf(c.Agent), func(id string) (tools.ArtifactEntry, bool) {
 		a, ok := r.artifacts.Get(id)
 		_, ids := r.label(a)
-		return tools.ArtifactEntry{ID: id, ExperimentID: ids.Experiment, Kind: string(a.Kind), State: string(a.State)}, ok && inUse[a.Scope]
+		return tools.ArtifactEntry{ID: id, ExperimentID: ids.Experiment, ResourceID: ids.Resource, JobID: ids.Job, Kind: string(a.Kind), State: string(a.State)}, ok && inUse[a.Scope]
 	})
 	for m := range implementing[Reporter](r.modules) {
 		m.ReportActivity(c, pager, &reply)

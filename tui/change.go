@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"glados-agent/facade/resources"
 	"glados-agent/facade/sweeps"
@@ -11,10 +12,10 @@ import (
 	"glados-agent/tui/ui"
 )
 
-// changeLines draws a proposed change: the agent's reason, then the file's diff, then the whole diff of each bundle
-// that is restaged with it. The file's own is left out where a bundle's says no more and no less.
+// changeLines draws a proposed change: the agent's reason, then the whole diff of each bundle
+// that is restaged with it. The file's own diff comes first, unless one of those shows all of it.
 func (c *console) changeLines(ctx context.Context, p *resources.Preview) (func(w int) []string, error) {
-	own := p.Diff
+	own, ownLines, others := p.Diff, changedLines(p.Diff), false
 	var stagings []func(w int) []string
 	for _, r := range p.Restagings {
 		staging := r.Detail.(*sweeps.Staging)
@@ -22,14 +23,18 @@ func (c *console) changeLines(ctx context.Context, p *resources.Preview) (func(w
 		if err != nil {
 			return nil, err
 		}
-		if len(diff) > 0 && slices.Equal(changedLines(diff), changedLines(p.Diff)) {
-			own = nil
+		whole := changedLines(diff)
+		if ownLines != "" && strings.Contains("\n"+whole, "\n"+ownLines) {
+			own, others = nil, others || whole != ownLines
 		}
 		stagings = append(stagings, func(w int) []string { return c.stagingLines(staging, diff, w) })
 	}
 	return remember(func(w int) (lines []string) {
+		if others {
+			lines = indent(c.marked(warning, "The source has other changes too, and this stages them all.", w-ui.Gutter))
+		}
 		if p.Reason != "" {
-			lines = indent(c.theme.Quote(p.Reason, w-ui.Gutter, 3))
+			lines = append(lines, indent(c.theme.Quote(p.Reason, w-ui.Gutter, 3))...)
 		}
 		if own != nil {
 			lines = slices.Concat(lines, []string{c.rule("The change", "", w)}, indent(review.WrapDiff(c.theme, own, w-ui.Gutter)))
@@ -41,8 +46,14 @@ func (c *console) changeLines(ctx context.Context, p *resources.Preview) (func(w
 	}), nil
 }
 
-func changedLines(diff []view.DiffLine) []view.DiffLine {
-	return slices.DeleteFunc(slices.Clone(diff), func(line view.DiffLine) bool { return line.Op != view.Added && line.Op != view.Removed })
+func changedLines(diff []view.DiffLine) string {
+	var text strings.Builder
+	for _, line := range diff {
+		if line.Op == view.Added || line.Op == view.Removed {
+			text.WriteString(string(line.Op) + line.Text + "\n")
+		}
+	}
+	return text.String()
 }
 
 // stagingDiff is empty for a source that has no staged revision to compare with.

@@ -34,6 +34,7 @@ var (
 	isTool       textRule = regexp.MustCompile(`^[a-z]{1,12}_[a-z]{1,12}$`).MatchString
 	isExperiment textRule = regexp.MustCompile(`^[0-9a-f]{24}$`).MatchString
 	isNumber     textRule = regexp.MustCompile(`^[-+\d._eE]{1,200}$`).MatchString
+	isOperate    textRule = regexp.MustCompile(`^operate:[\w.-]{1,48}$`).MatchString
 	isOperators           = upTo(tools.MaxReply) // text that the node's operator chose to show
 )
 
@@ -43,13 +44,13 @@ var textRules = map[string]textRule{
 	"bundle_id": isID, "artifact_id": isID, "approval_id": isID, "job_id": isID, "tool": isTool,
 	"status":   oneOf("CREATED RUNNING COMPLETED CANCELLED ARCHIVED UNKNOWN"),
 	"kind":     oneOf("results curves logs archive listing file status output folder command unit compose"),
-	"actions":  oneOf("run start stop restart edit create delete"),
+	"actions":  oneOf("run start stop restart reload edit create delete"),
 	"state":    oneOf("held released denied pending approved used"),
 	"server":   oneOf("embedded stock glados-agent"),
 	"supports": oneOf("update cancel delete remote_audit"),
 	"preset":   oneOf("scoped controlled"),
 	"pairing":  oneOf("optional release always"),
-	"granted":  func(s string) bool { return slices.Contains(policy.Capabilities, policy.Capability(s)) },
+	"granted":  func(s string) bool { return slices.Contains(policy.Capabilities, policy.Capability(s)) || isOperate(s) },
 	"nodes":    oneOf(""),
 	"method":   oneOf("grid random bayes points"),
 	"goal":     oneOf("minimize maximize"),

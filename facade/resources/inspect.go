@@ -69,7 +69,7 @@ func (x *inspector) plan(_ context.Context, c *facade.Call, args *inspectArgs) (
 		ID: state.NewID("look"), Kind: args.What, Series: series{r.ID, string(args.What), args.FileID}.String(),
 	}}
 	if args.What == view.Listing {
-		a.Columns = []string{folder.IDColumn}
+		a.Columns = []string{folder.PathColumn}
 	}
 	// Each request looks anew, unless the agent's last one still waits.
 	for held := range x.host.Held() {

@@ -59,8 +59,9 @@ func TestACommandOnlyReadsItsFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	s := newScene(t, map[string]string{"a": "shown-a\n", "plain/b": "shown-b\n", "sub/c": "shown-c\n", ".env": "SECRET", "sub/key": privateKey + "SECRET"})
-	script := fmt.Sprintf(`cat a plain/b sub/c .env sub/key %[1]s/.env %[1]s/sub/key plain/../.env %[2]s; echo x > a; echo x > plain/b; echo x > new; echo x > %[1]s/a`, s.dir, s.Dir.Vault())
+	s := newScene(t, map[string]string{"a": "shown-a\n", "plain/b": "shown-b\n", "sub/c": "shown-c\n", ".env": "SECRET", "sub/key": privateKey + "SECRET", "venv/passphrase": "SECRET"})
+	s.Must(s.Dir.ProtectConsole(nil, []string{s.path("venv/passphrase")}))
+	script := fmt.Sprintf(`cat a plain/b sub/c .env venv/passphrase sub/key %[1]s/.env %[1]s/sub/key plain/../.env %[2]s; echo x > a; echo x > plain/b; echo x > new; echo x > %[1]s/a`, s.dir, s.Dir.Vault())
 	dial := fmt.Sprintf(`import socket; socket.create_connection(("127.0.0.1", %d))`, listener.Addr().(*net.TCPAddr).Port)
 	s.name(fmt.Sprintf(`look: {command: [sh, -c, %q], in: thesis}`, script), fmt.Sprintf(`blind: {command: [cat, %q]}`, s.path("a")),
 		fmt.Sprintf(`offline: {command: [python3, -c, %q]}`, dial), fmt.Sprintf(`online: {command: [python3, -c, %q], network: true}`, dial))
@@ -93,7 +94,7 @@ func TestHowAJobEndedHasNoInfluenceBeforeARelease(t *testing.T) {
 }
 
 func TestAnEndIsShownOnlyAtAFixedMoment(t *testing.T) {
-	s := newScene(t, map[string]string{"wait": ""}, `slow: {command: [sleep, 600], timeout: 1}`)
+	s := newScene(t, nil, `slow: {command: [sleep, 600], timeout: 1}`)
 	job := s.start("slow")
 	s.Advance(24 * time.Hour) // the moments are now ten minutes apart
 	s.Await(job.ArtifactID)

@@ -120,6 +120,9 @@ func (m *Module) Identify(o handoff.Origin) (string, facade.IDs) {
 		ids.Job = o.ID
 	}
 	if job, ok := m.Jobs.get(o.ID); ok {
+		if job.End.Failed {
+			return job.Title() + " (failed)", ids
+		}
 		return job.Title(), ids
 	}
 	return m.inspector.files.title(m.Catalog.title(s.resource), s.fileID), ids

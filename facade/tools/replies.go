@@ -86,7 +86,9 @@ type SubmissionEntry struct {
 type ArtifactEntry struct {
 	ID           string `json:"artifact_id" low:"An earlier reply to the caller."`
 	ExperimentID string `json:"experiment_id,omitzero" low:"The caller's own argument."`
-	Kind         string `json:"kind" low:"The caller's own argument."`
+	ResourceID   string `json:"resource_id,omitzero" low:"The caller's own argument."`
+	JobID        string `json:"job_id,omitzero" low:"An earlier reply to the caller."`
+	Kind         string `json:"kind" low:"The caller's own argument, or output for a job's."`
 	State        string `json:"state" low:"The operator's decision."`
 }
 

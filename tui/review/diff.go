@@ -110,10 +110,10 @@ func (p *diffPane) summary(d *view.Diff) string {
 	return text
 }
 
-// WrapDiff draws a diff in w cells, with nothing out of sight to the right.
+// WrapDiff draws a diff in w cells, with nothing out of sight to the right. A tab shows as an arrow.
 func WrapDiff(t *ui.Theme, diff []view.DiffLine, w int) (rows []string) {
 	for _, line := range diff {
-		text := visible.Text(strings.ReplaceAll(line.Text, "\t", "    "))
+		text := visible.Text(strings.ReplaceAll(line.Text, "\t", "→   "))
 		for row := range strings.SplitSeq(ansi.Hardwrap(text, w-2, true), "\n") {
 			rows = append(rows, paint(opStyle(t, line.Op), string(line.Op)+" "+row))
 		}

@@ -69,12 +69,12 @@ func (key IDs) Find(entries []Entry, id string) (Entry, bool) {
 	return Entry{}, false
 }
 
-// IDColumn identifies a row of a listing.
-const IDColumn = "file_id"
+// PathColumn identifies a row of a listing.
+const PathColumn = "path"
 
 // Listing is the entries as CSV. A folder's path ends in a slash.
 func (key IDs) Listing(entries []Entry) io.Reader {
-	parts := []io.Reader{bytes.NewBufferString(IDColumn + ",path,bytes,modified\n")}
+	parts := []io.Reader{bytes.NewBufferString("file_id," + PathColumn + ",bytes,modified\n")}
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for some := range slices.Chunk(entries, 4096) {

@@ -58,6 +58,9 @@ func (f *Folder) Walk(ctx context.Context, name string) (c Contents, err error) 
 	}
 	c.Entries = make([]Entry, 0, w.seen.Load())
 	c.add(f, nodes)
+	for _, own := range f.never { // which may lie in a folder that was not read
+		c.Private = append(c.Private, f.Path(own))
+	}
 	err = c.leaveOutKeys(ctx, f)
 	return c, err
 }
