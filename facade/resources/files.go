@@ -37,7 +37,7 @@ func (s *files) open(scope bundle.Scope) (*folder.Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	never := append(protected.Secrets, string(s.host.Home))
+	never := append([]string{string(s.host.Home)}, protected.Secrets...)
 	for i, path := range never {
 		never[i] = tree.Trace(path).Real
 	}

@@ -140,7 +140,7 @@ func (s *Jobs) run(ctx context.Context, job Job, r *run) {
 // dropOutputs notes one more stored output, and removes those that the operator has decided on.
 func (s *Jobs) dropOutputs(added string) {
 	s.mu.Lock()
-	ids := append(s.stored, added)
+	ids := append([]string{added}, s.stored...)
 	s.stored = nil
 	s.mu.Unlock()
 	ids = slices.DeleteFunc(ids, func(id string) bool { return !s.host.Holds("", id) && s.outputs.Remove(id) == nil })

@@ -94,8 +94,8 @@ func (p Program) trial(h home.Dir, dir string, i interpreter, libraries []string
 	const work = "work"
 	t = sandbox.Trial{
 		Dir: filepath.Join(dir, "parent", "own"), Bundle: filepath.Join(dir, "bundle"), OverlayWork: filepath.Join(dir, "overlay"),
-		// The shell only enters the folder and searches PATH. It never parses the arguments.
-		Argv:    append([]string{"/bin/sh", "-c", `cd ` + work + ` && exec "$@"`, "sh"}, p.Argv...),
+		// The shell only enters the folder, searches PATH and joins the streams, so that they keep their order. It never parses the arguments.
+		Argv:    append([]string{"/bin/sh", "-c", `cd ` + work + ` && exec "$@" 2>&1`, "sh"}, p.Argv...),
 		Network: p.Network, Timeout: p.Timeout, Secrets: Access{Secrets: p.Secrets}.masks(),
 	}
 	commands := filepath.Join(dir, "python")

@@ -180,9 +180,11 @@ func (l *lab) release(id, title string, parts ...string) {
 	l.console.WaitFor("claude  " + title)
 	l.console.Confirm()
 	content := l.agent.Read(id).Content
-	for rest, found := content, true; len(parts) > 0; parts = parts[1:] {
-		if _, rest, found = strings.Cut(rest, parts[0]); !found {
-			l.t.Fatalf("the %s lacks %q:\n%s", title, parts[0], content)
+	rest := content
+	for _, part := range parts {
+		var found bool
+		if _, rest, found = strings.Cut(rest, part); !found {
+			l.t.Fatalf("the %s lacks %q:\n%s", title, part, content)
 		}
 	}
 }

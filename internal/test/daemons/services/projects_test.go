@@ -62,11 +62,11 @@ func TestComposeProjects(t *testing.T) {
 	l.inspect("database", "logs", "lab-db", "out of db", "lab-app", "out of app", "err")
 	started := func() string { return run(t, "docker", "inspect", "--format", "{{.State.StartedAt}}", "lab-db") }
 	first := started()
-	l.grant()
-	l.finish(l.start("database", "start"), "COMPLETED", "[done]")
-	if l.finish(l.start("database", "restart"), "COMPLETED", "[done]"); started() == first {
+	if l.finish(l.approve("database", "restart"), "COMPLETED", "[done]"); started() == first {
 		t.Error("it was not restarted")
 	}
+	l.grant()
+	l.finish(l.start("database", "start"), "COMPLETED", "[done]")
 	l.finish(l.start("database", "stop"), "COMPLETED", "stop lab-app: done", "stop lab-db: done", "exited")
 	running("")
 	l.finish(l.approve("missing", "start"), "COMPLETED", "has no containers")

@@ -43,7 +43,9 @@ func TestUnits(t *testing.T) {
 		"broken.service":  "[Service]\nType=oneshot\nExecStart=/bin/false\n",
 		"slow.service":    "[Service]\nType=oneshot\nExecStart=/bin/sh -c 'echo run >>" + marks + "/slow; exec sleep 600'\n",
 	})
-	pid := func() string { return run(t, "systemctl", "--user", "show", "--value", "-p", "MainPID", "tracker.service") }
+	pid := func() string {
+		return run(t, "systemctl", "--user", "show", "--value", "-p", "MainPID", "tracker.service")
+	}
 	l := newLab(t, `
   a-tracker: {unit: tracker.service, actions: [start, stop, restart, reload]}
   broken:    {unit: broken.service, actions: [start]}
