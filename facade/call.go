@@ -103,6 +103,10 @@ type Call struct {
 	cleanup   []func()
 }
 
+// Key is the same for another machine's call and for its repeat after a lost answer, and is otherwise empty.
+// A tool that makes something new each time stores it with that, and answers a repeat as a replay.
+func (c *Call) Key() string { return c.who.CallKey }
+
 // Defer has the gate call f when the call is over.
 func (c *Call) Defer(f func()) { c.cleanup = append(c.cleanup, f) }
 

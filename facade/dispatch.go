@@ -21,8 +21,6 @@ type Dispatcher struct {
 	admissions *admissions
 	queue      *Queue
 	handlers   map[string]*Handler
-	// The keys of forwarded calls whose outcome is unknown, and a node's replies by key.
-	unanswered, answered recent
 }
 
 // Call takes every tool call through the same steps: identify, validate, authorize,
@@ -113,7 +111,7 @@ func (d *Dispatcher) execute(ctx context.Context, c *Call) ([]byte, error) {
 		plan = d.planForward
 	}
 	p, err := plan(ctx, c)
-	if p, err = d.answerOnce(c, p, err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if p.Replay {

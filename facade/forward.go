@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 
 	"glados-agent/audit"
 	"glados-agent/facade/policy"
@@ -23,12 +24,11 @@ type Router interface {
 type Forwarded struct {
 	Node string
 	Tool *tools.Tool
-	// Arguments are the agent's own, less node.
+	// Arguments are the agent's own, less node, and Args is what they parse to.
 	Arguments []byte
+	Args      tools.Args
 	// Event is the id under which both audit logs record the call.
 	Event string
-	// Key is Event, or that of the call that this one repeats.
-	Key string
 }
 
 // ErrNoNode refuses a node that the operator has not added.
@@ -50,39 +50,46 @@ func (c *Call) route() error {
 		return errSecondHop
 	}
 	c.event = audit.NewEventID()
-	c.args, c.forwarded = routed.Args, &Forwarded{routed.Node, &c.handler.Tool, routed.Arguments, c.event, c.event}
+	c.args, c.forwarded = routed.Args, &Forwarded{routed.Node, &c.handler.Tool, routed.Arguments, routed.Args, c.event}
 	return nil
 }
 
 // planForward holds a call for a node to this machine's pairing rule and preset. The rest of the policy is the node's.
 func (d *Dispatcher) planForward(ctx context.Context, c *Call) (p Plan[[]byte], err error) {
-	holds := c.handler.Reply == reflect.TypeFor[tools.ArtifactRef]()
 	a, err := d.agents.recheck(c)
 	if err != nil {
 		return p, err
 	}
-	if (holds || c.handler.Name == tools.ReadArtifact) && !d.agents.mayReceive(a) {
+	if givesArtifact(c.handler.Reply) && !d.agents.mayReceive(a) {
 		return p, errUnpaired
 	}
-	ended := d.keepKey(c)
 	err = ErrNoNode
 	for router := range implementing[Router](d.modules) {
 		p, err = router.Forward(ctx, c, *c.forwarded)
 	}
-	if err != nil || c.handler.ReadOnly || holds {
+	if err != nil || c.handler.ReadOnly || c.handler.Reply == reflect.TypeFor[tools.ArtifactRef]() {
 		return p, err
 	}
 	act := p.Act
 	p.Needs, p.Act = []policy.Capability{policy.Run}, func() ([]byte, error) {
 		reply, err := act()
-		ended(err)
-		// The node may want an approval of its own, after which the agent repeats the call.
-		if err != nil && c.record.Approved && failureOf(err).Code == tools.ApprovalRequired {
+		// The agent repeats a call that the node wants an approval for, or whose answer was lost.
+		if err != nil && c.record.Approved && slices.Contains([]tools.Code{tools.ApprovalRequired, tools.OutcomeUnknown}, failureOf(err).Code) {
 			err = errors.Join(err, d.exclusively(func() error { return d.approvals.unspend(c.IDs.Approval) }))
 		}
 		return reply, err
 	}
 	return p, nil
+}
+
+// givesArtifact reports whether a reply names an artifact of the caller's.
+func givesArtifact(reply reflect.Type) bool {
+	for f := range reply.Fields() {
+		if f.Tag.Get("json") == "artifact_id" {
+			return true
+		}
+	}
+	return false
 }
 
 // unspend lets an approval be used again, unless it has been withdrawn.

@@ -96,7 +96,11 @@ func (c *console) nodeKeys(n nodes.Status) ui.Keys {
 
 // openNode gives the terminal to the node's console, and takes it back when that ends.
 func (c *console) openNode(n nodes.Node) tea.Cmd {
-	return tea.Exec(interlude(func() error { return c.opts.Terminal.Exec(n.ConsoleCommand()) }), func(err error) tea.Msg {
+	ssh, err := n.ConsoleCommand(c.opts.Terminal.Env.Getenv("SHELL"))
+	if err != nil {
+		return c.fail(err)
+	}
+	return tea.Exec(interlude(func() error { return c.opts.Terminal.Exec(ssh) }), func(err error) tea.Msg {
 		return resume(func() tea.Cmd {
 			if err != nil {
 				return tea.Batch(tea.ClearScreen, c.fail(fmt.Errorf("ssh to %s: %w", n.Name, err)))

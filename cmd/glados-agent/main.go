@@ -61,8 +61,8 @@ func groups() []commandGroup {
 func main() {
 	sandbox.Main()
 	err := panics.Catch(func() error {
-		if nodes.IsAskpass() {
-			return errors.Join(protectMemory(), nodes.Askpass())
+		if help := nodes.Helper(); help != nil {
+			return errors.Join(protectMemory(), help())
 		}
 		return newRoot().ExecuteContext(untilSignal())
 	})

@@ -15,7 +15,7 @@ import (
 )
 
 // ssh has no terminal, so for each prompt it runs this program, which inherits its standard error: a
-// socket of the broker's. Askpass sends a new socket through that one, and asks on the new one. So there is
+// socket of the broker's. That process sends a new socket through that one, and asks on the new one. So there is
 // no address at which another process could ask or listen, and a node, which can write only bytes there, cannot either.
 
 const (
@@ -24,11 +24,19 @@ const (
 	maxTold    = 16 << 10 // of ssh's standard error, during one sign-in
 )
 
-// IsAskpass reports whether ssh started this process for a prompt.
-func IsAskpass() bool { return os.Getenv(askpassEnv) != "" && len(os.Args) == 2 }
+// Helper returns this process's work if ssh started it, for a prompt or as its shell, and otherwise nil.
+func Helper() func() error {
+	switch {
+	case os.Getenv(askpassEnv) != "" && len(os.Args) == 2:
+		return askpass
+	case os.Getenv(shellEnv) != "" && len(os.Args) == 3 && os.Args[1] == "-c":
+		return runInShell
+	}
+	return nil
+}
 
-// Askpass has the broker put the prompt to the operator, and prints the answer for ssh.
-func Askpass() error {
+// askpass has the broker put the prompt to the operator, and prints the answer for ssh.
+func askpass() error {
 	conn, theirs, err := connectedPair()
 	if err != nil {
 		return err

@@ -29,8 +29,8 @@ var bin string
 
 func TestMain(m *testing.M) {
 	sandbox.Main()
-	if nodes.IsAskpass() {
-		if nodes.Askpass() != nil {
+	if help := nodes.Helper(); help != nil {
+		if help() != nil {
 			os.Exit(1)
 		}
 		return

@@ -39,25 +39,6 @@ var refusals = map[tools.Code]string{
 	tools.Internal:         "the call failed inside the node's glados-agent; ask the operator to look at its console",
 }
 
-// caller notes that an agent may hold something on a node, so that revoking it here reaches there.
-type caller struct {
-	Place   string `json:"place"`
-	Agent   string `json:"agent"`
-	Revoked bool   `json:"revoked,omitzero"` // and the node has not been told yet
-}
-
-func (c caller) id() string { return c.Agent + " " + c.Place }
-
-// Revoke implements facade.Module. Each node is told before the next call under the name.
-func (m *Module) Revoke(match func(agent string) bool) (changes []state.Change) {
-	for c := range m.callers.All() {
-		if c.Revoked = true; match(c.Agent) {
-			changes = append(changes, m.callers.Put(c.id(), c))
-		}
-	}
-	return changes
-}
-
 // subject is what an approval of a call for the node is about.
 func subject(node string) string { return "node " + node }
 
@@ -76,33 +57,29 @@ func (m *Module) Forward(ctx context.Context, c *facade.Call, f facade.Forwarded
 	}
 	var conn *connection
 	who := caller{Place: l.place(), Agent: c.Agent}
+	sent := newUnanswered(who, f)
 	p.Check = func() (err error) {
 		if conn, err = l.ready(ctx); err != nil {
 			return err
 		}
-		return m.passOnRevocation(ctx, conn, who)
+		return m.callers.passOnRevocation(ctx, conn, who)
 	}
 	if !f.Tool.ReadOnly {
-		p.Begin = func() ([]state.Change, error) {
-			if _, known := m.callers.Get(who.id()); known {
-				return nil, nil
-			}
-			return []state.Change{m.callers.Put(who.id(), who)}, nil
-		}
+		p.Begin = func() ([]state.Change, error) { return append(m.callers.note(who), m.repeats.begin(&sent)...), nil }
 	}
 	p.Act = func() ([]byte, error) {
-		raw, err := conn.Call(ctx, f.Tool.Name, c.Agent, f.Event, f.Key, f.Arguments)
+		raw, err := conn.Call(ctx, f.Tool.Name, c.Agent, f.Event, sent.Key, f.Arguments)
+		var reply []byte
 		if err != nil {
-			return nil, failureFor(err, f.Tool.ReadOnly)
+			err = failureFor(err, f.Tool.ReadOnly)
+		} else if reply = sift(f, c.Agent+l.machine(), raw); reply == nil && f.Tool.ReadOnly {
+			err = errUnreadable
+		} else if reply == nil {
+			err = errLost
 		}
-		switch reply := sift(f, c.Agent+l.machine(), raw); {
-		case reply != nil:
-			noteIDs(&c.IDs, reply)
-			return reply, nil
-		case f.Tool.ReadOnly:
-			return nil, errUnreadable
-		}
-		return nil, errLost
+		m.repeats.end(sent, err)
+		noteIDs(&c.IDs, reply)
+		return reply, err
 	}
 	return p, nil
 }
@@ -122,25 +99,6 @@ func (l *link) ready(ctx context.Context) (*connection, error) {
 		return nil, errNotRunning
 	}
 	return nil, errNoLink
-}
-
-// passOnRevocation has the node take back what an earlier holder of the agent's name was given.
-func (m *Module) passOnRevocation(ctx context.Context, conn *connection, who caller) error {
-	if stored, _ := m.callers.Get(who.id()); !stored.Revoked {
-		return nil
-	}
-	unlock, err := m.revoking.Lock(ctx, who.id())
-	if err != nil {
-		return errNoLink
-	}
-	defer unlock()
-	if stored, _ := m.callers.Get(who.id()); !stored.Revoked {
-		return nil
-	}
-	if err := conn.Forget(ctx, who.Agent); err != nil {
-		return failureFor(err, true)
-	}
-	return m.host.DB.Commit(m.callers.Put(who.id(), who))
 }
 
 // failureFor picks the agent's words for a call that the node refused, or did not answer.
@@ -165,5 +123,7 @@ func noteIDs(ids *facade.IDs, object []byte) {
 		Bundle     *string `json:"bundle_id"`
 		Experiment *string `json:"experiment_id"`
 		Artifact   *string `json:"artifact_id"`
-	}{&ids.Bundle, &ids.Experiment, &ids.Artifact})
+		Resource   *string `json:"resource_id"`
+		Job        *string `json:"job_id"`
+	}{&ids.Bundle, &ids.Experiment, &ids.Artifact, &ids.Resource, &ids.Job})
 }

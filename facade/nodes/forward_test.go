@@ -1,7 +1,6 @@
 package nodes_test
 
 import (
-	"context"
 	"crypto/ed25519"
 	"fmt"
 	"os"
@@ -9,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -82,6 +80,7 @@ func TestEachGateDecidesForItself(t *testing.T) {
 	a.Refused(tools.ApprovalRequired, sweeps.SubmitExperiment, `%s,"name":"n"}`, strings.TrimSuffix(upload, "}"))
 	p.laptop.Policy(func(p *policy.Policy) { p.Pairing = policy.PairingRelease })
 	a.Refused(tools.PairingRequired, tools.ReadArtifact, `{"node":"lab","artifact_id":"a"}`)
+	a.Refused(tools.PairingRequired, resources.StartJob, `{"node":"lab","resource_id":"r","action":"run"}`)
 	a.Refused(tools.PairingRequired, sweeps.RequestArtifact, `{"node":"lab","experiment_id":"%024d","kind":"logs"}`, 0)
 }
 
@@ -195,37 +194,6 @@ func TestLinksOutlastRestartsButNotARemovalOrARepair(t *testing.T) {
 	}
 }
 
-// forgetful is a node's broker whose first answer to a submit is lost.
-type forgetful struct {
-	*facade.Dispatcher
-	lost *atomic.Bool
-}
-
-func (f forgetful) Call(ctx context.Context, who tools.Identity, tool string, arguments []byte) ([]byte, *tools.Failure) {
-	reply, failure := f.Dispatcher.Call(ctx, who, tool, arguments)
-	if tool == sweeps.SubmitExperiment && !f.lost.Swap(true) {
-		return nil, nil
-	}
-	return reply, failure
-}
-
-func TestALateRepeatOfALostCallMakesNothingNew(t *testing.T) {
-	p := newPair(t)
-	p.serve(forgetful{p.node.Gate.Calls, new(atomic.Bool)})
-	p.node.Must(p.confirm(p.add().Code))
-	a, bundle := p.laptop.Agent("claude"), p.node.Stage(rig.Manifest, rig.Program)
-	a.Call(sweeps.UploadBundle, `{"node":"lab","bundle_id":%q}`, bundle)
-	const submit = `{"node":"lab","bundle_id":%q,"name":"n"}`
-	a.Refused(tools.OutcomeUnknown, sweeps.SubmitExperiment, submit, bundle)
-	for want := 1; want <= 2; want++ { // the repeat, and then a call that is meant anew
-		p.node.Advance(time.Hour)
-		a.Call(sweeps.SubmitExperiment, submit, bundle)
-		if listed := string(a.Call(tools.ListActivity, onLab).JSON); strings.Count(listed, "experiment_id") != want {
-			t.Fatalf("want %d submissions: %s", want, listed)
-		}
-	}
-}
-
 func TestAFloodOfForwardedReadsIsCounted(t *testing.T) {
 	p := paired(t)
 	a := p.laptop.Agent("claude")
@@ -244,7 +212,7 @@ func TestAnHonestNodesResourcesPassWhole(t *testing.T) {
 	rules, err := policy.Read(strings.NewReader(fmt.Sprintf(`resources:
   thesis: {folder: %q, changes: true, description: "Drafts, 2nd"}
   say: {command: [echo, "${n}", "${word}"], parameters: {n: {min: 0, max: 0.5}, word: [a b, c]}}
-  tracker: {unit: mlflow.service, actions: [start, stop, restart]}
+  tracker: {unit: mlflow.service, actions: [start, stop, restart, reload]}
   db: {compose: lab-db}`, testkit.Project(t, map[string]string{"notes.txt": "a\n"}))))
 	p.node.Must(err)
 	p.node.Policy(func(p *policy.Policy) { p.Resources = rules.Resources })

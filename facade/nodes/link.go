@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -69,9 +70,10 @@ const (
 // link keeps one node connected.
 type link struct {
 	dialer
-	host *facade.Host
-	stop context.CancelFunc
-	wake work.Signal
+	host    *facade.Host
+	callers *callers
+	stop    context.CancelFunc
+	wake    work.Signal
 
 	mu      sync.Mutex
 	now     Status
@@ -79,10 +81,10 @@ type link struct {
 	changed chan struct{} // closed and replaced at each report
 }
 
-func startLink(host *facade.Host, d dialer, first *connection) *link {
+func startLink(host *facade.Host, callers *callers, d dialer, first *connection) *link {
 	public := d.key.Public().(ed25519.PublicKey)
 	ctx, stop := host.Bind(context.Background())
-	l := &link{dialer: d, host: host, stop: stop, wake: work.NewSignal(), changed: make(chan struct{})}
+	l := &link{dialer: d, host: host, callers: callers, stop: stop, wake: work.NewSignal(), changed: make(chan struct{})}
 	l.now = Status{Node: d.Node, State: Connecting, Fingerprint: keys.Fingerprint(public), Code: keys.PairingCode(d.machine(), public)}
 	host.Go(func(context.Context) { l.run(ctx, first) })
 	return l
@@ -148,24 +150,27 @@ func (l *link) noteDrop(ctx context.Context, cause error) {
 
 // attend follows the node's standing until the connection or ctx ends.
 func (l *link) attend(ctx context.Context, conn *connection) {
+	untold := map[string]bool{} // agents whose revocation the node's present broker did not take
 	for introduced := false; ; {
 		standing, err := conn.poll(ctx, introduced)
 		failure, refused := errors.AsType[*tools.Failure](err)
 		if introduced && refused { // its broker has gone, and another may be there already
 			introduced = false
+			clear(untold)
 			continue
 		}
 		switch introduced = introduced || err == nil; {
 		case ctx.Err() != nil || !conn.Usable():
 			return
 		case refused && failure.Code == tools.ConsoleNotRunning:
-			l.report(conn, NotRunning, `start "glados-agent" there`, 0)
+			l.report(conn, NotRunning, `start "glados-agent" there, on `+cmp.Or(l.Home, "its default home"), 0)
 		case refused:
 			l.report(conn, NotRunning, `its broker is of another release; there, run "glados-agent stop" and start it again`, 0)
 		case err != nil:
 			l.report(conn, NotAnswering, "its broker gives no answer that can be read", 0)
 		case standing.Paired:
 			l.report(conn, Connected, "", standing.Waiting)
+			l.callers.passOnRevocations(ctx, conn, l.place(), untold)
 		case standing.Revoked:
 			l.report(conn, Revoked, "its operator revoked this machine; pair it again", 0)
 		default:

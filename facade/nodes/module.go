@@ -15,7 +15,6 @@ import (
 	"glados-agent/facade"
 	"glados-agent/facade/policy"
 	"glados-agent/facade/tools"
-	"glados-agent/facade/work"
 	"glados-agent/internal/state"
 	"glados-agent/keys"
 )
@@ -31,10 +30,10 @@ type Node struct {
 	Home    string `json:"home,omitzero"`
 }
 
-// No part of a destination can be taken for an option, and no character of it or of a path means anything to a shell.
+// No part of a destination can be taken for an option or means anything to a shell, nor does any of a path in quotes.
 var (
 	destination = regexp.MustCompile(`^(ssh://)?(\w[\w.+-]*@)*[\w\[:][\w.:%\[\]+-]*$`)
-	remotePath  = regexp.MustCompile(`^(~?/[\w./@+-]+)?$`)
+	remotePath  = regexp.MustCompile(`^(~?/[\pL\pM\pN _./@+-]+)?$`)
 )
 
 // Check says what is wrong with n.
@@ -45,7 +44,7 @@ func (n Node) Check() error {
 	case len(n.Destination) > 255 || !destination.MatchString(n.Destination):
 		return errors.New("a destination is HOST, USER@HOST or ssh://USER@HOST:PORT; put any options under a Host in your ssh config")
 	case !remotePath.MatchString(n.Program) || !remotePath.MatchString(n.Home):
-		return errors.New("a path on the node starts with / or ~/, and holds only letters, digits and ./@+-_")
+		return errors.New("a path on the node starts with / or ~/, and holds only letters, digits, spaces and ./@+-_")
 	}
 	return keys.CheckCallerName(n.machine())
 }
@@ -59,9 +58,8 @@ type Module struct {
 
 	host    *facade.Host
 	table   state.Table[Node]
-	callers state.Table[caller]
-	// revoking is held while a node is told of a caller's revocation.
-	revoking work.KeyedMutex
+	callers callers
+	repeats repeats
 
 	mu    sync.Mutex // taken after the gate's lock
 	links map[string]*link
@@ -81,7 +79,13 @@ func (*Module) Tools() []facade.Handler { return nil }
 // Open implements facade.Module.
 func (m *Module) Open(h *facade.Host) error {
 	m.host, m.links = h, map[string]*link{}
-	return errors.Join(m.table.Open(h.DB, "nodes"), m.callers.Open(h.DB, "node_callers"))
+	m.callers.db, m.repeats.db = h.DB, h.DB
+	return errors.Join(m.table.Open(h.DB, "nodes"), m.callers.rows.Open(h.DB, "node_callers"), m.repeats.rows.Open(h.DB, "node_unanswered"))
+}
+
+// Revoke implements facade.Module.
+func (m *Module) Revoke(match func(agent string) bool) []state.Change {
+	return append(m.callers.revoke(match), m.repeats.revoke(match)...)
 }
 
 // Close implements facade.Module. The links have ended with the gate's work.
@@ -132,7 +136,7 @@ func (m *Module) start(d dialer, first *connection) *link {
 	if old := m.links[d.Name]; old != nil {
 		old.stop()
 	}
-	l := startLink(m.host, d, first)
+	l := startLink(m.host, &m.callers, d, first)
 	m.links[d.Name] = l
 	return l
 }

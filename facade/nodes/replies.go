@@ -38,10 +38,11 @@ var (
 	isOperators           = upTo(tools.MaxReply) // text that the node's operator chose to show
 )
 
-// textRules goes by a field's name, or by its parent's and its own. Any other text must be a token, such as a cursor.
+// textRules goes by a field's name, or by its parent's and its own. A field with no rule is never sound.
 var textRules = map[string]textRule{
 	"id": isExperiment, "experiment_id": isExperiment,
 	"bundle_id": isID, "artifact_id": isID, "approval_id": isID, "job_id": isID, "tool": isTool,
+	"resource_id": isToken, "request_id": isToken, "next_cursor": isToken, "earlier_view_cursor": isToken,
 	"status":   oneOf("CREATED RUNNING COMPLETED CANCELLED ARCHIVED UNKNOWN"),
 	"kind":     oneOf("results curves logs archive listing file status output folder command unit compose"),
 	"actions":  oneOf("run start stop restart reload edit create delete"),
@@ -112,12 +113,10 @@ func siftObject(t reflect.Type, parent string, v jsontext.Value, known map[strin
 }
 
 func ruleFor(parent, name string) textRule {
-	for _, key := range []string{parent + "." + name, name} {
-		if rule, ok := textRules[key]; ok {
-			return rule
-		}
+	if rule, ok := textRules[parent+"."+name]; ok {
+		return rule
 	}
-	return isToken
+	return textRules[name]
 }
 
 // siftValue encodes the value anew, so that nothing passes in its spelling. It returns nil for one that is absent or not sound.
@@ -153,7 +152,7 @@ func siftValue(t reflect.Type, name string, v jsontext.Value, rule textRule) jso
 
 func recode[T any](v jsontext.Value, sound func(T) bool) jsontext.Value {
 	var value T
-	if json.Unmarshal(v, &value) != nil || !sound(value) {
+	if sound == nil || json.Unmarshal(v, &value) != nil || !sound(value) {
 		return nil
 	}
 	return tools.Encode(value)

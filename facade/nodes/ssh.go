@@ -40,16 +40,22 @@ func (n Node) arguments(tty, words string, options ...string) []string {
 	for _, option := range slices.Concat(sshOptions, options) {
 		args = append(args, "-o", option)
 	}
-	inHome := strings.NewReplacer("~", `"$HOME"`)
+	quote := func(path string) string { return `"` + strings.Replace(path, "~", "$HOME", 1) + `"` }
 	if n.Home != "" {
-		words += " --home " + inHome.Replace(n.Home)
+		words += " --home " + quote(n.Home)
 	}
-	program := inHome.Replace(cmp.Or(n.Program, "glados-agent"))
+	program := "glados-agent"
+	if n.Program != "" {
+		program = quote(n.Program)
+	}
 	return append(args, "--", n.Destination, `sh -c 'PATH="$PATH:`+usualFolders+`"; export `+NameEnv+`=`+n.Name+`; exec `+program+words+`'`)
 }
 
-// ConsoleCommand opens the node's console on a terminal.
-func (n Node) ConsoleCommand() []string { return append([]string{"ssh"}, n.arguments("-t", "")...) }
+// ConsoleCommand opens the node's console on a terminal, for an operator whose SHELL is shell.
+func (n Node) ConsoleCommand(shell string) ([]string, error) {
+	self, err := os.Executable()
+	return slices.Concat([]string{"env"}, asShell(self, shell), []string{"ssh"}, n.arguments("-t", "")), err
+}
 
 // dialer is what it takes to connect to a node.
 type dialer struct {
@@ -117,7 +123,7 @@ func (d dialer) dial(ctx context.Context, o Operator) (*connection, error) {
 }
 
 func (d dialer) command(attended bool) (*exec.Cmd, error) {
-	ssh, err := findSSH(d.env)
+	ssh, err := findSSH(getenv(d.env, "PATH"))
 	self, selfErr := os.Executable()
 	if err := errors.Join(err, selfErr); err != nil {
 		return nil, err
@@ -128,20 +134,27 @@ func (d dialer) command(attended bool) (*exec.Cmd, error) {
 	}
 	cmd := exec.Command(ssh, d.arguments("-T", " node serve", options...)...)
 	// Before OpenSSH 8.4, ssh asks through a program only if it has a DISPLAY and no terminal. The last of two settings counts.
-	cmd.Env = slices.Concat([]string{"DISPLAY=none"}, d.env, []string{"SSH_ASKPASS=" + self, "SSH_ASKPASS_REQUIRE=force", askpassEnv + "=1"})
+	cmd.Env = slices.Concat([]string{"DISPLAY=none"}, d.env, asShell(self, getenv(d.env, "SHELL")),
+		[]string{"SSH_ASKPASS=" + self, "SSH_ASKPASS_REQUIRE=force", askpassEnv + "=1"})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd, nil
 }
 
-// findSSH is exec.LookPath in another process's environment.
-func findSSH(env []string) (string, error) {
+// getenv is os.Getenv in another process's environment.
+func getenv(env []string, name string) (value string) {
 	for _, setting := range env {
-		if path, ok := strings.CutPrefix(setting, "PATH="); ok {
-			for _, dir := range filepath.SplitList(path) {
-				if ssh, err := exec.LookPath(filepath.Join(dir, "ssh")); err == nil && filepath.IsAbs(dir) {
-					return ssh, nil
-				}
-			}
+		if rest, ok := strings.CutPrefix(setting, name+"="); ok {
+			value = rest
+		}
+	}
+	return value
+}
+
+// findSSH is exec.LookPath with another process's PATH.
+func findSSH(path string) (string, error) {
+	for _, dir := range filepath.SplitList(path) {
+		if ssh, err := exec.LookPath(filepath.Join(dir, "ssh")); err == nil && filepath.IsAbs(dir) {
+			return ssh, nil
 		}
 	}
 	return "", trouble{NeedsInstall, "ssh is not on this machine's PATH; install the OpenSSH client"}

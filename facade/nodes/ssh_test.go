@@ -1,23 +1,26 @@
 package nodes_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"glados-agent/facade/nodes"
 	"glados-agent/facade/tools"
 	"glados-agent/internal/test/rig"
+	"glados-agent/internal/test/testkit"
 )
 
 func TestOutsideTextIsNeitherOptionNorShell(t *testing.T) {
 	for _, destination := range []string{"host", "me@host.example.edu", "me@corp.edu@host", "ssh://me@host:2222", "ssh://[::1]:22", "::1", "gpu_1"} {
-		if err := (nodes.Node{Name: "lab", Destination: destination, As: "laptop", Home: "~/.ga"}).Check(); err != nil {
+		if err := (nodes.Node{Name: "lab", Destination: destination, As: "laptop", Home: "~/my hôme/.ga"}).Check(); err != nil {
 			t.Errorf("%s: %v", destination, err)
 		}
 	}
-	for _, text := range []string{"-oProxyCommand=x", "me@-oX", "ssh://-oX", "a b", "a\n", "/a;b", "/$(a)", "/a'b", "/a`b`", "/a\x1b", "/a~b", "a!", "@"} {
+	for _, text := range []string{"-oProxyCommand=x", "me@-oX", "ssh://-oX", "a b", "a\n", "/a;b", "/$(a)", "/a'b", "/a`b`", "/a\x1b", "/a~b", `/a"b`, `/a\`, "a!", "@"} {
 		for _, n := range []nodes.Node{
 			{Name: "lab", Destination: text, As: "laptop"}, {Name: "lab", Destination: "host", As: text},
 			{Name: "lab", Destination: "host", As: "laptop", Program: text}, {Name: "lab", Destination: "host", As: "laptop", Home: text},
@@ -65,5 +68,27 @@ exec sh -c "$1"`)
 	p.laptop.Agent("claude").Refused(tools.LoginRequired, tools.GetAccess, onLab)
 	if text, _ := os.ReadFile(tries); string(text) != "try 123456\n" {
 		t.Errorf("ssh tried:\n%s", text)
+	}
+}
+
+func TestAPathOnTheNodeMayHaveSpaces(t *testing.T) {
+	p := newPair(t)
+	user := t.TempDir()
+	p.node.Must(errors.Join(os.Symlink(p.lab.Program, user+"/the program"), os.Symlink(p.lab.Home, user+"/my hôme")))
+	p.lab.Destination, p.lab.Program, p.lab.Home = script(t, `HOME=`+user+` exec sh -c "$1"`), user+"/the program", "~/my hôme"
+	if s := p.add(); s.State != nodes.Unpaired {
+		t.Errorf("the node is %s: %s", s.State, s.Detail)
+	}
+}
+
+func TestAJumpHostsSSHGetsTheOptionsToo(t *testing.T) {
+	p := newPair(t)
+	dir := testkit.Project(t, nil)
+	p.node.Must(os.Symlink("/bin/echo", dir+"/ssh"))
+	// As ssh starts a jump host's client, and then a command that is not ssh.
+	p.lab.Destination = script(t, `"$SHELL" -c "exec `+dir+`/ssh -W '[lab]:22' jump" >&2; "$SHELL" -c "exec echo ssh -W" >&2; exit 255`)
+	_, err := p.laptop.Nodes.Add(t.Context(), p.lab, append(os.Environ(), "SHELL=sh"), &operator{})
+	if err == nil || !regexp.MustCompile(`-o ControlPath=none .*\d -W \[lab\]:22 jump ssh -W$`).MatchString(err.Error()) {
+		t.Error(err)
 	}
 }

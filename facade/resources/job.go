@@ -29,6 +29,7 @@ type Job struct {
 	Action     string     `json:"action"`
 	Parameters []Argument `json:"parameters,omitempty"` // by name
 	RequestID  string     `json:"request_id,omitzero"`
+	CallKey    string     `json:"call_key,omitzero"` // see facade.Call.Key
 	// Target is what it holds. Two names for one unit have the same.
 	Target     string    `json:"target"`
 	ArtifactID string    `json:"artifact_id"`

@@ -34,7 +34,7 @@ func (s *starter) plan(_ context.Context, c *facade.Call, args *startArgs) (p fa
 	slices.SortStableFunc(args.Parameters, func(a, b Argument) int { return strings.Compare(a.Name, b.Name) })
 	job := Job{
 		ID: state.NewID("job"), Agent: c.Agent, Resource: args.ResourceID, Action: args.Action, Parameters: args.Parameters,
-		RequestID: args.RequestID, ArtifactID: facade.NewArtifactID(),
+		RequestID: args.RequestID, CallKey: c.Key(), ArtifactID: facade.NewArtifactID(),
 	}
 	if first, found := s.earlier(job); found && !first.sameCall(job) {
 		return p, errReused
@@ -70,8 +70,15 @@ func (s *starter) plan(_ context.Context, c *facade.Call, args *startArgs) (p fa
 	return p, err
 }
 
-// earlier finds the job with the same request_id or, without one, the same call's while that is shown as running.
+// earlier finds the job with the same request_id or key or, without one, the same call's while that is shown as running.
 func (s *starter) earlier(job Job) (Job, bool) {
+	if job.CallKey != "" {
+		for other := range s.jobs.rows.Newest() {
+			if other.Agent == job.Agent && other.CallKey == job.CallKey {
+				return other, true
+			}
+		}
+	}
 	for other := range s.jobs.rows.Newest() {
 		if other.Agent != job.Agent || other.RequestID != job.RequestID {
 			continue

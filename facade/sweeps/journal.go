@@ -24,6 +24,7 @@ type entry struct {
 	Submission Submission `json:"submission"` // for a submit, it has no ID yet
 	Before     []string   `json:"before"`     // others' experiments that had a submit's name already
 	Sent       time.Time  `json:"sent"`
+	CallKey    string     `json:"call_key,omitzero"` // see facade.Call.Key
 }
 
 // receipt is a submit that succeeded, under its entry's key.
@@ -33,6 +34,7 @@ type receipt struct {
 	Scope        string    `json:"scope"`
 	ExperimentID string    `json:"experiment_id"`
 	At           time.Time `json:"at"`
+	CallKey      string    `json:"call_key,omitzero"`
 }
 
 func (e entry) isStart() bool { return e.Tool == StartExperiment }
@@ -75,10 +77,11 @@ func (l *ledger) earlierSubmit(e entry) (id string, err error) {
 	defer l.mu.Unlock()
 	pending, isPending := l.journal.Get(e.Key)
 	r, done := l.receipts.Get(e.Key)
+	repeats := e.CallKey != "" && e.CallKey == r.CallKey
 	switch s, _ := l.get(r.Scope, r.ExperimentID); {
 	case isPending && pending.Call != e.Call, done && r.Call != e.Call:
 		return "", errReusedID
-	case e.Submission.RequestID == "" && (s.Deleted || l.host.Now().Sub(r.At) > replayWindow):
+	case e.Submission.RequestID == "" && (s.Deleted || !repeats && l.host.Now().Sub(r.At) > replayWindow):
 		return "", nil
 	}
 	return r.ExperimentID, nil
@@ -117,5 +120,5 @@ func (l *ledger) settle(e entry, id string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.ID, s.Charged = id, now
-	return l.save(s, closing, l.receipts.Put(e.Key, receipt{e.Key, e.Call, s.Scope, id, now}))
+	return l.save(s, closing, l.receipts.Put(e.Key, receipt{e.Key, e.Call, s.Scope, id, now, e.CallKey}))
 }

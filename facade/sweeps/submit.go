@@ -37,6 +37,7 @@ func (l *launcher) submit(ctx context.Context, c *facade.Call, args *submitArgs)
 	bu, staged := l.bundles.store.Get(args.BundleID)
 	c.IDs.Bundle = bu.ID
 	e := newSubmitEntry(s.scope, c.Agent, args, bu)
+	e.CallKey = c.Key()
 	if _, err := l.ledger.earlierSubmit(e); err != nil {
 		return p, err
 	}

@@ -251,10 +251,14 @@ func TestAMissingOrOlderProgramIsNamed(t *testing.T) {
 	if listed := l.run(true, "node", "list"); listed != "" {
 		t.Errorf("the nodes are %s", listed)
 	}
-	// A jump host works, and so does a node whose broker starts later.
-	l.sshd.Configure(l.sshd.Addr, "Host "+sshtest.Host+"\nProxyJump jump")
+	// Jump hosts work, with no control socket, and so does a node whose broker starts later.
+	l.sshd.Configure(l.sshd.Addr, "ControlMaster auto\nControlPath "+l.sshd.Path("control-%n")+
+		"\nHost "+sshtest.Host+"\nProxyJump second,third\nHost second\nProxyCommand ssh -W %h:%p first")
 	if said := l.run(true, append(addLab, "--program", testkit.Binary(t))...); !strings.Contains(said, `not running: start "glados-agent" there`) {
 		t.Errorf("with no broker there: %s", said)
+	}
+	if sockets, _ := filepath.Glob(l.sshd.Path("control-*")); sockets != nil {
+		t.Errorf("ssh made %v", sockets)
 	}
 	a := l.agent()
 	a.refused("console_not_running", "list_bundles", "")
