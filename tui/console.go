@@ -114,7 +114,7 @@ func (c *console) Init() tea.Cmd {
 }
 
 // changePause spaces out redrawing, so that a flood of calls cannot starve the keyboard.
-const changePause = 40 * time.Millisecond
+const changePause = 100 * time.Millisecond
 
 func (c *console) awaitChange(pause time.Duration) tea.Cmd {
 	return func() tea.Msg {

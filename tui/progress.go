@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"charm.land/lipgloss/v2"
 	"github.com/dustin/go-humanize"
 
 	"glados-agent/facade/sweeps"
@@ -45,7 +44,7 @@ func (c *console) experimentStatus(row sweeps.Experiment) string {
 // outcomes counts the trials that passed, failed and were stopped.
 func (c *console) outcomes(row sweeps.Experiment) string {
 	var parts []string
-	add := func(style lipgloss.Style, symbol string, n int64) {
+	add := func(style ui.Style, symbol string, n int64) {
 		if n > 0 {
 			parts = append(parts, style.Render(symbol+humanize.Comma(n)))
 		}

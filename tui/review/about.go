@@ -3,8 +3,6 @@ package review
 import (
 	"slices"
 
-	"charm.land/lipgloss/v2"
-
 	"glados-agent/handoff/view"
 	"glados-agent/tui/ui"
 )
@@ -31,7 +29,7 @@ func (p *aboutPane) render(w, h int) (lines []string, detail, position string) {
 	}
 	lines = t.Facts(facts, w)
 	section := func(title string) { lines = append(lines, "", t.Strong.Render(title)) }
-	item := func(mark, text string, style lipgloss.Style) {
+	item := func(mark, text string, style ui.Style) {
 		for _, line := range wrapStyled(text, style, w-2, most) {
 			lines, mark = append(lines, style.Render(mark)+" "+line), " "
 		}
@@ -49,7 +47,7 @@ func (p *aboutPane) render(w, h int) (lines []string, detail, position string) {
 		}
 	}
 	for _, given := range in.Given {
-		item("•", given, lipgloss.NewStyle())
+		item("•", given, ui.Style{})
 	}
 	if in.Reason != "" {
 		section("The reason, in the agent's own words")

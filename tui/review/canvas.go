@@ -4,8 +4,6 @@ import (
 	"math"
 	"strings"
 
-	"charm.land/lipgloss/v2"
-
 	"glados-agent/handoff/view"
 	"glados-agent/tui/ui"
 )
@@ -125,7 +123,7 @@ func (c *canvas) mark(p view.Point, symbol rune, with ink) {
 }
 
 func (c *canvas) row(t *ui.Theme, y int) string {
-	styles := [...]*lipgloss.Style{faintInk: &t.Faint, plainInk: &t.Accent, bestInk: new(t.Success.Bold(true))}
+	styles := [...]*ui.Style{faintInk: &t.Faint, plainInk: &t.Accent, bestInk: new(ui.NewStyle(t.Success.Bold(true)))}
 	chars, inks := c.chars[y*c.w:][:c.w], c.inks[y*c.w:][:c.w]
 	var line strings.Builder
 	for from, to := 0, 0; from < c.w; from = to {

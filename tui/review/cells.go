@@ -3,8 +3,6 @@ package review
 import (
 	"strings"
 
-	"charm.land/lipgloss/v2"
-
 	"glados-agent/handoff/view"
 	"glados-agent/tui/ui"
 )
@@ -17,7 +15,7 @@ const (
 // cell is one cell of a table on screen. Its text may be outside text.
 type cell struct {
 	text  string
-	style *lipgloss.Style // nil for plain
+	style *ui.Style // nil for plain
 	right bool
 	// fit, if set, draws the cell in at most w cells, in place of text. What it returns is safe.
 	fit func(w int) string
@@ -167,7 +165,7 @@ func (c *cells) draw(t *ui.Theme, x cell, width, free int, onRow, onColumn bool)
 	case onRow && onColumn:
 		return t.Focus.Render(text) + t.Selected.Render(gap)
 	case onRow && x.style != nil:
-		return x.style.Inherit(t.Selected).Render(text + gap)
+		return ui.NewStyle(x.style.Inherit(t.Selected.Style)).Render(text + gap)
 	case onRow:
 		return t.Selected.Render(text + gap)
 	}
@@ -189,7 +187,7 @@ func arrow(t *ui.Theme, symbol string, shown bool) string {
 	return t.Accent.Render(symbol)
 }
 
-func paint(style *lipgloss.Style, text string) string {
+func paint(style *ui.Style, text string) string {
 	if style == nil {
 		return text
 	}

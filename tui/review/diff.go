@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
 
@@ -129,8 +128,8 @@ func diffLine(t *ui.Theme, line view.DiffLine, shift, w int) string {
 	return paint(opStyle(t, line.Op), string(line.Op)+" "+text)
 }
 
-func opStyle(t *ui.Theme, op view.Op) *lipgloss.Style {
-	return map[view.Op]*lipgloss.Style{
+func opStyle(t *ui.Theme, op view.Op) *ui.Style {
+	return map[view.Op]*ui.Style{
 		view.Added: &t.Success, view.Removed: &t.Error, view.Changed: &t.Warning, view.Heading: &t.Strong, view.Note: &t.Faint,
 	}[op]
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"charm.land/lipgloss/v2"
-
 	"glados-agent/handoff/view"
 	"glados-agent/tui/ui"
 )
@@ -128,7 +126,7 @@ func (m *Model) releaseLines(w int) []string {
 	}
 	indent := strings.Repeat(" ", ui.Width(label))
 	w -= len(indent)
-	lines := wrapStyled(m.describe(m.Spec()), lipgloss.NewStyle(), w, 3)
+	lines := wrapStyled(m.describe(m.Spec()), ui.Style{}, w, 3)
 	if err := m.refusal(); err != nil {
 		lines = append(lines, wrapStyled("✗ cannot be released: "+err.Error(), t.Error, w, 3)...)
 	} else {
@@ -178,7 +176,7 @@ func (m *Model) sizeLine(w int) string {
 func (m *Model) describe(spec view.Spec) string { return spec.Of(m.in.Source.Kind, spec.Describe()) }
 
 // wrapStyled draws outside text in at most the given number of lines.
-func wrapStyled(outside string, style lipgloss.Style, w, most int) []string {
+func wrapStyled(outside string, style ui.Style, w, most int) []string {
 	lines := ui.Wrap(ui.Safe(outside, w*(most+1)), w)
 	if len(lines) > most {
 		lines = append(lines[:most-1], ui.Clip(lines[most-1]+" …", w))

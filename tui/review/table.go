@@ -187,7 +187,7 @@ func (p *tablePane) header() row {
 		}
 		c := p.columnCell(g.Columns[i], arrow)
 		if place == p.cells.column {
-			c.style = new(p.theme.Accent.Bold(true))
+			c.style = new(ui.NewStyle(p.theme.Accent.Bold(true)))
 		}
 		if i < len(first) {
 			_, c.right = number.Parse(first[i])
@@ -231,7 +231,7 @@ func (p *tablePane) row() func(int) row {
 			}
 			c.text = values[column]
 			if _, c.right = number.Parse(c.text); p.matches(c.text) {
-				c.style = new(t.Warning.Underline(true))
+				c.style = new(ui.NewStyle(t.Warning.Underline(true)))
 			} else if !released[column] || status != "" {
 				c.style = &t.Faint
 			}

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"charm.land/lipgloss/v2"
 	"github.com/dustin/go-humanize"
 
 	"glados-agent/handoff/view"
@@ -59,7 +58,7 @@ func (p *textPane) chosenLines() func(line int64, in view.Span) bool {
 
 func (p *textPane) drawRow(r textRow, line int64, digits int, selected bool, chosen func(int64, view.Span) bool, w int) string {
 	t := p.theme
-	var style *lipgloss.Style
+	var style *ui.Style
 	var span view.Span
 	number, mark, bar, isError := "", " ", t.Faint.Render("│"), false
 	if p.outline.ok() {
@@ -87,7 +86,7 @@ func (p *textPane) drawRow(r textRow, line int64, digits int, selected bool, cho
 }
 
 // highlight paints text, and sets apart the phrase that is searched for.
-func (p *textPane) highlight(text string, style *lipgloss.Style) (out string) {
+func (p *textPane) highlight(text string, style *ui.Style) (out string) {
 	lower, phrase := strings.ToLower(text), strings.ToLower(p.search.phrase)
 	for phrase != "" && len(lower) == len(text) {
 		i := strings.Index(lower, phrase)

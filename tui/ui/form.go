@@ -17,11 +17,11 @@ func (t *Theme) Form(groups ...*huh.Group) *huh.Form {
 	return huh.NewForm(groups...).WithShowHelp(false).WithShowErrors(false).WithTheme(huh.ThemeFunc(func(bool) *huh.Styles {
 		s := huh.ThemeBase(true)
 		for _, f := range []*huh.FieldStyles{&s.Focused, &s.Blurred} {
-			f.Description, f.TextInput.Placeholder = t.Faint, t.Faint
+			f.Description, f.TextInput.Placeholder = t.Faint.Style, t.Faint.Style
 			f.ErrorIndicator = t.Error.SetString(" ✗")
 			f.SelectedPrefix = t.Success.SetString("[✓] ")
 		}
-		s.Focused.Title, s.Group.Title, s.Group.Description = t.Accent, t.Strong, t.Faint
+		s.Focused.Title, s.Group.Title, s.Group.Description = t.Accent.Style, t.Strong.Style, t.Faint.Style
 		s.FieldSeparator = s.FieldSeparator.SetString("\n")
 		return s
 	}))

@@ -16,14 +16,14 @@ import (
 // Theme names the roles that text can have. A colour never stands alone: put a
 // word or a symbol with it. Screens share one *Theme, so they all follow Adapt.
 type Theme struct {
-	Strong   lipgloss.Style // titles
-	Faint    lipgloss.Style // labels, rules, hints
-	Accent   lipgloss.Style // focus and keys
-	Success  lipgloss.Style
-	Warning  lipgloss.Style
-	Error    lipgloss.Style
-	Selected lipgloss.Style // the row under the cursor
-	Focus    lipgloss.Style // the active tab, or the cell under the cursor
+	Strong   Style // titles
+	Faint    Style // labels, rules, hints
+	Accent   Style // focus and keys
+	Success  Style
+	Warning  Style
+	Error    Style
+	Selected Style // the row under the cursor
+	Focus    Style // the active tab, or the cell under the cursor
 
 	colored bool
 }
@@ -32,22 +32,22 @@ type Theme struct {
 func NewTheme(dark, colored bool) *Theme {
 	plain := lipgloss.NewStyle()
 	t := &Theme{
-		Strong: plain.Bold(true), Faint: plain.Faint(true), Accent: plain.Bold(true),
-		Success: plain, Warning: plain.Bold(true), Error: plain.Bold(true),
-		Selected: plain.Bold(true), Focus: plain.Reverse(true), colored: colored,
+		Strong: NewStyle(plain.Bold(true)), Faint: NewStyle(plain.Faint(true)), Accent: NewStyle(plain.Bold(true)),
+		Warning: NewStyle(plain.Bold(true)), Error: NewStyle(plain.Bold(true)),
+		Selected: NewStyle(plain.Bold(true)), Focus: NewStyle(plain.Reverse(true)), colored: colored,
 	}
 	if !colored {
 		return t
 	}
 	pick := func(onLight, onDark lipgloss.ANSIColor) color.Color { return lipgloss.LightDark(dark)(onLight, onDark) }
 	accent := pick(25, 75)
-	t.Faint = plain.Foreground(pick(242, 246))
-	t.Accent = plain.Foreground(accent)
-	t.Success = plain.Foreground(pick(28, 114))
-	t.Warning = plain.Foreground(pick(130, 221))
-	t.Error = plain.Foreground(pick(160, 210))
-	t.Selected = plain.Background(pick(254, 237)).Foreground(pick(232, 255)).Bold(true)
-	t.Focus = plain.Background(accent).Foreground(pick(231, 232)).Bold(true)
+	t.Faint = NewStyle(plain.Foreground(pick(242, 246)))
+	t.Accent = NewStyle(plain.Foreground(accent))
+	t.Success = NewStyle(plain.Foreground(pick(28, 114)))
+	t.Warning = NewStyle(plain.Foreground(pick(130, 221)))
+	t.Error = NewStyle(plain.Foreground(pick(160, 210)))
+	t.Selected = NewStyle(plain.Background(pick(254, 237)).Foreground(pick(232, 255)).Bold(true))
+	t.Focus = NewStyle(plain.Background(accent).Foreground(pick(231, 232)).Bold(true))
 	return t
 }
 
