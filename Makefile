@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 BUILD_FLAGS := -trimpath -ldflags "-s -w -X main.version=$(VERSION)"
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build demo install dist test race lint docs screenshots bench soak fuzz interop clients agent-test
+.PHONY: build demo install dist test daemons race lint docs screenshots bench soak fuzz interop clients agent-test
 
 build:
 	go build $(BUILD_FLAGS) -o bin/glados-agent ./cmd/glados-agent
@@ -31,13 +31,17 @@ dist:
 test:
 	go run ./internal/test/runtests -p 4 -vet=off ./internal/server ./...
 
+# Real Slurm, sshd, systemd and dockerd, each with a config of its own. .ci/run installs them.
+daemons:
+	go run ./internal/test/runtests -p 3 -vet=off -tags daemons ./internal/test/daemons/...
+
 race:
 	CGO_ENABLED=1 go test -p 4 -vet=off -race ./audit ./facade/... ./handoff/... ./tui ./cmd/glados-agent/relay ./internal/state ./internal/engine
 
 # The linter's cache keeps absolute paths, so one shared between checkouts reports another's files.
 lint:
-	go vet -tags interop,clients ./...
-	GOLANGCI_LINT_CACHE="$(CURDIR)/.cache/lint" golangci-lint run --build-tags interop,clients
+	go vet -tags interop,clients,daemons ./...
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.cache/lint" golangci-lint run --build-tags interop,clients,daemons
 
 # These need npm, micromamba and the network, to fetch the outside clients and Python packages.
 interop:
