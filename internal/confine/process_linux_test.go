@@ -91,16 +91,14 @@ func TestNothingOutlivesConfine(t *testing.T) {
 
 func TestTerminalWorksAsUsual(t *testing.T) {
 	f := newFixture(t)
-	f.write("user/work/host", `#!/usr/bin/env python3
-import os, signal, tty
-def say(*words): os.write(1, " ".join(map(str, words)).encode() + b"\n")
-keyboard = os.open("/dev/tty", os.O_RDONLY)
-signal.signal(signal.SIGWINCH, lambda *_: say("size", *reversed(os.get_terminal_size(0))))
-signal.signal(signal.SIGINT, lambda *_: say("interrupted"))
-tty.setcbreak(0)
-say("on", os.ttyname(0), "with", *reversed(os.get_terminal_size(keyboard)))
-while (key := os.read(keyboard, 1).decode()) != "q": say("key", key)
-exit(5)`)
+	f.write("user/work/host", `#!/bin/bash
+trap 'echo "size $(stty size)"' WINCH
+trap 'echo interrupted' INT
+stty -icanon -echo
+(trap '' INT; until [ "$key" = q ]; do read -rn1 key; echo "key $key"; done) </dev/tty &
+echo "on $(tty) with $(stty size </dev/tty)"
+while kill -0 $! 2>/dev/null; do sleep 0.05; done
+exit 5`)
 	f.env = append(f.env, "PS1=outside> ")
 	term := testkit.StartTerminal(t, f.command("/bin/bash", "--norc"), 120, 40)
 	term.Type("before=$(stty -g); " + testkit.Binary(t) + " confine ./host\r")
