@@ -6,6 +6,7 @@ import (
 	"flag"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +33,7 @@ func TestMain(m *testing.M) {
 	sandbox.Main()
 	// These tests mostly wait for syncs and stand-ins, so more of them than there are cores can run at once.
 	_ = flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0))))
+	debug.SetGCPercent(400) // a quarter of their time went to collecting a small heap
 	os.Exit(m.Run())
 }
 
