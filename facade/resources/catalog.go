@@ -18,6 +18,7 @@ import (
 	"glados-agent/facade/resources/service"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/bundle"
+	"glados-agent/internal/home"
 	"glados-agent/internal/tree"
 )
 
@@ -194,13 +195,13 @@ func (c *Catalog) page(_ context.Context, _ *facade.Call, args *tools.PageArgs) 
 func (c *Catalog) Protect() error {
 	var folders, sockets []string
 	for _, r := range c.Named() {
-		if s := r.service(); s != nil {
-			sockets = append(sockets, s.Sockets()...)
+		if r.service() != nil {
+			sockets = home.ControlSockets() // as the broker's environment has them
 		} else if r.Folder != "" {
 			folders = append(folders, r.Folder)
 		}
 	}
-	return c.host.Home.ProtectResources(folders, slices.Compact(slices.Sorted(slices.Values(sockets))))
+	return c.host.Home.ProtectResources(folders, sockets)
 }
 
 // Warnings says which resources are open to a running agent, or lack a secret. It reads the home.

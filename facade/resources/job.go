@@ -15,7 +15,7 @@ const (
 	Running   Status = "RUNNING"
 	Completed Status = "COMPLETED"
 	Cancelled Status = "CANCELLED"
-	// Unknown is a job that was under way when the broker stopped. It is never run again.
+	// Unknown is a job that was shown as running when the broker stopped. It is never run again.
 	Unknown Status = "UNKNOWN"
 )
 
@@ -45,7 +45,9 @@ type End struct {
 	At     time.Time `json:"at"`
 	Words  string    `json:"words"`
 	Failed bool      `json:"failed,omitzero"`
-	// Interrupted says that the broker stopped first.
+	// Unshown is set until agents may know of the end.
+	Unshown bool `json:"unshown,omitzero"`
+	// Interrupted says that the broker stopped while agents saw the job as running, whether or not it still ran.
 	Interrupted bool `json:"interrupted,omitzero"`
 }
 
@@ -62,11 +64,15 @@ func (j Job) Title() string {
 }
 
 // endShown reports whether agents may know that the job is over. How long it took is a result,
-// so they learn that only at the fixed moments. A clock that was set back hides nothing.
+// so they learn that only at the fixed moments, or from the next broker.
 func (j Job) endShown(now time.Time) bool {
-	at := j.End.At
-	return !at.IsZero() && (j.End.Interrupted || now.Before(at) || !now.Before(engine.NextMoment(j.Started, at)))
+	if !j.End.Unshown {
+		return !j.End.At.IsZero()
+	}
+	return !j.End.Interrupted && !now.Before(j.shownAt())
 }
+
+func (j Job) shownAt() time.Time { return engine.NextMoment(j.Started, j.End.At) }
 
 // status is the job as agents see it.
 func (j Job) status(now time.Time) Status {

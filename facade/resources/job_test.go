@@ -101,9 +101,23 @@ func TestAnEndIsShownOnlyAtAFixedMoment(t *testing.T) {
 	equal(t, "once it has really ended", s.status(job), "RUNNING")
 	s.Agent("bob").Refused(tools.NotAvailable, resources.StartJob, ofRun, "slow")
 	equal(t, "a repeat", s.start("slow").JobID, job.JobID)
-	s.Restart()
-	equal(t, "after a restart", s.status(job), "RUNNING")
 	equal(t, "a cancellation", s.ada.Call(resources.CancelJob, `{"job_id":%q}`, job.JobID).Status, "CANCELLED")
+}
+
+func TestARestartTellsNothingThatWasNotShown(t *testing.T) {
+	s := newScene(t, nil, `shown: {command: ["true"]}`, `ended: {command: [sh, -c, "until test -e go; do sleep 0.05; done"], in: thesis}`, `runs: {command: [sleep, 600]}`)
+	shown, ended, runs := s.start("shown"), s.start("ended"), s.start("runs")
+	s.Await(shown.ArtifactID)
+	s.Advance(24 * time.Hour)
+	s.write("go", "")
+	s.Await(ended.ArtifactID)
+	s.Restart()
+	for range 2 {
+		equal(t, "the statuses", s.status(shown)+" "+s.status(ended)+" "+s.status(runs), "COMPLETED UNKNOWN UNKNOWN")
+		s.Advance(time.Hour)
+		s.Restart()
+	}
+	equal(t, "the output", s.output(ended), "[exit code 0]\n")
 }
 
 func TestAJobRunsOnceAndHoldsItsResource(t *testing.T) {

@@ -35,6 +35,9 @@ func (s *Jobs) show(ctx context.Context, c *facade.Call, args *jobArgs) (JobStat
 		s.mu.Unlock()
 		now, job := s.getNow(args.JobID)
 		if status := job.status(now); status != Running || ctx.Err() != nil {
+			if status == Completed {
+				s.storeShown(job.ID)
+			}
 			return JobStatus{job.ID, status}, nil
 		}
 		select {

@@ -2,6 +2,7 @@ package resources
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"glados-agent/facade"
+	"glados-agent/facade/work"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/state"
 )
@@ -22,6 +24,7 @@ type Jobs struct {
 	rows    state.Table[Job]
 	ends    state.Table[End]
 	outputs *state.Blobs // by job, for as long as its artifact is held
+	left    []Job        // those that the last broker showed as running
 
 	mu        sync.Mutex // never held across I/O, so that no reply waits on a job's real end
 	live      map[string]*run
@@ -43,8 +46,16 @@ func openJobs(host *facade.Host, catalog *Catalog, files *files) (s *Jobs, err e
 	if s.outputs, err = state.OpenBlobs(host.Home.Sealed(), "jobs", host.Vault); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(s.rows.Open(host.DB, "jobs"), s.ends.Open(host.DB, "job_ends")); err != nil || host.Damaged() {
-		return s, err
+	if err := errors.Join(s.rows.Open(host.DB, "jobs"), s.ends.Open(host.DB, "job_ends")); err != nil {
+		return nil, err
+	}
+	for row := range s.rows.All() {
+		if job, _ := s.get(row.ID); job.End.At.IsZero() || job.End.Unshown {
+			s.left = append(s.left, job)
+		}
+	}
+	if host.Damaged() {
+		return s, nil
 	}
 	for a := range host.Held() {
 		s.stored = append(s.stored, a.Origin.ID)
@@ -113,15 +124,23 @@ func (s *Jobs) forget(id string) {
 	delete(s.live, id)
 }
 
-// run does the job, hands its output to the gate, and stores both.
+// run does the job, hands its output to the gate, stores both, and stays until agents may know of the end.
 func (s *Jobs) run(ctx context.Context, job Job, r *run) {
+	shownAt := s.finish(ctx, job, r)
+	for ctx.Err() == nil && s.host.Now().Before(shownAt) {
+		work.Sleep(ctx, shownAt.Sub(s.host.Now()))
+	}
+	s.storeShown(job.ID)
+}
+
+func (s *Jobs) finish(ctx context.Context, job Job, r *run) (shownAt time.Time) {
 	s.host.Changed()
 	end, output := s.runner.do(ctx, job, r.stop, func() bool {
 		row, _ := s.rows.Get(job.ID)
 		return row.ID != "" && !row.Cancelled
 	})
 	s.mu.Lock()
-	end.At = s.host.Now()
+	end.At, end.Unshown = s.host.Now(), true
 	r.end, r.output = end, output
 	s.mu.Unlock()
 	close(r.ended)
@@ -135,6 +154,17 @@ func (s *Jobs) run(ctx context.Context, job Job, r *run) {
 		s.forget(job.ID)
 	}
 	s.dropOutputs(job.ID)
+	job.End = end
+	return job.shownAt()
+}
+
+// storeShown keeps an end that agents may know of from becoming unknown at the next start.
+func (s *Jobs) storeShown(id string) {
+	now, job := s.getNow(id)
+	if end, stored := s.ends.Get(id); stored && end.Unshown && job.endShown(now) {
+		end.Unshown = false
+		_ = s.host.DB.Commit(s.ends.Put(id, end)) // unknown is then the cautious answer
+	}
 }
 
 // dropOutputs notes one more stored output, and removes those that the operator has decided on.
@@ -179,23 +209,23 @@ func (s *Jobs) output(ctx context.Context, id string) (io.ReadCloser, error) {
 	return blob, err
 }
 
-// resume marks as unknown the jobs that a crash cut short, and forgets old ones.
+// resume marks as unknown the jobs that the last broker showed as running, and forgets old ones.
+// One that had really ended keeps its outcome for the operator.
 func (s *Jobs) resume() error {
+	for ; len(s.left) > 0; s.left = s.left[1:] {
+		job := s.left[0]
+		end := cmp.Or(job.End, interrupted)
+		end.At, end.Unshown, end.Interrupted = cmp.Or(end.At, s.host.Now()), false, true
+		// It takes something away, and so goes ahead even while the log is down: the job would hold its resource for ever.
+		action := facade.Action{Name: "settle_job", Detail: "unknown", Agent: facade.BrokerName, IDs: job.ids(), Restricts: true}
+		if err := s.host.Do(action, func() error { return s.host.DB.Commit(s.ends.Put(job.ID, end)) }); err != nil {
+			return err
+		}
+	}
 	var old []state.Change
 	for row := range s.rows.All() {
-		_, ended := s.ends.Get(row.ID)
-		if s.host.Now().Sub(row.Started) > keptFor && ended {
+		if end, ended := s.ends.Get(row.ID); ended && s.host.Now().Sub(end.At) > keptFor {
 			old = append(old, s.rows.Delete(row.ID), s.ends.Delete(row.ID))
-		}
-		if ended || s.liveRun(row.ID) != nil {
-			continue
-		}
-		end := interrupted
-		end.At = s.host.Now()
-		// It takes something away, and so goes ahead even while the log is down: the job would hold its resource for ever.
-		action := facade.Action{Name: "settle_job", Detail: "unknown", Agent: facade.BrokerName, IDs: row.ids(), Restricts: true}
-		if err := s.host.Do(action, func() error { return s.host.DB.Commit(s.ends.Put(row.ID, end)) }); err != nil {
-			return err
 		}
 	}
 	return s.host.DB.Commit(old...)

@@ -96,12 +96,6 @@ func (a *access) load(o Options) error {
 	for _, folder := range p.Folders {
 		add(folder, "the resource", false)
 	}
-	for _, socket := range p.Sockets {
-		// A daemon makes its socket anew as it restarts, so a mount could not hide one for good.
-		if path := tree.Trace(socket).Real; tree.WithinAny(path, a.writable()) {
-			return fmt.Errorf("%s controls your units or containers, so neither it nor a folder that holds it can be opened to the agent", path)
-		}
-	}
 	for _, folder := range p.Data {
 		add(folder, "the data folder", false)
 	}
@@ -117,6 +111,29 @@ func (a *access) load(o Options) error {
 	add(os.Getenv("XDG_RUNTIME_DIR"), "the session's sockets in", true)
 	for _, folder := range []string{"/run/munge", "/run/slurm", "/run/slurmctld"} { // whoever reaches these can submit jobs
 		add(folder, "Slurm's sockets in", true)
+	}
+	sockets := append(home.ControlSockets(), p.Sockets...)
+	for _, folder := range []string{".docker/desktop", ".docker/run"} {
+		add(filepath.Join(a.userHome, folder), "Docker's sockets in", true)
+		sockets = append(sockets, filepath.Join(a.userHome, folder, "docker.sock"))
+	}
+	return a.checkSockets(sockets)
+}
+
+// checkSockets refuses to open any of them. A daemon makes its socket anew as it restarts,
+// so a mount over the socket would not last; one over its folder does.
+func (a access) checkSockets(sockets []string) error {
+	hidden, _ := a.partition()
+	for _, socket := range sockets {
+		path := tree.Trace(socket).Real
+		for _, open := range a.writable() {
+			covers := func(folder string) bool {
+				return folder != path && folder != open && tree.Within(path, folder) && tree.Within(folder, open)
+			}
+			if tree.Within(path, open) && !slices.ContainsFunc(hidden, covers) {
+				return fmt.Errorf("%s controls your units or containers, so neither it nor a folder that holds it can be opened to the agent", path)
+			}
+		}
 	}
 	return nil
 }

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	docker "github.com/fsouza/go-dockerclient"
+
+	"glados-agent/internal/home"
 )
 
 // Project is the name of a Compose project. It stands for the containers that Compose has already made.
@@ -30,18 +31,6 @@ const (
 // defaultStopTimeout is Docker's, in seconds.
 const defaultStopTimeout = 10
 
-// Sockets implements Service. The first that exists is used.
-func (Project) Sockets() []string {
-	host := os.Getenv("DOCKER_HOST")
-	if host == "" {
-		return []string{inRuntimeDir("docker.sock"), "/var/run/docker.sock"}
-	}
-	if path, ok := strings.CutPrefix(host, "unix:///"); ok {
-		return []string{"/" + path}
-	}
-	return nil
-}
-
 type container struct {
 	docker.APIContainers
 	name string
@@ -49,7 +38,7 @@ type container struct {
 
 // with calls do with the project's containers, each after those that it depends on.
 func (p Project) with(ctx context.Context, do func(*docker.Client, []container) error) error {
-	sockets := p.Sockets()
+	sockets := home.DockerSockets()
 	i := slices.IndexFunc(sockets, exists)
 	if sockets == nil {
 		return errors.New("DOCKER_HOST must be a unix:// socket of this machine")

@@ -9,13 +9,14 @@ import (
 	"math"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+
+	"glados-agent/internal/home"
 )
 
 // Unit is the name of a systemd unit: the user's own if they have one of that name, and else the system's.
@@ -28,33 +29,9 @@ type manager struct {
 	direct bool // the socket is systemd's own, and no bus
 }
 
-// busSocket takes the path from a variable that holds a bus's address. No other transport is used.
-func busSocket(variable, otherwise string) string {
-	address, set := os.LookupEnv(variable)
-	if !set {
-		return otherwise
-	}
-	_, rest, _ := strings.Cut(address, "unix:path=")
-	path, _ := dbus.UnescapeBusAddressValue(rest[:strings.IndexAny(rest+",", ",;")])
-	return path
-}
-
 func managers() []manager {
-	return []manager{
-		{socket: inRuntimeDir("systemd/private"), user: true, direct: true},
-		{socket: busSocket("DBUS_SESSION_BUS_ADDRESS", inRuntimeDir("bus")), user: true},
-		{socket: busSocket("DBUS_SYSTEM_BUS_ADDRESS", "/run/dbus/system_bus_socket")},
-	}
-}
-
-// Sockets implements Service.
-func (Unit) Sockets() (paths []string) {
-	for _, m := range managers() {
-		if filepath.IsAbs(m.socket) {
-			paths = append(paths, m.socket)
-		}
-	}
-	return append(paths, "/run/systemd/private")
+	private, userBus, systemBus := home.SystemdSockets()
+	return []manager{{socket: private, user: true, direct: true}, {socket: userBus, user: true}, {socket: systemBus}}
 }
 
 func (m manager) dial(ctx context.Context) (*systemd.Conn, error) {
