@@ -121,7 +121,7 @@ func (t *resourcesTab) changeRow(change resources.Change) resourceRow {
 	c := t.c
 	row := resourceRow{
 		id: change.ID, kind: "change", title: change.Title, at: change.At, state: c.theme.Faint.Render("· undone"),
-		facts: []facade.Fact{{Label: "Agent", Value: change.Agent}, {Label: "File", Value: change.Write.Folder + "/" + change.Write.Name}, {Label: "Its reason", Value: change.Reason}},
+		facts: []facade.Fact{{Label: "Agent", Value: change.Agent}, {Label: "File", Value: change.Write.Path()}, {Label: "Its reason", Value: change.Reason}},
 	}
 	if change.State == resources.Written {
 		row.state = c.mark(success, "applied")

@@ -19,7 +19,7 @@ type draft struct {
 	before, after folder.File
 }
 
-func (d draft) path() string { return path.Join(d.scope.Folder, d.name) }
+func (d draft) path() string { return d.scope.Path(d.name) }
 
 // drafter holds a change against its file. Its errors are conflicts, and are for the operator alone.
 type drafter struct {

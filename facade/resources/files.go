@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"glados-agent/facade"
 	"glados-agent/facade/resources/folder"
@@ -21,9 +22,10 @@ var (
 
 // files opens resources' folders, and turns ids into names.
 type files struct {
-	host    *facade.Host
-	names   state.Table[string] // by id; only those that an agent has asked about
-	walking work.KeyedMutex     // by folder, so that many requests cost the memory of one
+	host     *facade.Host
+	names    state.Table[string] // by id; only those that an agent has asked about
+	walking  work.KeyedMutex     // by folder, so that many requests cost the memory of one
+	memories sync.Map            // by folder, a *folder.Memory
 }
 
 // ids differ for each resource and folder, so nothing that was released of one counts for another.
@@ -44,13 +46,41 @@ func (s *files) open(scope bundle.Scope) (*folder.Folder, error) {
 	return folder.Open(scope, never...)
 }
 
+// recall waits for the folder's turn. Its memory is the caller's until done.
+func (s *files) recall(ctx context.Context, f *folder.Folder) (m *folder.Memory, done func(), err error) {
+	done, err = s.walking.Lock(ctx, f.Path("."))
+	stored, _ := s.memories.LoadOrStore(f.Path("."), new(folder.Memory))
+	return stored.(*folder.Memory), done, err
+}
+
 func (s *files) walk(ctx context.Context, f *folder.Folder, name string) (folder.Contents, error) {
-	unlock, err := s.walking.Lock(ctx, f.Path("."))
+	m, done, err := s.recall(ctx, f)
 	if err != nil {
 		return folder.Contents{}, err
 	}
-	defer unlock()
-	return f.Walk(ctx, name)
+	defer done()
+	return f.Walk(ctx, name, m)
+}
+
+// private lists what a command must not find in a folder.
+func (s *files) private(ctx context.Context, path string) ([]string, error) {
+	f, err := s.open(bundle.Scope{Folder: path})
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	m, done, err := s.recall(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	return f.Private(ctx, m)
+}
+
+func (s *files) close() {
+	for _, m := range s.memories.Range {
+		m.(*folder.Memory).Close()
+	}
 }
 
 // name gives "." for no id.

@@ -3,6 +3,8 @@ package resources_test
 import (
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -12,9 +14,11 @@ import (
 	"glados-agent/facade/resources"
 	"glados-agent/facade/tools"
 	"glados-agent/handoff/view"
+	"glados-agent/internal/engine"
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/test/rig"
 	"glados-agent/internal/test/testkit"
+	"glados-agent/internal/tree"
 	"glados-agent/keys"
 )
 
@@ -29,6 +33,20 @@ func (s *scene) output(job rig.Reply) string { return s.give(job.ArtifactID, vie
 
 func (s *scene) status(job rig.Reply) string {
 	return s.ada.Call(resources.GetJob, `{"job_id":%q}`, job.JobID).Status
+}
+
+// gated names a command that ends once the file "go" is written.
+func (s *scene) gated(name string) string {
+	return fmt.Sprintf(`%s: {command: [sh, -c, 'until test -e "$0"; do sleep 0.05; done', %q], in: thesis}`, name, s.path("go"))
+}
+
+// afterAMoment moves the clock to where the job's next fixed moment is ten minutes away.
+func (s *scene) afterAMoment(job rig.Reply) {
+	for _, j := range s.Resources.Jobs.Recent(10) {
+		if j.ID == job.JobID {
+			s.Advance(engine.NextMoment(j.Started, j.Started.Add(time.Hour)).Sub(j.Started))
+		}
+	}
 }
 
 func TestACommandGetsItsValuesUnchanged(t *testing.T) {
@@ -59,9 +77,10 @@ func TestACommandOnlyReadsItsFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	s := newScene(t, map[string]string{"a": "shown-a\n", "plain/b": "shown-b\n", "sub/c": "shown-c\n", ".env": "SECRET", "sub/key": privateKey + "SECRET", "venv/passphrase": "SECRET"})
+	s := newScene(t, map[string]string{"a": "shown-a\n", "plain/b": "shown-b\n", "sub/c": "shown-c\n", ".env": "SECRET", "sub/key": privateKey + "SECRET", "venv/passphrase": "SECRET",
+		".env~": "SECRET", "key~": privateKey + "SECRET", "caf\xe9/.env": "SECRET", "two\nlines": privateKey + "SECRET", ".ssh/config": "SECRET"})
 	s.Must(s.Dir.ProtectConsole(nil, []string{s.path("venv/passphrase")}))
-	script := fmt.Sprintf(`cat a plain/b sub/c .env venv/passphrase sub/key %[1]s/.env %[1]s/sub/key plain/../.env %[2]s; echo x > a; echo x > plain/b; echo x > new; echo x > %[1]s/a`, s.dir, s.Dir.Vault())
+	script := fmt.Sprintf(`cat a plain/b sub/c .env venv/passphrase sub/key %[1]s/.env %[1]s/sub/key plain/../.env %[2]s *~ .env~ caf*/.env two* .ssh/config; mv sub moved; cat moved/key; touch .env; rm .env; cat .env ../work/.env; echo x > a; echo x > plain/b; echo x > new; echo x > %[1]s/a`, s.dir, s.Dir.Vault())
 	dial := fmt.Sprintf(`import socket; socket.create_connection(("127.0.0.1", %d))`, listener.Addr().(*net.TCPAddr).Port)
 	s.name(fmt.Sprintf(`look: {command: [sh, -c, %q], in: thesis}`, script), fmt.Sprintf(`blind: {command: [cat, %q]}`, s.path("a")),
 		fmt.Sprintf(`offline: {command: [python3, -c, %q]}`, dial), fmt.Sprintf(`online: {command: [python3, -c, %q], network: true}`, dial))
@@ -73,6 +92,32 @@ func TestACommandOnlyReadsItsFolder(t *testing.T) {
 	lacks(t, s.output(s.start("blind")), "shown")
 	contains(t, s.output(s.start("offline")), "[exit code 1]")
 	contains(t, s.output(s.start("online")), "[exit code 0]")
+}
+
+func TestWhatLiesBesideASecretIsNotCopied(t *testing.T) {
+	s := newScene(t, map[string]string{"0": "", ".env": "SECRET"}, `count: {command: [sh, -c, "ls -A | wc -l"], in: thesis}`, `mounts: {command: [cat, /proc/self/mounts], in: thesis}`)
+	if !strings.Contains(s.output(s.start("mounts")), "overlay "+s.dir) {
+		t.Skip("the sandbox has no overlay here")
+	}
+	for n := range 6000 {
+		s.Must(os.Link(s.path("0"), s.path(fmt.Sprint(n+1))))
+	}
+	equal(t, "the entries", s.output(s.start("count")), "6001\n[exit code 0]\n")
+}
+
+func TestACommandNeverFindsTheHomeInItsFolder(t *testing.T) {
+	if !sandbox.Describe().Landlock {
+		t.Skip("this kernel has no Landlock")
+	}
+	s := newScene(t, nil)
+	home := tree.Trace(string(s.Dir)).Real
+	s.Must(os.WriteFile(filepath.Dir(home)+"/notes", []byte("shown\n"), 0o600))
+	s.name(fmt.Sprintf("around: {folder: %q}", filepath.Dir(home)), fmt.Sprintf("look: {command: [cat, notes, %s/vault.age, %q], in: around}", filepath.Base(home), s.Dir.Vault()))
+	out := s.output(s.start("look"))
+	contains(t, out, "shown\n")
+	contains(t, out, "Permission denied")
+	lacks(t, out, "glados-agent vault")
+	lacks(t, out, "age-encryption")
 }
 
 func TestHowAJobEndedHasNoInfluenceBeforeARelease(t *testing.T) {
@@ -94,9 +139,11 @@ func TestHowAJobEndedHasNoInfluenceBeforeARelease(t *testing.T) {
 }
 
 func TestAnEndIsShownOnlyAtAFixedMoment(t *testing.T) {
-	s := newScene(t, nil, `slow: {command: [sleep, 600], timeout: 1}`)
+	s := newScene(t, nil)
+	s.name(s.gated("slow"))
 	job := s.start("slow")
-	s.Advance(24 * time.Hour) // the moments are now ten minutes apart
+	s.afterAMoment(job)
+	s.write("go", "")
 	s.Await(job.ArtifactID)
 	equal(t, "once it has really ended", s.status(job), "RUNNING")
 	s.Agent("bob").Refused(tools.NotAvailable, resources.StartJob, ofRun, "slow")
@@ -105,10 +152,11 @@ func TestAnEndIsShownOnlyAtAFixedMoment(t *testing.T) {
 }
 
 func TestARestartTellsNothingThatWasNotShown(t *testing.T) {
-	s := newScene(t, nil, `shown: {command: ["true"]}`, `ended: {command: [sh, -c, "until test -e go; do sleep 0.05; done"], in: thesis}`, `runs: {command: [sleep, 600]}`)
+	s := newScene(t, nil)
+	s.name(`shown: {command: ["true"]}`, s.gated("ended"), `runs: {command: [sleep, 600]}`)
 	shown, ended, runs := s.start("shown"), s.start("ended"), s.start("runs")
 	s.Await(shown.ArtifactID)
-	s.Advance(24 * time.Hour)
+	s.afterAMoment(ended)
 	s.write("go", "")
 	s.Await(ended.ArtifactID)
 	s.Restart()

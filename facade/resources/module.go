@@ -96,6 +96,7 @@ func (m *Module) Revoke(match func(agent string) bool) []state.Change {
 // Close implements facade.Module.
 func (m *Module) Close() error {
 	m.Jobs.runner.programs.Close()
+	m.Jobs.runner.files.close()
 	return nil
 }
 

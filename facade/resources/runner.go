@@ -9,7 +9,6 @@ import (
 
 	"glados-agent/facade"
 	"glados-agent/facade/work"
-	"glados-agent/handoff/bundle"
 	"glados-agent/internal/engine"
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/panics"
@@ -76,7 +75,7 @@ func (x *runner) command(ctx context.Context, r Resource, argv []string, out *tr
 		}
 	}
 	if p.Folder != "" {
-		if p.Hidden, err = x.private(ctx, p.Folder); err != nil {
+		if p.Hidden, err = x.files.private(ctx, p.Folder); err != nil {
 			return End{}, err
 		}
 	}
@@ -85,16 +84,6 @@ func (x *runner) command(ctx context.Context, r Resource, argv []string, out *tr
 	}
 	outcome, err := x.programs.Run(ctx, p, sandbox.Observer{Stop: stop, Output: func(_ sandbox.Stream, text []byte) { _, _ = out.Write(text) }})
 	return End{Words: describe(outcome, r), Failed: outcome != sandbox.Outcome{}}, err
-}
-
-func (x *runner) private(ctx context.Context, path string) ([]string, error) {
-	f, err := x.files.open(bundle.Scope{Folder: path})
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	contents, err := x.files.walk(ctx, f, ".")
-	return contents.Private, err
 }
 
 func describe(o sandbox.Outcome, r Resource) string {

@@ -14,6 +14,7 @@ import (
 // write is what a change did to a file.
 type write struct {
 	Folder string      `json:"folder"`
+	Zip    string      `json:"zip,omitzero"` // in Folder, if Name is its member
 	Name   string      `json:"name"`
 	Before string      `json:"before"` // a folder.File's Digest
 	After  string      `json:"after"`
@@ -23,7 +24,10 @@ type write struct {
 	Unsettled bool `json:"unsettled,omitzero"`
 }
 
-func (w write) scope() bundle.Scope { return bundle.Scope{Folder: w.Folder} }
+func (w write) scope() bundle.Scope { return bundle.Scope{Folder: w.Folder, Zip: w.Zip} }
+
+// Path is the file's.
+func (w write) Path() string { return w.scope().Path(w.Name) }
 
 // writer writes and restores files, so that a crash at any point leaves the row and the file in agreement.
 type writer struct {
@@ -48,6 +52,9 @@ func (x *writer) open() (err error) {
 func (x *writer) write(c Change, d draft) error {
 	if c.State == Pending {
 		c.Write = write{Folder: d.scope.Folder, Name: d.name, Before: d.before.Digest(), After: d.after.Digest(), Mode: d.before.Mode, Copy: state.NewID("undo")}
+		if d.scope.InZip(d.name) {
+			c.Write.Zip = d.scope.Zip
+		}
 		if err := x.copies.Write(c.Write.Copy, func(w io.Writer) error {
 			_, err := w.Write(d.before.Data)
 			return err

@@ -1,8 +1,10 @@
 package bundle
 
 import (
+	"archive/zip"
 	"bytes"
 	"io"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -45,8 +47,10 @@ func (l *listing) addCreated(folders []string) error {
 // Scope is the part of a folder that a bundle takes its files from.
 type Scope struct {
 	Folder string
-	// Only, if set, names all of its files: a lone program or zip, and whatever may describe that.
+	// Only, if set, names all of its files: a lone program, and whatever may describe that or the zip.
 	Only []string
+	// Zip, if set, names a zip in the folder, whose members count as its files too.
+	Zip string
 	// Without names the folders in it that are read in place.
 	Without []string
 }
@@ -55,7 +59,12 @@ type Scope struct {
 func (b Bundle) Scope() Scope {
 	s := Scope{Folder: Root(b.Source)}
 	if !isFolder(s.Folder) {
-		return Scope{Folder: filepath.Dir(s.Folder), Only: slices.Concat([]string{filepath.Base(s.Folder)}, ManifestNames, SweepNames)}
+		name := filepath.Base(s.Folder)
+		s = Scope{Folder: filepath.Dir(s.Folder), Only: slices.Concat([]string{name}, ManifestNames, SweepNames)}
+		if isZip(name) {
+			s.Only, s.Zip = s.Only[1:], name
+		}
+		return s
 	}
 	for _, place := range b.Access.InPlace {
 		s.Without = append(s.Without, place.Path)
@@ -63,8 +72,37 @@ func (b Bundle) Scope() Scope {
 	return s
 }
 
+// InZip reports whether a name is one for a member of the zip.
+func (s Scope) InZip(name string) bool { return s.Zip != "" && !slices.Contains(s.Only, name) }
+
+// Path is the absolute path of a name. A member's leads through its zip.
+func (s Scope) Path(name string) string {
+	if s.InZip(name) {
+		return path.Join(s.Folder, s.Zip, name)
+	}
+	return path.Join(s.Folder, name)
+}
+
 // Holds reports whether a name in the folder, with slashes, is within the scope.
 func (s Scope) Holds(name string) bool {
 	within := func(folder string) bool { return name == folder || strings.HasPrefix(name, folder+"/") }
-	return (s.Only == nil || slices.Contains(s.Only, name)) && !slices.ContainsFunc(s.Without, within)
+	inZip := s.Zip != "" && within(s.Zip)
+	return (s.Only == nil || inZip || slices.Contains(s.Only, name)) && !slices.ContainsFunc(s.Without, within)
+}
+
+func isZip(name string) bool { return strings.EqualFold(filepath.Ext(name), ".zip") }
+
+// MemberName is what staging calls an entry of a zip. Some Windows tools write \ for /.
+func MemberName(file *zip.File) string { return path.Clean(strings.ReplaceAll(file.Name, `\`, "/")) }
+
+// ListZip gives the members that staging would take from a zip in root.
+func ListZip(root *os.Root, rules Rules, name string) (files []File, err error) {
+	l := listing{root: root, rules: rules}
+	err = l.listZip(name)
+	l.root = nil // the caller's to close
+	l.close()
+	for _, m := range l.members {
+		files = append(files, m.File)
+	}
+	return files, err
 }

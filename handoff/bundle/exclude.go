@@ -27,6 +27,7 @@ const (
 	reasonVirtual = "a virtual environment"
 	reasonIgnored = "named in " + ignoreName
 	reasonHome    = "a glados-agent home"
+	reasonUnsafe  = "an unsafe name"
 )
 
 var vaultName = home.Dir("").Vault()
@@ -43,6 +44,7 @@ var excludedNames = []struct {
 		".env", ".env.*", "*.env", ".envrc", ".token.glados", ".netrc", ".git-credentials", ".npmrc", ".pypirc",
 		".ssh", ".gnupg", ".aws", ".kube", "*.key", "*.pem", "*.p12", "*.pfx", "*.ppk", "*.jks",
 		"id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*",
+		"*.env~", ".envrc~", ".netrc~", // an editor's copies
 	}},
 	{"a tool's own file", []string{"__pycache__", ".ipynb_checkpoints", ".ds_store", "__macosx", ".*.sw?", "*~", ignoreName}},
 }
@@ -73,7 +75,7 @@ func (r Rules) Exclusion(name string, isDir bool, has func(string) bool) string 
 		}
 	}
 	if !portable(name) {
-		return "an unsafe name"
+		return reasonUnsafe
 	}
 	return ""
 }
@@ -91,6 +93,9 @@ func matches(pattern, name string) bool {
 func IsPrivate(reason string) bool {
 	return reason == reasonSecret || reason == reasonHome || reason == reasonIgnored
 }
+
+// IsUnsafeName reports whether Exclusion gave that reason for a name that some system would not unpack as it is.
+func IsUnsafeName(reason string) bool { return reason == reasonUnsafe }
 
 // FitsKey reports whether a file of that size could be a private key.
 func FitsKey(size int64) bool { return size >= int64(len("AGE-SECRET-KEY-")) && size <= maxKeySize }

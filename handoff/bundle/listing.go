@@ -214,8 +214,8 @@ func (l *listing) addLinks(links []string) {
 	}
 }
 
-func (l *listing) listZip(name string) error {
-	f, info, err := l.openRegular(name)
+func (l *listing) listZip(zipName string) error {
+	f, info, err := l.openRegular(zipName)
 	if err != nil {
 		return err
 	}
@@ -229,9 +229,11 @@ func (l *listing) listZip(name string) error {
 
 	has := func(name string) bool { _, err := fs.Stat(archive, name); return err == nil }
 	seen := map[string]bool{}
+	edited, isEdited := strings.CutPrefix(l.edit.Path, filepath.Join(l.root.Name(), zipName)+"/")
+	executable := false
 	var folders []string
 	for _, file := range archive.File {
-		name := path.Clean(strings.ReplaceAll(file.Name, `\`, "/")) // some Windows tools write \
+		name := MemberName(file)
 		if file.Mode().IsDir() || strings.HasSuffix(file.Name, `\`) {
 			if l.zippedExclusion(name, true, has) == "" {
 				folders = append(folders, name)
@@ -241,7 +243,9 @@ func (l *listing) listZip(name string) error {
 			}
 			continue
 		}
-		if err := l.addZipped(name, file, has); err != nil {
+		if isEdited && name == edited {
+			executable = file.Mode()&0o100 != 0
+		} else if err := l.addZipped(name, file, has); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		if seen[name] {
@@ -249,6 +253,11 @@ func (l *listing) listZip(name string) error {
 		}
 		if seen[name] = true; len(l.members) > MaxEntries {
 			return errTooMany
+		}
+	}
+	if isEdited {
+		if err := l.addEdited(edited, executable); err != nil {
+			return err
 		}
 	}
 	l.keepEmpty(folders)

@@ -74,7 +74,7 @@ func (s *Source) open(path string) error {
 	switch {
 	case whole:
 		err = s.listProject()
-	case strings.EqualFold(filepath.Ext(name), ".zip"):
+	case isZip(name):
 		err = s.listZip(name)
 	default:
 		s.Manifest.SetProgram(name)

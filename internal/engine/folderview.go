@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"glados-agent/internal/engine/sandbox"
 )
@@ -16,8 +18,8 @@ const (
 	maxCopied, maxAllCopied = 1 << 20, 64 << 20
 )
 
-// folderView shows a real folder in a bundle, less some paths. Landlock can only allow, so a folder
-// that holds a hidden path is made anew from its other entries. Any other is read in place.
+// folderView shows a real folder in a bundle, less some paths. Landlock can only allow, so where there is
+// no overlay a folder that holds a hidden path is made anew from its other entries. Any other is read in place.
 type folderView struct {
 	bundle              string
 	hidden, holdsHidden map[string]bool
@@ -38,10 +40,26 @@ func newFolderView(bundle string, hidden []string) *folderView {
 	return v
 }
 
+// addOverlay leaves the hiding to the sandbox, which then shows the same at the folder's own path.
+func (v *folderView) addOverlay(name, folder string) error {
+	var without []string
+	for path := range v.hidden {
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !v.withinHidden(path) {
+			without = append(without, strings.TrimPrefix(path, folder+"/"))
+		}
+	}
+	return v.link(sandbox.Link{Path: name, Target: folder, Writable: true, Without: without})
+}
+
+func (v *folderView) withinHidden(path string) bool {
+	parent := filepath.Dir(path)
+	return parent != path && (v.hidden[parent] || v.withinHidden(parent))
+}
+
 // add shows a folder under that name in the bundle. With no folder it makes an empty one.
 func (v *folderView) add(name, folder string) error {
 	if folder != "" && !v.holdsHidden[folder] {
-		return v.link(name, folder, true)
+		return v.link(sandbox.Link{Path: name, Target: folder, Writable: true})
 	}
 	if err := os.Mkdir(filepath.Join(v.bundle, name), 0o700); err != nil || folder == "" {
 		return err
@@ -71,17 +89,17 @@ func (v *folderView) addEntry(name, path string, e fs.DirEntry) error {
 	case !e.Type().IsRegular():
 		return nil
 	case info.Size() > maxCopied || v.copied > maxAllCopied:
-		return v.link(name, path, false)
+		return v.link(sandbox.Link{Path: name, Target: path})
 	}
 	content, err := os.ReadFile(path)
 	if err != nil {
-		return v.link(name, path, false) // the program then gets the same error
+		return v.link(sandbox.Link{Path: name, Target: path}) // the program then gets the same error
 	}
 	v.copied, v.read = v.copied+info.Size(), append(v.read, path)
 	return os.WriteFile(filepath.Join(v.bundle, name), content, info.Mode().Perm()|0o600)
 }
 
-func (v *folderView) link(name, target string, writable bool) error {
-	v.links, v.read = append(v.links, sandbox.Link{Path: name, Target: target, Writable: writable}), append(v.read, target)
-	return os.Symlink(target, filepath.Join(v.bundle, name))
+func (v *folderView) link(l sandbox.Link) error {
+	v.links, v.read = append(v.links, l), append(v.read, l.Target)
+	return os.Symlink(l.Target, filepath.Join(v.bundle, l.Path))
 }

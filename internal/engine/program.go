@@ -56,6 +56,16 @@ func (ps *Programs) Run(ctx context.Context, p Program, o sandbox.Observer) (out
 	if err := cmp.Or(ps.Home.ProtectCode(slices.Concat(found.Read, found.folders)), os.MkdirAll(ps.Home.Work(), 0o700)); err != nil {
 		return outcome, err
 	}
+	// An overlay hides paths at a cost that does not depend on what lies beside them. It cannot be made of a folder that holds the home.
+	if len(p.Hidden) > 0 && !tree.Within(realPath(string(ps.Home)), p.Folder) {
+		if outcome, err = ps.run(ctx, p, found, true, o); !errors.As(err, new(sandbox.SetupError)) {
+			return outcome, err
+		}
+	}
+	return ps.run(ctx, p, found, false, o)
+}
+
+func (ps *Programs) run(ctx context.Context, p Program, found programRuntime, overlay bool, o sandbox.Observer) (outcome sandbox.Outcome, err error) {
 	dir, err := os.MkdirTemp(ps.Home.Work(), "")
 	if err != nil {
 		return outcome, err
@@ -66,7 +76,7 @@ func (ps *Programs) Run(ctx context.Context, p Program, o sandbox.Observer) (out
 		return outcome, err
 	}
 	defer lock.Close()
-	t, err := p.trial(ps.Home, dir, found.interpreter, found.libraries)
+	t, err := p.trial(ps.Home, dir, found.interpreter, found.libraries, overlay)
 	if err != nil {
 		return outcome, err
 	}
@@ -90,7 +100,7 @@ func (ps *Programs) Close() {
 }
 
 // trial lays the program's files out in dir.
-func (p Program) trial(h home.Dir, dir string, i interpreter, libraries []string) (t sandbox.Trial, err error) {
+func (p Program) trial(h home.Dir, dir string, i interpreter, libraries []string, overlay bool) (t sandbox.Trial, err error) {
 	const work = "work"
 	t = sandbox.Trial{
 		Dir: filepath.Join(dir, "parent", "own"), Bundle: filepath.Join(dir, "bundle"), OverlayWork: filepath.Join(dir, "overlay"),
@@ -103,7 +113,11 @@ func (p Program) trial(h home.Dir, dir string, i interpreter, libraries []string
 		return t, err
 	}
 	shown := newFolderView(t.Bundle, p.Hidden)
-	if err := shown.add(work, p.Folder); err != nil {
+	add := shown.add
+	if overlay {
+		add = shown.addOverlay
+	}
+	if err := add(work, p.Folder); err != nil {
 		return t, err
 	}
 	// An editable install names the whole folder.

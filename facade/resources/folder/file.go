@@ -49,6 +49,9 @@ func (f File) Check() error {
 
 // Read returns the zero File for a name that is free.
 func (f *Folder) Read(name string) (File, error) {
+	if f.scope.InZip(name) {
+		return f.readMember(name)
+	}
 	dir, err := f.enter(path.Dir(name))
 	if err != nil {
 		return File{}, err
@@ -75,8 +78,12 @@ func (f *Folder) read(dir *os.Root, name string) (File, error) {
 		return File{}, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFile+1))
-	content := File{true, data, listed.Mode().Perm()}
+	return readAll(name, file, listed.Mode())
+}
+
+func readAll(name string, r io.Reader, mode fs.FileMode) (File, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxFile+1))
+	content := File{true, data, mode.Perm()}
 	if err = cmp.Or(err, content.Check()); err != nil {
 		return File{}, fmt.Errorf("%s: %w", name, err)
 	}
@@ -85,6 +92,9 @@ func (f *Folder) read(dir *os.Root, name string) (File, error) {
 
 // Swap makes, replaces or removes a file atomically. Unless it has that Digest until then, the error is ErrChanged.
 func (f *Folder) Swap(name, digest string, to File) error {
+	if f.scope.InZip(name) {
+		return f.swapMember(name, digest, to)
+	}
 	dir, err := f.enter(path.Dir(name))
 	if err != nil {
 		return err
@@ -92,7 +102,10 @@ func (f *Folder) Swap(name, digest string, to File) error {
 	defer dir.Close()
 	commit := func() error { return durable.RemoveIn(dir, path.Base(name)) }
 	if to.Exists {
-		next, err := prepare(dir, path.Base(name), to)
+		next, err := prepare(dir, path.Base(name), to.Mode, func(w io.Writer) error {
+			_, err := w.Write(to.Data)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -110,12 +123,8 @@ func (f *Folder) Swap(name, digest string, to File) error {
 	return commit()
 }
 
-func prepare(dir *os.Root, base string, content File) (*durable.File, error) {
-	mode := content.Mode
-	if mode == 0 {
-		mode = 0o666
-	}
-	next, err := durable.CreateIn(dir, base, mode)
+func prepare(dir *os.Root, base string, mode fs.FileMode, fill func(io.Writer) error) (*durable.File, error) {
+	next, err := durable.CreateIn(dir, base, cmp.Or(mode, 0o666))
 	if err != nil {
 		return nil, err
 	}
@@ -124,11 +133,10 @@ func prepare(dir *os.Root, base string, content File) (*durable.File, error) {
 		// Only root can give a file away, and only a member can give it a group.
 		_, _ = next.Chown(-1, int(owner.Gid)), next.Chown(int(owner.Uid), -1)
 	}
-	if content.Mode != 0 {
+	if mode != 0 {
 		_ = next.Chmod(mode) // past the umask, where the file system has permissions
 	}
-	_, err = next.Write(content.Data)
-	if err = errors.Join(err, next.Sync()); err != nil {
+	if err = errors.Join(fill(next), next.Sync()); err != nil {
 		next.Abort()
 		return nil, err
 	}

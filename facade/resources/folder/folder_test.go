@@ -2,10 +2,13 @@ package folder
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"glados-agent/handoff/bundle"
 	"glados-agent/internal/tree"
@@ -61,7 +64,7 @@ func TestRenamesDuringACallShowNothingThatIsLeftOut(t *testing.T) {
 	}()
 	for {
 		file, _ := f.Read("dir/file")
-		contents, err := f.Walk(t.Context(), ".")
+		contents, err := f.Walk(t.Context(), ".", new(Memory))
 		if string(file.Data) == "secret" || err != nil || slices.ContainsFunc(contents.Entries, func(e Entry) bool { return filepath.Base(e.Name) == "secret" }) {
 			t.Fatalf("got %q, %v, %v", file.Data, contents.Entries, err)
 		}
@@ -87,13 +90,47 @@ func TestASwapNeedsTheFileAsItWas(t *testing.T) {
 	}
 }
 
-func TestAmongBulkDataTheRarestFilesAreOpened(t *testing.T) {
-	entries := []Entry{{Name: "deploy", Size: 400}, {Name: "large.json", Size: 1 << 20}, {Name: "login.json", Size: 400}}
-	entries = append(entries, slices.Repeat([]Entry{{Name: "a.txt", Size: 400}}, bundle.MaxEntries-2)...)
-	if n := len(suspects(entries)); n != bundle.MaxEntries {
-		t.Errorf("of as many as a bundle holds, %d are opened", n)
+const key = "-----BEGIN OPENSSH PRIVATE KEY-----\n"
+
+func TestAKeyIsFoundAmongAnyNumberOfFiles(t *testing.T) {
+	f := newFolder(t, map[string]string{"a.txt": strings.Repeat("x", len(key)), "z.txt": key})
+	for n := range bundle.MaxEntries {
+		must(t, f.root.Link("a.txt", fmt.Sprint(n, ".txt")))
 	}
-	if got := suspects(append(entries, Entry{Name: "b.txt", Size: 400})); !slices.Equal(got, []int{0, 2}) {
-		t.Errorf("of more, %d are opened", len(got))
+	c, err := f.Walk(t.Context(), ".", new(Memory))
+	if must(t, err); len(c.Entries) != bundle.MaxEntries+1 || !slices.Equal(c.Private, []string{f.Path("z.txt")}) {
+		t.Errorf("%d entries, and %q are private", len(c.Entries), c.Private)
 	}
+}
+
+func TestWhatIsRememberedNeverHidesAChange(t *testing.T) {
+	t.Parallel()
+	plain := strings.Repeat("x", len(key))
+	f, m := newFolder(t, map[string]string{"sub/a": plain, "b": plain, "c": plain}), new(Memory)
+	defer m.Close()
+	private := func(want string) {
+		t.Helper()
+		for range 2 {
+			got, err := f.Private(t.Context(), m)
+			if must(t, err); strings.ReplaceAll(strings.Join(got, " "), f.Path(".")+"/", "") != want {
+				t.Fatalf("got %q, want %q", got, want)
+			}
+		}
+	}
+	time.Sleep(coarsestClock) // until the files are old enough to be remembered
+	if private(""); len(m.plain) != 3 {
+		t.Errorf("%d files are remembered", len(m.plain))
+	}
+	info, err := f.root.Stat("sub/a")
+	must(t, err, f.root.WriteFile("sub/a", []byte(key), 0), f.root.Chtimes("sub/a", info.ModTime(), info.ModTime()))
+	private("sub/a")
+	must(t, f.root.Rename("b", "sub/.env"))
+	private("sub/.env sub/a")
+	outside := filepath.Join(t.TempDir(), "c")
+	must(t, os.Link(f.Path("c"), outside), f.root.RemoveAll("sub"))
+	private("")
+	must(t, os.WriteFile(outside, []byte(key), 0))
+	private("c")
+	f.never = []string{"passphrase"}
+	private("c passphrase")
 }

@@ -3,12 +3,16 @@ package folder
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"glados-agent/handoff/bundle"
@@ -38,8 +42,15 @@ type Contents struct {
 	Private []string
 }
 
-// Walk finds all that lies under a name.
-func (f *Folder) Walk(ctx context.Context, name string) (c Contents, err error) {
+// Walk finds all that lies under a name. A key may have any name, so it opens each small file that m does not know.
+func (f *Folder) Walk(ctx context.Context, name string, m *Memory) (Contents, error) {
+	if f.scope.Zip != "" {
+		return f.walkZip(name)
+	}
+	return f.walk(ctx, name, m, nil)
+}
+
+func (f *Folder) walk(ctx context.Context, name string, m *Memory, watch *watch) (c Contents, err error) {
 	dir, err := f.enter(name)
 	if err != nil {
 		return c, err
@@ -47,7 +58,7 @@ func (f *Folder) Walk(ctx context.Context, name string) (c Contents, err error) 
 	defer dir.Close()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	w := &walker{folder: f, ctx: ctx, fail: fail, spare: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
+	w := &walker{folder: f, ctx: ctx, fail: fail, began: time.Now(), plain: m.plain, watch: watch, spare: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
 	prefix := name + "/"
 	if name == "." {
 		prefix = ""
@@ -57,28 +68,39 @@ func (f *Folder) Walk(ctx context.Context, name string) (c Contents, err error) 
 		return c, err
 	}
 	c.Entries = make([]Entry, 0, w.seen.Load())
-	c.add(f, nodes)
+	plain := c.add(f, nodes, true, nil)
+	if name == "." {
+		slices.Sort(plain)
+		m.plain = plain
+	}
 	for _, own := range f.never { // which may lie in a folder that was not read
 		c.Private = append(c.Private, f.Path(own))
 	}
-	err = c.leaveOutKeys(ctx, f)
-	return c, err
+	return c, nil
 }
 
-func (c *Contents) add(f *Folder, nodes []node) {
+// add appends the nodes' stamps to plain.
+func (c *Contents) add(f *Folder, nodes []node, listed bool, plain []stamp) []stamp {
 	for _, n := range nodes {
 		if n.private {
 			c.Private = append(c.Private, f.Path(n.Name))
-		} else if n.listed {
-			c.Entries = append(c.Entries, n.Entry)
-			c.add(f, n.children)
+			continue
 		}
+		if listed && n.listed {
+			c.Entries = append(c.Entries, n.Entry)
+		}
+		if n.stamp != 0 {
+			plain = append(plain, n.stamp)
+		}
+		plain = c.add(f, n.children, listed && n.listed, plain)
 	}
+	return plain
 }
 
 type node struct {
 	Entry
 	listed, private bool
+	stamp           stamp // of a file that is known to be no key
 	children        []node
 }
 
@@ -87,6 +109,9 @@ type walker struct {
 	folder *Folder
 	ctx    context.Context
 	fail   context.CancelCauseFunc
+	began  time.Time
+	plain  []stamp
+	watch  *watch
 	spare  chan struct{} // holds a value for each goroutine
 	seen   atomic.Int64
 }
@@ -106,6 +131,7 @@ func (w *walker) read(dir *os.Root, prefix string) ([]node, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.watch.add(file)
 	names, err := file.Readdirnames(-1)
 	_ = file.Close()
 	if w.seen.Add(int64(len(names))) > maxEntries || len(prefix) > maxName {
@@ -131,19 +157,41 @@ func (w *walker) visit(group *sync.WaitGroup, n *node, dir *os.Root, prefix, bas
 		return // it has gone
 	}
 	n.Entry = Entry{Name: prefix + base, IsDir: info.IsDir(), Modified: info.ModTime()}
-	switch reason := w.folder.exclusion(dir, n.Name, n.IsDir); {
-	case reason != "":
-		n.private = reason == reasonOwn || bundle.IsPrivate(reason)
+	reason := w.folder.exclusion(dir, n.Name, n.IsDir)
+	switch {
+	case reason == reasonOwn || bundle.IsPrivate(reason):
+		n.private = true
 	case info.Mode().IsRegular():
-		n.listed, n.Size = true, info.Size()
-	case n.IsDir:
+		n.listed, n.Size = reason == "", info.Size()
+		n.stamp, n.private = w.checkForKey(dir, info)
+	// A command finds what is left out for its name alone, so that is searched for secrets too.
+	case n.IsDir && (reason == "" || bundle.IsUnsafeName(reason)):
 		w.share(group, func() {
 			sub, err := openListedFolder(dir, info)
 			if err == nil {
 				defer sub.Close()
 				n.children, err = w.read(sub, n.Name+"/")
 			}
-			n.listed, n.private = true, err != nil // nothing is known of what it holds
+			n.listed, n.private = reason == "", err != nil // nothing is known of what it holds
 		})
 	}
+}
+
+// checkForKey takes for a key a file that fails to open, unless no command could open it either.
+func (w *walker) checkForKey(dir *os.Root, info fs.FileInfo) (plain stamp, key bool) {
+	if info.Sys().(*syscall.Stat_t).Nlink > 1 {
+		w.watch.giveUp() // it may be written under a name in another folder
+	}
+	if !bundle.FitsKey(info.Size()) {
+		return 0, false
+	}
+	plain = stampOf(info, w.began)
+	if _, known := slices.BinarySearch(w.plain, plain); known {
+		return plain, false
+	}
+	key, err := bundle.IsPrivateKey(info.Size(), func() (io.ReadCloser, error) { return open(dir, info.Name()) })
+	if key || err != nil {
+		return 0, !errors.Is(err, fs.ErrPermission)
+	}
+	return plain, false
 }

@@ -76,7 +76,9 @@ func copyBundle(t Trial) (folder, error) {
 		}
 	}
 	for _, link := range t.Links {
-		if err == nil && link.Writable {
+		if err == nil && len(link.Without) > 0 {
+			err = errors.New("only an overlay can hide a part of a folder")
+		} else if err == nil && link.Writable {
 			err = mirror(link.Target, filepath.Join(t.Dir, link.Path))
 		}
 	}

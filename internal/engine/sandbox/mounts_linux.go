@@ -48,6 +48,12 @@ func mountFolder(t Trial) (f folder, err error) {
 // attach gives a link's target to the trial in the best way that works.
 func (f folder) attach(t Trial, link Link) error {
 	path := filepath.Join(t.Dir, link.Path)
+	if len(link.Without) > 0 {
+		if err := f.overlay.cover(link, path); err != nil {
+			return err
+		}
+		return f.mounts.mount(path, link.Target, "", unix.MS_BIND, "")
+	}
 	mayCover := link.Writable && f.overlay != nil
 	if mayCover && f.overlay.cover(link, path) == nil {
 		return nil

@@ -49,6 +49,12 @@ func (o *overlay) cover(link Link, path string) error {
 	if err := errors.Join(workErr, lowerErr, upperErr); err != nil {
 		return err
 	}
+	for _, name := range link.Without { // the overlay takes such a device for a removed entry
+		whiteout := filepath.Join(upper, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(whiteout), 0o700), unix.Mknod(whiteout, unix.S_IFCHR, 0)); err != nil {
+			return err
+		}
+	}
 	return o.mountWritable(path, lower, upper, work)
 }
 

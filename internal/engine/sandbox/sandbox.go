@@ -64,6 +64,9 @@ type Link struct {
 	// Writable lets the trial change what it finds there, for itself alone. That takes an overlay. Without one, it can
 	// add files to a folder of up to maxMirrored entries, and any other write goes to Target, where Landlock refuses it.
 	Writable bool
+	// Without names what in a writable Target the trial must not find, neither here nor at Target
+	// itself. No name may lie within another. That needs an overlay, and where there is none Run gives a SetupError.
+	Without []string
 }
 
 // Stream is stdout or stderr.

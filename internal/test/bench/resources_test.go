@@ -42,10 +42,8 @@ func (f fixture) held(request func(), check func(content []byte) bool) sample {
 	}
 }
 
-// BenchmarkListing has find print the same facts.
-func BenchmarkListing(b *testing.B) {
-	const files, rounds = 100_000, 7
-	dir := b.TempDir()
+// addSamples writes small files, a hundred to a folder.
+func addSamples(b *testing.B, dir string, files int) {
 	for n := range files {
 		name := filepath.Join(dir, fmt.Sprint("part", n/100), fmt.Sprintf("sample%d.txt", n))
 		if n%100 == 0 {
@@ -53,21 +51,31 @@ func BenchmarkListing(b *testing.B) {
 		}
 		must(b, os.WriteFile(name, []byte(strings.Repeat("data\n", 40)), 0o600))
 	}
+	time.Sleep(2 * time.Second) // the broker remembers nothing of a file that has only just changed
+}
+
+// BenchmarkListing has find print the same facts. A broker's first listing also opens each file, and has a row of its own.
+func BenchmarkListing(b *testing.B) {
+	const files, rounds = 100_000, 7
+	dir := b.TempDir()
+	addSamples(b, dir, files)
 	f := newFixture(b)
-	next, agent := f.serveResources(rounds, dir, fmt.Sprintf("{folder: %q}", dir)), f.agent()
+	next, agent := f.serveResources(rounds+1, dir, fmt.Sprintf("{folder: %q}", dir)), f.agent()
 	ours := f.held(func() { agent.call(resources.InspectResource, `{"resource_id":%q,"what":"listing"}`, next()) },
 		func(content []byte) bool { return bytes.Count(content, []byte(".txt,200,")) == files })
 	find := timed(func() { run(b, exec.Command("find", dir, "-printf", `%P,%s,%T@\n`)) })
+	compare("A broker's first listing of 100,000 small files, sealed", 1, ours, find, "find", atMost(2))
 	compare("A listing of 100,000 files, sealed", rounds, ours, find, "find", atMost(2))
 }
 
 func BenchmarkCommand(b *testing.B) {
 	const rounds = 21
 	dir := testkit.Project(b, map[string]string{"notes": "text\n", "src/main.py": "", ".env": ""})
+	addSamples(b, dir, 20_000)
 	f := newFixture(b)
 	next, agent := f.serveResources(rounds, dir, "{command: [cat, notes], in: folder}"), f.agent()
 	ours := f.held(func() { agent.call(resources.StartJob, `{"resource_id":%q,"action":"run"}`, next()) },
 		func(content []byte) bool { return string(content) == "text\n[exit code 0]\n" })
 	medians := interleave(rounds, ours, timed(func() { run(b, exec.Command("cat", dir+"/notes")) }))
-	reportLimit("A command's added cost, until its output is sealed", took(medians[0]-medians[1]), took(20*time.Millisecond))
+	reportLimit("A command's added cost in a folder of 20,000 files, until its output is sealed", took(medians[0]-medians[1]), took(20*time.Millisecond))
 }

@@ -1,0 +1,17 @@
+package folder
+
+import (
+	"os"
+	"syscall"
+)
+
+func changeTime(stat *syscall.Stat_t) syscall.Timespec { return stat.Ctimespec }
+
+// watch is never quiet here, so each command walks its folder.
+type watch struct{}
+
+func newWatch() *watch      { return nil }
+func (*watch) add(*os.File) {}
+func (*watch) giveUp()      {}
+func (*watch) quiet() bool  { return false }
+func (*watch) close()       {}
