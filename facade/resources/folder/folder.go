@@ -117,7 +117,7 @@ func openListedFolder(parent *os.Root, listed fs.FileInfo) (*os.Root, error) {
 }
 
 func openListedFile(dir *os.Root, listed fs.FileInfo) (*os.File, error) {
-	file, err := open(dir, listed.Name())
+	file, err := open(dir, listed.Name(), 0)
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +128,6 @@ func openListedFile(dir *os.Root, listed fs.FileInfo) (*os.File, error) {
 }
 
 // open does not wait on a pipe.
-func open(dir *os.Root, name string) (*os.File, error) {
-	return dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func open(dir *os.Root, name string, flags int) (*os.File, error) {
+	return dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|flags, 0)
 }

@@ -127,7 +127,7 @@ func (w *walker) share(group *sync.WaitGroup, work func()) {
 }
 
 func (w *walker) read(dir *os.Root, prefix string) ([]node, error) {
-	file, err := open(dir, ".")
+	file, err := open(dir, ".", 0)
 	if err != nil {
 		return nil, err
 	}
@@ -177,9 +177,15 @@ func (w *walker) visit(group *sync.WaitGroup, n *node, dir *os.Root, prefix, bas
 	}
 }
 
+var user = os.Geteuid()
+
 // checkForKey takes for a key a file that fails to open, unless no command could open it either.
 func (w *walker) checkForKey(dir *os.Root, info fs.FileInfo) (plain stamp, key bool) {
-	if info.Sys().(*syscall.Stat_t).Nlink > 1 {
+	stat, flags := info.Sys().(*syscall.Stat_t), 0
+	if int(stat.Uid) == user {
+		flags = keepAccessTime
+	}
+	if stat.Nlink > 1 {
 		w.watch.giveUp() // it may be written under a name in another folder
 	}
 	if !bundle.FitsKey(info.Size()) {
@@ -189,7 +195,7 @@ func (w *walker) checkForKey(dir *os.Root, info fs.FileInfo) (plain stamp, key b
 	if _, known := slices.BinarySearch(w.plain, plain); known {
 		return plain, false
 	}
-	key, err := bundle.IsPrivateKey(info.Size(), func() (io.ReadCloser, error) { return open(dir, info.Name()) })
+	key, err := bundle.IsPrivateKey(info.Size(), func() (io.ReadCloser, error) { return open(dir, info.Name(), flags) })
 	if key || err != nil {
 		return 0, !errors.Is(err, fs.ErrPermission)
 	}

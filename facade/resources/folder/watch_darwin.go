@@ -5,6 +5,8 @@ import (
 	"syscall"
 )
 
+const keepAccessTime = 0
+
 func changeTime(stat *syscall.Stat_t) syscall.Timespec { return stat.Ctimespec }
 
 // watch is never quiet here, so each command walks its folder.

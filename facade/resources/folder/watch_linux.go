@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// keepAccessTime spares the disk a write for each file that is looked into. Only a file's owner may ask for it.
+const keepAccessTime = unix.O_NOATIME
+
 func changeTime(stat *syscall.Stat_t) syscall.Timespec { return stat.Ctim }
 
 // watch tells whether anything has changed in some folders. It asks the kernel's queue itself, since an
