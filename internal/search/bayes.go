@@ -3,6 +3,7 @@ package search
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 )
 
 type bayes struct {
@@ -40,5 +41,28 @@ func (b *bayes) Next(trials []Trial) (Point, bool) {
 	} else {
 		a.toBeat -= 0.1 * math.Sqrt(a.loss.variance)
 	}
-	return c.tried.firstFree(c.best(h.leaders()))
+	p := c.best(h.leaders())
+	// With its optimum at a bound, the model would keep asking for that point. It is then to look for a large gain, anywhere.
+	if b.nearlyRepeats(p, trials) {
+		c.radius, a.toBeat = 1, a.toBeat-math.Sqrt(a.loss.variance)
+		p = c.best(h.leaders())
+	}
+	if b.nearlyRepeats(p, trials) {
+		return b.start.Next(trials)
+	}
+	return c.tried.firstFree(p)
+}
+
+// nearlyRepeats reports whether p differs from a trial's point only by the least of steps away from a bound.
+func (b *bayes) nearlyRepeats(p Point, trials []Trial) bool {
+	const least = 0.005
+	return slices.ContainsFunc(b.space, Dimension.continuous) && slices.ContainsFunc(trials, func(t Trial) bool {
+		for i, d := range b.space {
+			x := d.canonical(t.Point[i])
+			if atBound := d.continuous() && min(x, 1-x) < least; x != p[i] && (!atBound || math.Abs(x-p[i]) >= least) {
+				return false
+			}
+		}
+		return true
+	})
 }

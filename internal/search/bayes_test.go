@@ -125,3 +125,11 @@ func TestTheGradientIsThatOfTheLikelihood(t *testing.T) {
 		}
 	}
 }
+
+func TestBayesDoesNotCrowdAnOptimumAtABound(t *testing.T) {
+	trials := extend(nil, NewBayes(Space{{}, {Choices: 3}}, 1, 40), 40, func(p Point) float64 { return p[1] - p[0] })
+	atBound := slices.DeleteFunc(trials, func(t Trial) bool { return distanceTo(1, 0)(t.Point) > 0.001 })
+	if len(atBound) != 1 {
+		t.Errorf("%d trials are at the optimum", len(atBound))
+	}
+}
