@@ -124,7 +124,7 @@ def main():
 			t.Fatalf("%s: %v\n%s", cmd, err, out)
 		}
 	}
-	wantSweep(t, source, "Experiment Run,val/acc,width\n0,0.25,1\n1,0.75,3\n")
+	wantSweep(t, source, "Experiment Run,val/acc,width\n1,0.75,3\n0,0.25,1\n") // the best comes first
 }
 
 func TestScikitLearnFromCondaWithALargeDataFolder(t *testing.T) {
