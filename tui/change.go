@@ -25,8 +25,9 @@ func (c *console) changeLines(ctx context.Context, p *resources.Preview) (func(w
 		}
 		whole := changedLines(diff)
 		if ownLines != "" && strings.Contains("\n"+whole, "\n"+ownLines) {
-			own, others = nil, others || whole != ownLines
+			own = nil
 		}
+		others = others || whole != "" && whole != ownLines
 		stagings = append(stagings, func(w int) []string { return c.stagingLines(staging, diff, w) })
 	}
 	return remember(func(w int) (lines []string) {

@@ -59,7 +59,7 @@ func (b broker) work() string {
 		}
 	}
 	count(runs, "run")
-	count(b.resources.Jobs.Running(), "job")
+	count(len(b.resources.Jobs.Running()), "job")
 	count(b.gate.Artifacts.Awaited(), "open request")
 	count(len(b.gate.Queue.Items()), "waiting item")
 	count(b.gate.Agents.Machines()+len(b.nodes.Nodes()), "paired machine")

@@ -29,6 +29,7 @@ type statusReport struct {
 	Version string        `json:"version"`
 	Server  string        `json:"server,omitzero"`
 	Runs    []runStatus   `json:"runs"`
+	Jobs    []jobStatus   `json:"jobs,omitzero"`
 	Waiting []waitingItem `json:"waiting"`
 	Nodes   []nodeStatus  `json:"nodes,omitzero"`
 }
@@ -41,6 +42,13 @@ type runStatus struct {
 	Trials   int64       `json:"trials"`
 	Paused   string      `json:"paused,omitzero"`
 	Jobs     []slurm.Job `json:"jobs,omitzero"`
+}
+
+// jobStatus is a resource's job that runs.
+type jobStatus struct {
+	ID    string `json:"id"`
+	Agent string `json:"agent"`
+	Title string `json:"title"`
 }
 
 type waitingItem struct {
@@ -86,6 +94,9 @@ func (s *service) status(zone *time.Location) statusReport {
 	}
 	for _, e := range runs {
 		r.Runs = append(r.Runs, runStatus{e.ID, e.Name, e.Current, e.Failed, e.Total, e.Paused, e.Jobs})
+	}
+	for _, job := range s.resources.Jobs.Running() {
+		r.Jobs = append(r.Jobs, jobStatus{job.ID, job.Agent, job.Title()})
 	}
 	for _, item := range s.gate.Queue.Items() {
 		r.Waiting = append(r.Waiting, waitingItem{string(item.Kind), item.Agent, item.Title})
@@ -133,6 +144,9 @@ func (r statusReport) print(w io.Writer) error {
 	}
 	if r.Runs == nil {
 		row("Runs", "none")
+	}
+	for _, job := range r.Jobs {
+		row("Job", "%s (%s)", job.Title, job.Agent)
 	}
 	for _, item := range r.Waiting {
 		row("Waiting", "%s: %s (%s)", item.Kind, item.Title, cmp.Or(item.Agent, "no agent"))

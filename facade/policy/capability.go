@@ -29,7 +29,7 @@ var Capabilities = []Capability{Run, BeyondRange, LargeSweep, ChangeOthers, Dele
 // Doc says what the capability lets an agent do.
 func (c Capability) Doc() string {
 	if name, ok := strings.CutPrefix(string(c), string(Operate(""))); ok {
-		return "take the listed actions on " + name
+		return "act on " + name
 	}
 	return map[Capability]string{
 		Run:          "upload, submit, start, update or cancel its own work",

@@ -2,6 +2,7 @@ package resources
 
 import (
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -41,6 +42,19 @@ func outsideSandbox(file string) string {
 	return ""
 }
 
+// isLinkedHook reports whether a repository around the file has a hook that is a link to it.
+func isLinkedHook(file string) bool {
+	for dir := file; dir != "/"; {
+		dir = path.Dir(dir)
+		hooks := path.Join(dir, ".git/hooks")
+		entries, _ := os.ReadDir(hooks)
+		if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return tree.Trace(path.Join(hooks, e.Name())).Real == file }) {
+			return true
+		}
+	}
+	return false
+}
+
 // callouts lists what the diff alone would not make plain. What a restaging adds to a trial's reach is among that one's warnings.
 func (x *drafter) callouts(d draft) (warnings []view.Warning) {
 	add := func(applies bool, short, format string, values ...any) {
@@ -55,6 +69,8 @@ func (x *drafter) callouts(d draft) (warnings []view.Warning) {
 	switch {
 	case slices.ContainsFunc(protected.Code, func(code string) bool { return tree.Within(file, tree.Trace(code).Real) }):
 		what = "your policy, on your PATH, or among your Python's packages"
+	case isLinkedHook(file):
+		what = "a Git hook, by a link in .git/hooks"
 	case what == "" && !staged && d.before.Mode&0o111 != 0:
 		what = "executable"
 	}
@@ -65,8 +81,9 @@ func (x *drafter) callouts(d draft) (warnings []view.Warning) {
 	for _, r := range x.catalog.Named() {
 		isProgram := len(r.Command) > 0 && r.Command[0] == file
 		add((isProgram || r.inFolder != "" && tree.Within(file, r.inFolder)) && r.reach() != "", "reaches further",
-			"The command %s can run this file with %s.", r.ID, r.reach())
+			"The command %s can read or run this file with %s.", r.ID, r.reach())
 	}
+	add(d.before.Shared && d.after.Exists, "hard link", "The file has other names, by hard links. They keep the old content, and are no longer linked to it.")
 	add(countHidden(d.after.Data) > countHidden(d.before.Data), "hidden characters", "It adds control, bidirectional or zero-width characters, shown as ␛ or <U+202E>.")
 	return warnings
 }

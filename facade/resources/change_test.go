@@ -108,6 +108,7 @@ func TestConflictsAreToldToTheOperatorAlone(t *testing.T) {
 func TestEverythingIsCheckedAgainAsAChangeCommits(t *testing.T) {
 	for cause, meanwhile := range map[string]func(s *scene, id string){
 		"has changed":     func(s *scene, _ string) { s.write("a", "x, and more") },
+		"in the meantime": func(s *scene, _ string) { s.Must(os.Chmod(s.path("a"), 0o700)) },
 		"no longer waits": func(s *scene, _ string) { s.Must(s.Gate.Agents.Revoke("ada")) },
 		"waits for you":   func(s *scene, id string) { s.Must(s.Gate.Queue.Deny([]string{id}, "")) },
 		"changed or removed": func(s *scene, _ string) {
@@ -160,8 +161,17 @@ func TestWhatRunsOutsideASandboxIsCalledOut(t *testing.T) {
 	s.name(`fetch: {command: [ls], in: thesis, network: true}`)
 	s.Must(s.Dir.ProtectCode([]string{s.path("policy.yaml")}))
 	warnings := s.open(s.propose(s.creationOf("policy.yaml", "a\u202eb"))).Warnings
-	for _, want := range []string{"your policy", "fetch can run this file with the network", "bidirectional"} {
+	for _, want := range []string{"your policy", "fetch can read or run this file with the network", "bidirectional"} {
 		contains(t, warnings, want)
+	}
+}
+
+func TestWhatOnlyLinksShowIsCalledOut(t *testing.T) {
+	s := newScene(t, map[string]string{"tools/check.py": "x", ".git/hooks/sample": "", "a": "x"})
+	s.Must(os.Symlink("../../tools/check.py", s.path(".git/hooks/pre-push")))
+	s.Must(os.Link(s.path("a"), s.path("b")))
+	for name, want := range map[string]string{"tools/check.py": "a Git hook", "a": "hard links"} {
+		contains(t, s.open(s.propose(s.editOf(s.show(name, view.Spec{}), "x", "y"))).Warnings, want)
 	}
 }
 

@@ -3,6 +3,7 @@ package resources_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"glados-agent/facade/resources"
 	"glados-agent/handoff/view"
@@ -31,10 +32,13 @@ func TestAWriteThatACrashCutShortIsSettledByItsFile(t *testing.T) {
 func TestAJobThatACrashCutShortIsUnknown(t *testing.T) {
 	s := newScene(t, nil, `quick: {command: ["true"]}`)
 	job := s.start("quick")
-	testkit.Eventually(t, "its end", func() bool { return s.Resources.Jobs.Running() == 0 })
+	testkit.Eventually(t, "its end", func() bool { return len(s.Resources.Jobs.Running()) == 0 })
+	s.Advance(time.Hour)
+	equal(t, "before", s.status(job), "COMPLETED")
+	s.Restart() // so that nothing writes the end any more
 	s.Must(s.Resources.Jobs.ForgetEnd(job.JobID))
 	s.Restart()
-	equal(t, "the status", fmt.Sprint(s.status(job), s.Resources.Jobs.Running()), "UNKNOWN0")
+	equal(t, "the status", fmt.Sprint(s.status(job), len(s.Resources.Jobs.Running())), "UNKNOWN0")
 	contains(t, s.Gate.Recent(50), "settle_job")
 	equal(t, "the next is another", s.start("quick").JobID != job.JobID, true)
 }

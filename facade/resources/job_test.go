@@ -179,7 +179,7 @@ func TestAJobRunsOnceAndHoldsItsResource(t *testing.T) {
 	}
 	s.Restart()
 	equal(t, "a repeat", string(s.ada.Call(resources.StartJob, withID, "nap", "one").JSON), string(job.JSON))
-	equal(t, "after the broker stopped", fmt.Sprint(s.status(job), s.Resources.Jobs.Running()), "UNKNOWN0")
+	equal(t, "after the broker stopped", fmt.Sprint(s.status(job), len(s.Resources.Jobs.Running())), "UNKNOWN0")
 	contains(t, s.output(job), "the outcome is unknown")
 
 	job = s.ada.Call(resources.StartJob, withID, "nap", "two")
@@ -196,7 +196,7 @@ func TestAJobEndsWithItsPermission(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, nil, `nap: {command: [sleep, 600]}`)
 			end(s, s.start("nap").JobID)
-			testkit.Eventually(t, "the job's end", func() bool { return s.Resources.Jobs.Running() == 0 })
+			testkit.Eventually(t, "the job's end", func() bool { return len(s.Resources.Jobs.Running()) == 0 })
 			equal(t, "cancelled", s.Resources.Jobs.Recent(1)[0].Cancelled, true)
 		})
 	}

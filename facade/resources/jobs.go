@@ -98,11 +98,14 @@ func (s *Jobs) Recent(n int) (jobs []Job) {
 	return jobs
 }
 
-// Running counts the jobs whose end is not stored yet.
-func (s *Jobs) Running() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.live)
+// Running lists the jobs whose end is not stored yet, oldest first.
+func (s *Jobs) Running() (jobs []Job) {
+	for row := range s.rows.All() {
+		if s.liveRun(row.ID) != nil {
+			jobs = append(jobs, row)
+		}
+	}
+	return jobs
 }
 
 func (s *Jobs) register(id string) *run {

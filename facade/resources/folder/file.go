@@ -25,6 +25,8 @@ type File struct {
 	Exists bool
 	Data   []byte
 	Mode   fs.FileMode // its permissions; 0 for a new file's
+	// Shared says that it has other names too, by hard links.
+	Shared bool
 }
 
 // Digest names the content. It is empty for a file that does not exist.
@@ -78,12 +80,14 @@ func (f *Folder) read(dir *os.Root, name string) (File, error) {
 		return File{}, err
 	}
 	defer file.Close()
-	return readAll(name, file, listed.Mode())
+	content, err := readAll(name, file, listed.Mode())
+	content.Shared = listed.Sys().(*syscall.Stat_t).Nlink > 1
+	return content, err
 }
 
 func readAll(name string, r io.Reader, mode fs.FileMode) (File, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxFile+1))
-	content := File{true, data, mode.Perm()}
+	content := File{Exists: true, Data: data, Mode: mode.Perm()}
 	if err = cmp.Or(err, content.Check()); err != nil {
 		return File{}, fmt.Errorf("%s: %w", name, err)
 	}

@@ -64,3 +64,22 @@ func TestAnAgentFixesAFailedSweep(t *testing.T) {
 		t.Errorf("after undoing: %s", text)
 	}
 }
+
+func TestAJobIsShownByStatusAndIsUnknownAfterACrash(t *testing.T) {
+	t.Parallel()
+	h := testkit.NewHome(t)
+	h.Headless("--policy", testkit.Project(t, map[string]string{"policy.yaml": "resources: {nap: {command: [sleep, 600]}}"})+"/policy.yaml")
+	var job struct {
+		ID     string `json:"job_id"`
+		Status string `json:"status"`
+	}
+	h.Agent("claude").Must("start_job", `{"resource_id":"nap","action":"run"}`, &job)
+	if out, err := h.Command("status").CombinedOutput(); err != nil || !strings.Contains(string(out), "nap (claude)") {
+		t.Errorf("status gives %v: %s", err, out)
+	}
+	h.KillBroker()
+	h.Headless()
+	if h.Agent("claude").Must("get_job", fmt.Sprintf(`{"job_id":%q}`, job.ID), &job); job.Status != "UNKNOWN" {
+		t.Errorf("after the crash the job is %s", job.Status)
+	}
+}
