@@ -15,7 +15,7 @@ import (
 // changeLines draws a proposed change: the agent's reason, then the whole diff of each bundle
 // that is restaged with it. The file's own diff comes first, unless one of those shows all of it.
 func (c *console) changeLines(ctx context.Context, p *resources.Preview) (func(w int) []string, error) {
-	own, ownLines, others := p.Diff, changedLines(p.Diff), false
+	own, others := p.Diff, false
 	var stagings []func(w int) []string
 	for _, r := range p.Restagings {
 		staging := r.Detail.(*sweeps.Staging)
@@ -23,11 +23,10 @@ func (c *console) changeLines(ctx context.Context, p *resources.Preview) (func(w
 		if err != nil {
 			return nil, err
 		}
-		whole := changedLines(diff)
-		if ownLines != "" && strings.Contains("\n"+whole, "\n"+ownLines) {
+		covered, more := compareDiffs(p.Diff, diff)
+		if others = others || more; covered {
 			own = nil
 		}
-		others = others || whole != "" && whole != ownLines
 		stagings = append(stagings, func(w int) []string { return c.stagingLines(staging, diff, w) })
 	}
 	return remember(func(w int) (lines []string) {
@@ -45,6 +44,12 @@ func (c *console) changeLines(ctx context.Context, p *resources.Preview) (func(w
 		}
 		return lines
 	}), nil
+}
+
+// compareDiffs reports whether a bundle's whole diff shows all of a file's own, and whether it has anything else.
+func compareDiffs(own, whole []view.DiffLine) (covered, more bool) {
+	ownLines, wholeLines := changedLines(own), changedLines(whole)
+	return ownLines != "" && strings.Contains("\n"+wholeLines, "\n"+ownLines), wholeLines != "" && wholeLines != ownLines
 }
 
 func changedLines(diff []view.DiffLine) string {

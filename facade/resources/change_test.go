@@ -130,7 +130,7 @@ func TestEverythingIsCheckedAgainAsAChangeCommits(t *testing.T) {
 func TestProposalsAreRefusedByTheirArgumentsAlone(t *testing.T) {
 	s := newScene(t, map[string]string{"a": "x"})
 	file := s.show("a", view.Spec{})
-	for _, name := range []string{"../a", "sub/a", "..", ".env", "id_rsa", ".git", ".gladosignore", "a\u202e", "a\n", strings.Repeat("é", 128)} {
+	for _, name := range []string{"../a", "sub/a", "..", ".env", "id_rsa", ".git", ".gladosignore", "pyvenv.cfg", "a\u202e", "a\n", strings.Repeat("é", 128)} {
 		s.ada.Refused(tools.InvalidArgument, resources.ProposeChange, "%s", s.creationOf(name, ""))
 	}
 	for _, arguments := range []string{s.editOf(file), s.editOf(file, "", "y"), s.editOf(file, "x", "x"), strings.Replace(s.editOf(file, "x", "y"), `"edit"`, `"delete"`, 1)} {

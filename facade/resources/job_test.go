@@ -78,14 +78,15 @@ func TestACommandOnlyReadsItsFolder(t *testing.T) {
 	}
 	defer listener.Close()
 	s := newScene(t, map[string]string{"a": "shown-a\n", "plain/b": "shown-b\n", "sub/c": "shown-c\n", ".env": "SECRET", "sub/key": privateKey + "SECRET", "venv/passphrase": "SECRET",
-		".env~": "SECRET", "key~": privateKey + "SECRET", "caf\xe9/.env": "SECRET", "two\nlines": privateKey + "SECRET", ".ssh/config": "SECRET"})
+		".env~": "SECRET", "key~": privateKey + "SECRET", "caf\xe9/.env": "SECRET", "two\nlines": privateKey + "SECRET", ".ssh/config": "SECRET",
+		"app/pyvenv.cfg": "", "app/.env": "SECRET", "app/lib/cacert.pem": "shown-d\n"})
 	s.Must(s.Dir.ProtectConsole(nil, []string{s.path("venv/passphrase")}))
-	script := fmt.Sprintf(`cat a plain/b sub/c .env venv/passphrase sub/key %[1]s/.env %[1]s/sub/key plain/../.env %[2]s *~ .env~ caf*/.env two* .ssh/config; mv sub moved; cat moved/key; touch .env; rm .env; cat .env ../work/.env; echo x > a; echo x > plain/b; echo x > new; echo x > %[1]s/a`, s.dir, s.Dir.Vault())
+	script := fmt.Sprintf(`cat a plain/b sub/c app/lib/cacert.pem app/.env .env venv/passphrase sub/key %[1]s/.env %[1]s/sub/key plain/../.env %[2]s *~ .env~ caf*/.env two* .ssh/config; mv sub moved; cat moved/key; touch .env; rm .env; cat .env ../work/.env; echo x > a; echo x > plain/b; echo x > new; echo x > %[1]s/a`, s.dir, s.Dir.Vault())
 	dial := fmt.Sprintf(`import socket; socket.create_connection(("127.0.0.1", %d))`, listener.Addr().(*net.TCPAddr).Port)
 	s.name(fmt.Sprintf(`look: {command: [sh, -c, %q], in: thesis}`, script), fmt.Sprintf(`blind: {command: [cat, %q]}`, s.path("a")),
 		fmt.Sprintf(`offline: {command: [python3, -c, %q]}`, dial), fmt.Sprintf(`online: {command: [python3, -c, %q], network: true}`, dial))
 	out := s.output(s.start("look"))
-	contains(t, out, "shown-a\nshown-b\nshown-c\n")
+	contains(t, out, "shown-a\nshown-b\nshown-c\nshown-d\n")
 	lacks(t, out, "SECRET")
 	lacks(t, out, "age-encryption")
 	equal(t, "the folder", s.content("a")+s.content("plain/b")+s.content("new"), "shown-a\nshown-b\n"+absent)

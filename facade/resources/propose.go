@@ -3,6 +3,7 @@ package resources
 import (
 	"context"
 	"fmt"
+	"path"
 	"time"
 
 	"glados-agent/facade"
@@ -87,7 +88,9 @@ func (a *changeArgs) check() error {
 		if a.Name == "" || len(a.Edits) > 1 || len(a.Edits) == 1 && a.Edits[0].Old != "" {
 			return errCreateArgs
 		}
-		if (bundle.Rules{}).Exclusion(a.Name, false, nil) != "" {
+		// A name such as pyvenv.cfg would have its whole folder left out.
+		marks := func(marker string) bool { return path.Base(marker) == a.Name }
+		if (bundle.Rules{}).Exclusion(a.Name, true, marks) != "" {
 			return errLeftOutName
 		}
 	case actionDelete:

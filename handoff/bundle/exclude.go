@@ -24,10 +24,14 @@ const (
 
 	reasonSecret  = "may hold a secret"
 	reasonSpecial = "not a regular file"
-	reasonVirtual = "a virtual environment"
 	reasonIgnored = "named in " + ignoreName
 	reasonHome    = "a glados-agent home"
-	reasonUnsafe  = "an unsafe name"
+)
+
+// Two of the reasons that Exclusion gives.
+const (
+	ReasonVirtual = "a virtual environment"
+	ReasonUnsafe  = "an unsafe name"
 )
 
 var vaultName = home.Dir("").Vault()
@@ -38,7 +42,7 @@ var excludedNames = []struct {
 	patterns []string
 }{
 	{"version control", []string{".git", ".hg", ".svn"}},
-	{reasonVirtual, []string{".venv", "venv"}},
+	{ReasonVirtual, []string{".venv", "venv"}},
 	{reasonHome, []string{".glados-agent"}},
 	{reasonSecret, []string{
 		".env", ".env.*", "*.env", ".envrc", ".token.glados", ".netrc", ".git-credentials", ".npmrc", ".pypirc",
@@ -51,7 +55,7 @@ var excludedNames = []struct {
 
 // markers give a folder away, whatever it is called.
 var markers = []struct{ name, reason string }{
-	{"pyvenv.cfg", reasonVirtual}, {"conda-meta", reasonVirtual}, {vaultName, reasonHome},
+	{"pyvenv.cfg", ReasonVirtual}, {"conda-meta", ReasonVirtual}, {vaultName, reasonHome},
 }
 
 // Rules says what is left out of one folder. The zero Rules has no .gladosignore.
@@ -75,7 +79,7 @@ func (r Rules) Exclusion(name string, isDir bool, has func(string) bool) string 
 		}
 	}
 	if !portable(name) {
-		return reasonUnsafe
+		return ReasonUnsafe
 	}
 	return ""
 }
@@ -93,9 +97,6 @@ func matches(pattern, name string) bool {
 func IsPrivate(reason string) bool {
 	return reason == reasonSecret || reason == reasonHome || reason == reasonIgnored
 }
-
-// IsUnsafeName reports whether Exclusion gave that reason for a name that some system would not unpack as it is.
-func IsUnsafeName(reason string) bool { return reason == reasonUnsafe }
 
 // FitsKey reports whether a file of that size could be a private key.
 func FitsKey(size int64) bool { return size >= int64(len("AGE-SECRET-KEY-")) && size <= maxKeySize }

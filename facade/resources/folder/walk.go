@@ -63,7 +63,7 @@ func (f *Folder) walk(ctx context.Context, name string, m *Memory, watch *watch)
 	if name == "." {
 		prefix = ""
 	}
-	nodes, err := w.read(dir, prefix)
+	nodes, err := w.read(dir, prefix, true)
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return c, err
 	}
@@ -126,7 +126,8 @@ func (w *walker) share(group *sync.WaitGroup, work func()) {
 	}
 }
 
-func (w *walker) read(dir *os.Root, prefix string) ([]node, error) {
+// read enters no folder unless deep is set.
+func (w *walker) read(dir *os.Root, prefix string, deep bool) ([]node, error) {
 	file, err := open(dir, ".", 0)
 	if err != nil {
 		return nil, err
@@ -143,7 +144,7 @@ func (w *walker) read(dir *os.Root, prefix string) ([]node, error) {
 	for start := 0; start < len(names) && w.ctx.Err() == nil; start += batch {
 		w.share(&group, func() {
 			for i := start; i < min(start+batch, len(names)); i++ {
-				w.visit(&group, &nodes[i], dir, prefix, names[i])
+				w.visit(&group, &nodes[i], dir, prefix, names[i], deep)
 			}
 		})
 	}
@@ -151,7 +152,7 @@ func (w *walker) read(dir *os.Root, prefix string) ([]node, error) {
 	return nodes, err
 }
 
-func (w *walker) visit(group *sync.WaitGroup, n *node, dir *os.Root, prefix, base string) {
+func (w *walker) visit(group *sync.WaitGroup, n *node, dir *os.Root, prefix, base string, deep bool) {
 	info, err := dir.Lstat(base)
 	if err != nil {
 		return // it has gone
@@ -164,13 +165,14 @@ func (w *walker) visit(group *sync.WaitGroup, n *node, dir *os.Root, prefix, bas
 	case info.Mode().IsRegular():
 		n.listed, n.Size = reason == "", info.Size()
 		n.stamp, n.private = w.checkForKey(dir, info)
-	// A command finds what is left out for its name alone, so that is searched for secrets too.
-	case n.IsDir && (reason == "" || bundle.IsUnsafeName(reason)):
+	// A command finds what is left out without being private, so that is searched for secrets too.
+	// Of a virtual environment only the top is the user's: the .pem files below it are packages' certificates.
+	case n.IsDir && deep && (reason == "" || reason == bundle.ReasonUnsafe || reason == bundle.ReasonVirtual):
 		w.share(group, func() {
 			sub, err := openListedFolder(dir, info)
 			if err == nil {
 				defer sub.Close()
-				n.children, err = w.read(sub, n.Name+"/")
+				n.children, err = w.read(sub, n.Name+"/", reason != bundle.ReasonVirtual)
 			}
 			n.listed, n.private = reason == "", err != nil // nothing is known of what it holds
 		})
