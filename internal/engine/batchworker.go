@@ -22,6 +22,9 @@ import (
 // maxIdle is how long a job waits for a search to choose another trial.
 const maxIdle = time.Minute
 
+// errFenced ends a worker whose attempt the broker has given up, since it would give up the next one too.
+var errFenced = errors.New("fenced")
+
 // batchWorker is a Slurm job's side of an exchange. It runs one trial at a time.
 type batchWorker struct {
 	job      *slurm.Allocation
@@ -36,6 +39,10 @@ type batchWorker struct {
 
 // WorkOnSlurm is the body of slurm.WorkerCommand: it takes a run's trials until none is left. ctx must end at SIGTERM.
 func WorkOnSlurm(ctx context.Context, args []string) error {
+	if len(args) == 2 && args[0] == wipeArgument {
+		lockScratch(args[1]).close()
+		return nil
+	}
 	return slurm.Work(ctx, args, func(job *slurm.Allocation) (busy bool, err error) {
 		w := &batchWorker{job: job, exchange: newExchange(job.Run, job.Key), resumed: make(chan os.Signal, 1)}
 		signal.Notify(w.resumed, syscall.SIGCONT)
@@ -70,6 +77,7 @@ func (w *batchWorker) serve(ctx context.Context) (busy bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	defer room.wipeIfKilled()()
 	defer room.close()
 	if w.work, err = room.openWorkspace(o.Home, job, o.Interpreter); err != nil {
 		return false, err
@@ -85,7 +93,9 @@ func (w *batchWorker) serve(ctx context.Context) (busy bool, err error) {
 		if ok {
 			busy, err = true, w.run(ctx, t)
 		}
-		if !ok || err != nil {
+		if errors.Is(err, errFenced) {
+			return busy, nil
+		} else if !ok || err != nil {
 			return busy, err
 		}
 	}
@@ -150,7 +160,7 @@ func (w *batchWorker) claim() (ticket, bool) {
 func (w *batchWorker) run(ctx context.Context, t ticket) error {
 	opened, err := w.exchange.open(t, os.O_RDWR)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil // it has been fenced
+		return errFenced
 	} else if err != nil {
 		return err
 	}
@@ -159,16 +169,19 @@ func (w *batchWorker) run(ctx context.Context, t ticket) error {
 	if err = slurm.Await(ctx, func() (err error) { t.task, file.size, err = opened.readTask(); return err }); err != nil {
 		return errors.Join(err, opened.file.Close())
 	}
-	end, err = w.attempt(ctx, t, file)
+	if end, err = w.attempt(ctx, t, file); w.fenced(t) {
+		_, _ = file.close()
+		return errFenced
+	}
 	content, endErr := json.Marshal(end, recordOptions)
 	if endErr == nil {
 		_, endErr = file.append(kindEnd, content)
 	}
 	_, closeErr := file.close()
-	if err = cmp.Or(err, endErr, closeErr); err != nil && w.fenced(t) {
-		return nil
+	if w.fenced(t) {
+		return err // the broker has read its end already
 	}
-	return err
+	return cmp.Or(err, endErr, closeErr)
 }
 
 func (w *batchWorker) fenced(t ticket) bool {

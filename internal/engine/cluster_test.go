@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,6 +32,13 @@ func newHandRun(t *testing.T, access Access) handRun {
 	return r
 }
 
+func (r handRun) executor(room int) (*slurmExecutor, context.Context) {
+	x := r.newExecutor("run", sweep("main.sh", 3), func() int { return room }, nil, func(error) bool { return false })
+	patience, cancel := context.WithTimeout(ctx, testkit.Patience)
+	r.t.Cleanup(func() { cancel(); _ = x.close() })
+	return x, patience
+}
+
 func (r handRun) claim(job string) (t ticket) {
 	w := batchWorker{job: &slurm.Allocation{Worker: slurm.Worker{Job: job}}, exchange: r.x}
 	testkit.Eventually(r.t, "a ticket", func() (ok bool) {
@@ -55,14 +63,14 @@ type resultFollower chan string
 
 func (resultFollower) began(int64) sandbox.Observer { return sandbox.Observer{} }
 func (resultFollower) lost()                        {}
-func (f resultFollower) ended(rec record) error     { f <- rec.Row[0]; return nil }
+func (f resultFollower) ended(rec record) error {
+	f <- strings.Join(rec.Row, "") + rec.Cause
+	return nil
+}
 
 func TestOnlyTheLatestAttemptCountsHoweverItsFileLags(t *testing.T) {
 	r, results := newHandRun(t, Access{}), make(resultFollower, 2)
-	x := r.newExecutor("run", sweep("main.sh", 3), 1, nil, func(error) bool { return false })
-	defer x.close()
-	patience, cancel := context.WithTimeout(ctx, testkit.Patience)
-	defer cancel()
+	x, patience := r.executor(1)
 	room, waited := must(x.reserve(ctx)), make(chan error)
 	must(0, room.start(task{Trial: 1}))
 	go func() { waited <- room.wait(patience, nowhere{}, results) }()
@@ -84,6 +92,37 @@ func TestOnlyTheLatestAttemptCountsHoweverItsFileLags(t *testing.T) {
 	must(0, r.x.publish(r.x.path(current), whole))
 	if err := <-waited; err != nil || len(results) != 1 || <-results != "right" || exists(r.x.path(current)) {
 		t.Errorf("the trial ended with %v, or with another result", err)
+	}
+}
+
+func TestATrialFailsOnceItHasKilledThreeJobs(t *testing.T) {
+	r, results := newHandRun(t, Access{}), make(resultFollower, 1)
+	x, patience := r.executor(1)
+	x.fate = func(w slurm.Worker) slurm.Fate {
+		return slurm.Fate{Ended: true, Killed: w.Job, Suspect: w.Job != "cancelled"}
+	}
+	room, waited := must(x.reserve(ctx)), make(chan error)
+	must(0, room.start(task{}))
+	go func() { waited <- room.wait(patience, nowhere{}, results) }()
+	for _, job := range []string{"first", "cancelled", "first", "second", "third"} {
+		r.claim(job)
+	}
+	if must(0, <-waited); <-results != "failed: its job was killed 3 times while it ran, the last time as third" {
+		t.Error("the trial ended in another way")
+	}
+}
+
+func TestAWorkersTrialsAreReadInTheirOrder(t *testing.T) {
+	x, _ := newHandRun(t, Access{}).executor(3)
+	first, second := must(x.issue(task{Trial: 1}, attemptID{})), must(x.issue(task{Trial: 2}, attemptID{id: time.Now().UnixMicro()}))
+	again := must(x.issue(task{}, second.attemptID))
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, a := range []*attempt{first, second, again} {
+		x.noteClaim(a, slurm.Worker{Job: "job"})
+	}
+	if first.before != nil || second.before != first.read || again.before != nil {
+		t.Error("only the second trial should wait, for the first")
 	}
 }
 

@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"glados-agent/internal/engine/slurm"
@@ -18,7 +20,10 @@ const queueAhead = 1000
 type slurmExecutor struct {
 	exchange exchange
 	share    *slurm.Share
-	room     chan struct{} // holds a value for each reservation
+	fate     func(slurm.Worker) slurm.Fate
+	room     func() int // how many reservations there may be
+	reserved atomic.Int64
+	released chan struct{}
 	wake     chan struct{}
 	ctx      context.Context // ends when the trials cannot be run, with the cause
 	fail     context.CancelCauseFunc
@@ -28,19 +33,30 @@ type slurmExecutor struct {
 
 	mu       sync.Mutex
 	attempts map[int64]*attempt // by trial: the one that counts
-	active   time.Time          // when they last changed
+	latest   map[slurm.Worker]*attempt
+	active   time.Time // when they last changed
 }
 
 // attempt is a ticket that has been issued.
 type attempt struct {
-	ticket  // its worker is set before claimed is closed
-	claimed chan struct{}
+	ticket
+	// before is closed once what its worker ran before it has been read, so that early stopping sees
+	// a worker's trials in their order. It may be nil. It and the worker are set before claimed is closed.
+	before        <-chan struct{}
+	claimed, read chan struct{}
+}
+
+func newAttempt(t ticket) *attempt {
+	return &attempt{ticket: t, claimed: make(chan struct{}), read: make(chan struct{})}
 }
 
 func (r *run) newSlurmExecutor(config slurm.Config, job Job, found interpreter, adapts bool, begun []ticket) (executor, error) {
-	e, room := r.engine, queueAhead
-	if adapts {
-		room = config.Jobs
+	e := r.engine
+	room := func() int {
+		if !adapts {
+			return queueAhead
+		}
+		return cmp.Or(e.cluster.config.Load(), &config).Jobs
 	}
 	if err := e.config.Home.ProtectCode(slurmConfigFile()); err != nil {
 		return nil, err
@@ -68,7 +84,7 @@ func slurmConfigFile() []string {
 	return nil
 }
 
-func (c *cluster) newExecutor(run string, m *experiment.Experiment, room int, begun []ticket, fatal func(error) bool) *slurmExecutor {
+func (c *cluster) newExecutor(run string, m *experiment.Experiment, room func() int, begun []ticket, fatal func(error) bool) *slurmExecutor {
 	var timeout time.Duration
 	if m.HasOwnTimeout() {
 		timeout = m.Timeout
@@ -76,12 +92,13 @@ func (c *cluster) newExecutor(run string, m *experiment.Experiment, room int, be
 	d := demandOf(m)
 	x := &slurmExecutor{
 		exchange: c.exchange(run), share: c.Join(run, slurm.Demand{CPUs: d.cpus, GPUs: d.gpus, Memory: d.memory}, timeout),
-		room: make(chan struct{}, room), wake: make(chan struct{}, 1), fatal: fatal, attempts: map[int64]*attempt{}, active: time.Now(),
+		room: room, released: make(chan struct{}, 1), wake: make(chan struct{}, 1), fatal: fatal,
+		attempts: map[int64]*attempt{}, latest: map[slurm.Worker]*attempt{}, active: time.Now(),
 	}
+	x.fate = x.share.Fate
 	for _, t := range begun {
-		a := &attempt{t, make(chan struct{})}
-		if x.attempts[t.trial] = a; t.taken() {
-			close(a.claimed)
+		if x.attempts[t.trial] = newAttempt(t); t.taken() {
+			x.noteClaim(x.attempts[t.trial], t.worker)
 		}
 	}
 	x.ctx, x.fail = context.WithCancelCause(context.Background())
@@ -116,8 +133,7 @@ func (x *slurmExecutor) noteTaken(taken []ticket) (stale []ticket, active time.T
 		if a := x.attempts[t.trial]; a == nil || a.id != t.id {
 			stale = append(stale, t)
 		} else if !a.taken() {
-			a.worker, x.active = t.worker, time.Now()
-			close(a.claimed)
+			x.noteClaim(a, t.worker)
 		}
 	}
 	waiting := false
@@ -126,6 +142,15 @@ func (x *slurmExecutor) noteTaken(taken []ticket) (stale []ticket, active time.T
 	}
 	x.share.Want(len(x.attempts), waiting)
 	return stale, x.active
+}
+
+// noteClaim needs the lock. An attempt never waits for a later trial, which may have no reservation yet, nor for a later ticket.
+func (x *slurmExecutor) noteClaim(a *attempt, w slurm.Worker) {
+	if last := x.latest[w]; last != nil && last.trial < a.trial && last.id <= a.id {
+		a.before = last.read
+	}
+	a.worker, x.latest[w], x.active = w, a, time.Now()
+	close(a.claimed)
 }
 
 // replace makes next the attempt that counts for a trial, and fences the one before. With nil, none counts.
@@ -139,27 +164,33 @@ func (x *slurmExecutor) replace(trial int64, next *attempt) {
 	if old != nil {
 		x.exchange.fence(old.ticket)
 	}
+	nudge(x.wake)
+}
+
+func nudge(c chan<- struct{}) {
 	select {
-	case x.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
 
 func (x *slurmExecutor) issue(t task, after attemptID) (*attempt, error) {
 	issued := newTicket(t, after)
-	a := &attempt{issued, make(chan struct{})}
+	a := newAttempt(issued)
 	x.replace(t.Trial, a)
 	return a, x.exchange.issue(issued)
 }
 
+// reserve also looks again by itself, since a new policy may have made room.
 func (x *slurmExecutor) reserve(ctx context.Context) (reservation, error) {
-	select {
-	case x.room <- struct{}{}:
-		return &slurmTrial{slurmExecutor: x}, ctx.Err()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-x.ctx.Done():
-		return nil, context.Cause(x.ctx)
+	for since := time.Now(); ; _ = slurm.Pause(ctx, since, x.released) {
+		if err := cmp.Or(ctx.Err(), context.Cause(x.ctx)); err != nil {
+			return nil, err
+		}
+		if x.reserved.Load() < int64(x.room()) {
+			x.reserved.Add(1)
+			return &slurmTrial{slurmExecutor: x}, nil
+		}
 	}
 }
 

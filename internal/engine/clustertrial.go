@@ -35,14 +35,17 @@ func (s *slurmTrial) start(t task) (err error) {
 	return err
 }
 
-func (s *slurmTrial) release() { <-s.room }
+func (s *slurmTrial) release() {
+	s.reserved.Add(-1)
+	nudge(s.released)
+}
 
 func (s *slurmTrial) wait(ctx context.Context, files store, f follower) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.ctx, func() { cancel(context.Cause(s.ctx)) })()
 	task := s.attempt.task
-	for kills := 0; ; {
+	for killed := map[slurm.Worker]bool{}; ; {
 		began := time.Now().UnixMilli()
 		fate, err := s.follow(ctx, f)
 		if err != nil {
@@ -56,10 +59,10 @@ func (s *slurmTrial) wait(ctx context.Context, files store, f follower) error {
 			return s.count(task.mark(*rec), f)
 		}
 		if f.lost(); fate.Suspect {
-			kills++
+			killed[s.attempt.worker] = true // one that outlives its job may take the trial again
 		}
-		if kills == maxKills {
-			cause := fmt.Sprintf("failed: its job was killed %d times while it ran, the last time as %s", kills, fate.Killed)
+		if len(killed) == maxKills {
+			cause := fmt.Sprintf("failed: its job was killed %d times while it ran, the last time as %s", maxKills, fate.Killed)
 			s.end.Record = &record{Started: began, Ended: time.Now().UnixMilli(), Status: statusFailed, Cause: cause}
 			return s.count(task.mark(*s.end.Record), f)
 		}
@@ -81,13 +84,20 @@ func (s *slurmTrial) count(rec record, f follower) error {
 // follow returns when the attempt has ended, or will never be heard of again.
 func (s *slurmTrial) follow(ctx context.Context, f follower) (fate slurm.Fate, err error) {
 	s.end = ending{}
+	defer close(s.attempt.read)
 	if claimed, err := s.awaitWorker(ctx); !claimed {
 		return fate, err
+	}
+	if s.attempt.before != nil {
+		select {
+		case <-s.attempt.before:
+		case <-ctx.Done():
+		}
 	}
 	t := s.attempt.ticket
 	reader, stopped := ticketReader{exchange: s.exchange, ticket: t, began: f.began}, false
 	for since, alive := time.Now(), time.Now(); ; {
-		if fate = s.share.Fate(t.worker); !fate.Ended { // before the file, which is then complete unless it lags
+		if fate = s.fate(t.worker); !fate.Ended { // before the file, which is then complete unless it lags
 			alive = time.Now()
 		}
 		if reader.read(ctx, &s.end) {

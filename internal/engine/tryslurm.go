@@ -55,7 +55,7 @@ func TryOnSlurm(ctx context.Context, dir home.Dir, config slurm.Config, job Job,
 	var serving sync.WaitGroup
 	served, stop := context.WithCancel(context.WithoutCancel(ctx))
 	serving.Go(func() { c.Serve(served) })
-	x := c.newExecutor(id, job.Experiment, 1, nil, func(error) bool { return true })
+	x := c.newExecutor(id, job.Experiment, nil, nil, func(error) bool { return true })
 	end, err := tryWith(ctx, x, tryFollower{w.Output})
 	_ = x.close()
 	c.Finish(id, err != nil)

@@ -53,6 +53,7 @@ type Experiment struct {
 	Format                      Format
 	Warnings                    []Fault // legal, but probably not what was meant
 
+	timeoutGiven bool
 	sendEmail    bool
 	template     string // GLADOS's dumbTextArea
 	templateLine int

@@ -13,9 +13,17 @@ import (
 // key that GLADOS needs and none that it does not know.
 // Numbers keep their spelling, and all text is quoted, so that no YAML reader retypes it.
 func (m *Experiment) Marshal() []byte {
+	marshal := m.marshalManifest
 	if m.Kind == SweepFile {
-		return m.marshalSweepFile()
+		marshal = m.marshalSweepFile
 	}
+	if m.timeoutGiven && m.Timeout == defaultTimeout*time.Second {
+		return append(marshal(), ownTimeoutMark...)
+	}
+	return marshal()
+}
+
+func (m *Experiment) marshalManifest() []byte {
 	line := intValue(m.ResultLine)
 	if m.ResultLine == 0 {
 		line = stringValue("0") // GLADOS turns an unquoted 0 into 1

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -16,8 +17,15 @@ import (
 // defaultTimeout is a trial's deadline, in seconds, when the manifest sets none.
 const defaultTimeout = 5 * 60 * 60
 
-// HasOwnTimeout is false while Timeout is the default. Marshal writes the default out, so that is all there is to tell.
-func (m *Experiment) HasOwnTimeout() bool { return m.Timeout != defaultTimeout*time.Second }
+// ownTimeoutMark ends what Marshal writes if the file itself chose the default timeout. Marshal writes the default out either way.
+const ownTimeoutMark = "# The timeout is the file's own.\n"
+
+// HasOwnTimeout reports whether the user's file sets a timeout.
+func (m *Experiment) HasOwnTimeout() bool { return m.timeoutGiven }
+
+func (m *Experiment) readTimeout(from mapping) {
+	m.Timeout, m.timeoutGiven = time.Duration(from.integer("timeout", 1, defaultTimeout))*time.Second, from.get("timeout") != nil
+}
 
 // topKeys are the keys of a manifest. GLADOS takes workers and keepLogs, and acts on neither.
 var topKeys = []string{
@@ -45,6 +53,7 @@ func Parse(data []byte) (*Experiment, error) {
 	if faults != nil {
 		return nil, faults
 	}
+	m.timeoutGiven = m.Timeout != defaultTimeout*time.Second || bytes.HasSuffix(data, []byte(ownTimeoutMark))
 	return m, nil
 }
 
@@ -115,7 +124,7 @@ func (m *Experiment) readFiles(top mapping) {
 }
 
 func (m *Experiment) readOptions(top mapping) {
-	m.Timeout = time.Duration(top.integer("timeout", 1, defaultTimeout)) * time.Second
+	m.readTimeout(top)
 	m.sendEmail = top.flag("sendEmail")
 	top.integer("workers", 1, 1)
 	m.Scatter = top.flag("scatter")

@@ -223,3 +223,19 @@ func TestSketch(t *testing.T) {
 		}
 	}
 }
+
+func TestATimeoutThatEqualsTheDefaultIsStillTheFilesOwn(t *testing.T) {
+	const sweep = "program: a.py\nmethod: grid\nparameters: {x: {value: 1}}\n"
+	for text, own := range map[string]bool{
+		withParams(): false, withParams() + "timeout: 18000": true, sweep: false, sweep + "glados: {timeout: 18000}": true,
+	} {
+		m, err := Read("file", strings.NewReader(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 2 {
+			m = mustParse(t, string(m.Marshal()))
+			equal(t, m.HasOwnTimeout(), own)
+		}
+	}
+}

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -71,7 +70,7 @@ func (m *Experiment) readSweepFile(top mapping) {
 	m.checkParameters(top.report)
 	own := top.section("glados")
 	m.Settings, m.Tags = own.settings(), own.words("tags")
-	m.Timeout = time.Duration(own.integer("timeout", 1, defaultTimeout)) * time.Second
+	m.readTimeout(own)
 	m.readCommand(top, own)
 	top.warnUnknown(sweepKeys)
 	if top.failures > 0 {

@@ -23,9 +23,8 @@ var noScopes atomic.Bool
 
 // enterScope moves a supervisor into a systemd scope that holds the limits,
 // if systemd runs here. The rlimits and the measuring apply either way.
-// In a Slurm job it does not, since that would take the trials out of the job's own control group.
 func enterScope(pid int, limits Limits) bool {
-	if _, err := os.Stat("/run/systemd/system"); err != nil || noScopes.Load() || os.Getenv("SLURM_JOB_ID") != "" {
+	if noScopes.Load() || !wantsScope("/run/systemd/system") {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), scopeTimeout)
@@ -33,6 +32,12 @@ func enterScope(pid int, limits Limits) bool {
 	entered := askForScope(ctx, systemBusctl(), pid, limits, fmt.Sprintf("/proc/%d/cgroup", pid))
 	noScopes.Store(!entered)
 	return entered
+}
+
+// wantsScope is false in a Slurm job, since a scope would take the trials out of the job's own control group.
+func wantsScope(systemdFolder string) bool {
+	_, err := os.Stat(systemdFolder)
+	return err == nil && os.Getenv("SLURM_JOB_ID") == ""
 }
 
 // systemBusctl does not search PATH, which may name the user's folders: busctl runs outside the sandbox.

@@ -110,3 +110,11 @@ func TestAKillForMemoryCountsOnlyInATrialsScope(t *testing.T) {
 		}
 	}
 }
+
+func TestASlurmJobKeepsItsOwnControlGroup(t *testing.T) {
+	for job, want := range map[string]bool{"": true, "12": false} {
+		if t.Setenv("SLURM_JOB_ID", job); wantsScope(t.TempDir()) != want {
+			t.Errorf("in the job %q, a scope is wanted: %v", job, !want)
+		}
+	}
+}

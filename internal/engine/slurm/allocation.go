@@ -61,8 +61,8 @@ func Work(ctx context.Context, args []string, work func(*Allocation) (busy bool,
 	if err == nil {
 		busy, err = work(a)
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if ctx.Err() != nil || a.givenUp() {
+		return cmp.Or(ctx.Err(), err)
 	}
 	if a.note.Ended, a.note.Idle = true, !busy; err != nil {
 		a.note.Error, a.note.Refusal = err.Error(), IsRefusal(err)
@@ -90,7 +90,15 @@ func (a *Allocation) learnLimit(ctx context.Context, scontrol string) error {
 }
 
 // AskedToLeave reports whether the job should take no more work.
-func (a *Allocation) AskedToLeave() bool { return exists(a.folder.job(a.Job) + leaveSuffix) }
+func (a *Allocation) AskedToLeave() bool {
+	return exists(a.folder.job(a.Job)+leaveSuffix) || a.givenUp()
+}
+
+// givenUp reports whether this worker has outlived its job, as on a node that was cut off: its note has been removed or replaced.
+func (a *Allocation) givenUp() bool {
+	n, ok := a.folder.readNote(a.Job, a.Key)
+	return n.Restarts > a.Restarts || !ok && !exists(a.folder.job(a.Job)+noteSuffix)
+}
 
 // Usable is how much of a time limit a worker may spend on trials. The rest is for starting, and for sealing results.
 func Usable(limit time.Duration) time.Duration { return limit - min(limit/10, 5*time.Minute) }

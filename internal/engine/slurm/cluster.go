@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -27,18 +28,24 @@ type Cluster struct {
 // Open finds the jobs that an earlier broker submitted. It calls no command: see Serve. onChange must not block.
 func Open(folder Folder, keyOf func(run string) keys.Secret, onChange func()) (*Cluster, error) {
 	c := &Cluster{folder: folder, keyOf: keyOf, onChange: onChange, wake: make(chan struct{}, 1)}
-	journalled, err := folder.journalled()
-	for name, at := range journalled {
-		c.jobs = append(c.jobs, &job{name: name, run: runOf(name), submitted: at, leaving: exists(folder.job(name) + leaveSuffix)})
-	}
-	slices.SortFunc(c.jobs, func(a, b *job) int { return a.submitted.Compare(b.submitted) })
+	var err error
+	c.jobs, err = folder.journalled()
+	slices.SortFunc(c.jobs, func(a, b *job) int { return cmp.Or(cmp.Compare(len(a.id), len(b.id)), cmp.Compare(a.id, b.id)) })
 	return c, err
 }
 
-// Configure applies to the jobs that are submitted from now on. If there are too many, some end after their trials.
+// Configure applies to the jobs that have not started. If there are too many, some end after their trials.
 func (c *Cluster) Configure(config Config) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.config.Jobs > 0 && !slices.Equal(c.config.Options, config.Options) {
+		for _, j := range c.jobs {
+			j.unwanted = j.unwanted || j.state == "PENDING"
+		}
+		for _, s := range c.shares {
+			s.reset()
+		}
+	}
 	c.config = config
 	c.poke()
 }
@@ -91,14 +98,14 @@ func (c *Cluster) Finish(run string, abort bool) {
 	}
 	c.mu.Unlock()
 	running := func(j *job) bool { return left(j) && j.state == "RUNNING" }
-	for since := time.Now(); !abort && len(c.pick(running)) > 0 && time.Since(since) < exitTime; _ = Pause(ctx, since, nil) {
+	for since := time.Now(); !abort && len(c.pick(running)) > 0 && time.Since(since) < 3*exitTime; _ = Pause(ctx, since, nil) {
 		c.poke()
 	}
 	c.mu.Lock()
 	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return j.run == run && j.over })
 	unwanted := c.jobsWhere(left)
-	for _, j := range unwanted {
-		j.unwanted = true
+	for _, j := range c.jobs {
+		j.unwanted = j.unwanted || j.run == run
 	}
 	c.mu.Unlock()
 	c.cancel(ctx, unwanted)
@@ -126,7 +133,7 @@ func (c *Cluster) cancel(ctx context.Context, jobs []*job) bool {
 		if j.id == "" {
 			sure = false
 		} else if j.ending.IsZero() {
-			c.beginEnd(j)
+			j.ending = time.Now()
 		}
 		c.mu.Unlock()
 	}
@@ -169,17 +176,11 @@ func (c *Cluster) jobsWhere(keep func(*job) bool) []*job {
 	return slices.DeleteFunc(slices.Clone(c.jobs), func(j *job) bool { return !keep(j) })
 }
 
-// beginEnd takes a job that is about to exit out of the journal, so that a later broker need not ask about it. It keeps its place for exitTime.
-func (c *Cluster) beginEnd(j *job) {
-	j.ending = time.Now()
-	c.folder.forget(j.name)
-}
-
-// end frees a job's place.
+// end frees a job's place. A run that goes on may still ask what became of it.
 func (c *Cluster) end(j *job) {
 	j.over = true
 	c.folder.forget(j.name)
-	if c.share(j.run) == nil {
+	if j.unwanted && c.share(j.run) == nil {
 		c.jobs = slices.DeleteFunc(c.jobs, func(other *job) bool { return other == j })
 	}
 }

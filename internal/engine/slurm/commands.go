@@ -110,8 +110,11 @@ type status struct {
 	limit, elapsed                     time.Duration // only from inspect; a zero limit is none
 }
 
+// forgotten is the state of a job that the controller no longer has. By default, it ended more than Lag ago.
+const forgotten = "FORGOTTEN"
+
 // endStates are those from which a job does not go on by itself.
-var endStates = []string{"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
+var endStates = []string{forgotten, "BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
 
 func (s status) ended() bool { return slices.Contains(endStates, s.state) }
 
@@ -145,11 +148,15 @@ func field(printed, name string) string {
 	return ""
 }
 
-// inspect asks about one job. It is called once when the job is submitted, and once when it starts.
+// inspect asks about one job. It is called when the job is submitted, when it starts, and when it has ended and its place is needed.
 func inspect(ctx context.Context, scontrol, id string) (status, error) {
 	printed, err := call(ctx, nil, scontrol, "--oneliner", "show", "job", id)
+	if err != nil && strings.Contains(err.Error(), "Invalid job id") {
+		return status{id: id, state: forgotten}, nil
+	}
+	restarts, _ := strconv.Atoi(field(printed, "Restarts"))
 	return status{
-		id: id, state: field(printed, "JobState"), partition: field(printed, "Partition"), reason: field(printed, "Reason"),
+		id: id, state: field(printed, "JobState"), restarts: restarts, partition: field(printed, "Partition"), reason: field(printed, "Reason"),
 		limit: parseTime(field(printed, "TimeLimit")), elapsed: parseTime(field(printed, "RunTime")),
 	}, err
 }
@@ -170,7 +177,7 @@ func parseTime(text string) (d time.Duration) {
 // hopeless returns a Refusal for a job that Slurm has accepted and will never start.
 func (s status) hopeless(ctx context.Context) error {
 	const lowerTime = "; lower --time in the policy's slurm options"
-	if strings.Contains(s.partition, ",") { // the reason may hold for only one of them
+	if s.state != "PENDING" || strings.Contains(s.partition, ",") { // the reason may hold for only one of several
 		return nil
 	}
 	switch s.reason {

@@ -27,7 +27,7 @@ const Lag = 5 * time.Minute
 //
 //	asked             its time is that of the last squeue
 //	program-HASH      this program, so that a job runs the version that submitted it
-//	jobs/NAME         empty; made before the job of that name is submitted, and removed when it has ended
+//	jobs/NAME         made before the job of that name is submitted, given its id after, and removed when it has ended
 //	jobs/NAME.leave   empty; asks the job to take no more work
 //	jobs/NAME.note    what the job says of itself, sealed under its run's key
 //	runs/RUN/         the run's own files
@@ -57,23 +57,23 @@ func runOf(name string) string {
 	return ""
 }
 
-func (f Folder) journal(name string) error {
+func (f Folder) journal(name, id string) error {
 	if err := os.MkdirAll(f.job(""), 0o700); err != nil {
 		return err
 	}
-	return durable.WriteFile(f.job(name), nil)
+	return durable.WriteFile(f.job(name), []byte(id))
 }
 
-// journalled gives the time at which each job was about to be submitted.
-func (f Folder) journalled() (map[string]time.Time, error) {
+// journalled lists the jobs that may exist.
+func (f Folder) journalled() (jobs []*job, _ error) {
 	entries, err := os.ReadDir(f.job(""))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	jobs := map[string]time.Time{}
 	for _, e := range entries {
-		if info, gone := e.Info(); gone == nil && runOf(e.Name()) != "" {
-			jobs[e.Name()] = info.ModTime()
+		if name := e.Name(); runOf(name) != "" {
+			id, _ := os.ReadFile(f.job(name)) // squeue tells it too
+			jobs = append(jobs, &job{status: status{id: string(jobID.Find(id))}, name: name, run: runOf(name), leaving: exists(f.job(name) + leaveSuffix)})
 		}
 	}
 	return jobs, err
@@ -151,10 +151,13 @@ var programName = sync.OnceValues(func() (string, error) {
 	return fmt.Sprintf("%s%.8x", programPrefix, hash.Sum(nil)), err
 })
 
-// installProgram returns the path of this program's copy.
-func (f Folder) installProgram() (string, error) {
+// installProgram returns the path of this program's copy. Unless other jobs may need them, it removes the copies of other versions.
+func (f Folder) installProgram(otherJobs bool) (string, error) {
 	name, err := programName()
 	path := filepath.Join(string(f), name)
+	if !otherJobs {
+		f.removePrograms(name)
+	}
 	if err != nil || exists(path) {
 		return path, err
 	}
@@ -181,9 +184,13 @@ func (f Folder) removeUnused(goesOn func(run string) bool, hasJobs bool) {
 		return
 	}
 	_ = os.RemoveAll(f.job(""))
+	f.removePrograms("")
+}
+
+func (f Folder) removePrograms(except string) {
 	entries, _ := os.ReadDir(string(f))
 	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), programPrefix) || durable.IsTemp(e.Name()) {
+		if strings.HasPrefix(e.Name(), programPrefix) && e.Name() != except || durable.IsTemp(e.Name()) {
 			_ = os.Remove(filepath.Join(string(f), e.Name()))
 		}
 	}

@@ -37,19 +37,16 @@ func (j Job) String() string {
 	return text
 }
 
-// exitTime is how long a job may outlast its worker's last word, or scancel.
-const exitTime = 3 * time.Second
-
 // job is what a Cluster knows of a batch job.
 type job struct {
 	status
 	name, run string
-	submitted time.Time
 	noted     note
 	leaving   bool      // it has been asked to
 	unwanted  bool      // it is to be cancelled
 	ending    time.Time // when it said that it ends, or was cancelled
-	over      bool
+	missed    bool      // squeue has once not listed it
+	over      bool      // Slurm has confirmed its end, so its place is free
 }
 
 // working reports whether the job takes, or will take, more work.
@@ -82,9 +79,9 @@ func (j *job) fate(restarts int) Fate {
 		return Fate{Ended: true}
 	case restarts < j.restarts:
 		return Fate{Ended: true, Killed: "REQUEUED"}
-	case j.ended() && j.state != "COMPLETED":
+	case j.ended() && j.state != "COMPLETED" && !j.noted.Ended:
 		bySignal := j.state == "FAILED" && j.exitCode == 0
 		return Fate{Ended: true, Killed: j.state, Suspect: bySignal || j.state == "OUT_OF_MEMORY" || j.state == "TIMEOUT"}
 	}
-	return Fate{Ended: j.over}
+	return Fate{Ended: j.over || j.noted.Ended}
 }

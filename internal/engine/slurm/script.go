@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// WorkerCommand is the subcommand that a job runs. Its arguments are for Enter.
+// WorkerCommand is the subcommand that a job runs. Its arguments are for Work.
 const WorkerCommand = "slurm-worker"
 
 // The exit codes by which the script says why the worker never ran.

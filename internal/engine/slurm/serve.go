@@ -15,8 +15,8 @@ const (
 	askEvery = 30 * time.Second
 	// settleTime is what the scheduler gets to look at a new job before it is first asked about it.
 	settleTime = 4 * time.Second
-	// submitTime is how long after a failed sbatch a job may still appear.
-	submitTime = 20 * time.Second
+	// exitTime is about how long a job outlasts its worker's last word, or scancel.
+	exitTime = time.Second
 )
 
 // server is the one goroutine that submits and lists jobs, so a listing never misses a job that is being submitted.
@@ -24,6 +24,7 @@ type server struct {
 	*Cluster
 	nextAsk    time.Time
 	nextCancel time.Time
+	nextCheck  time.Time // see confirmEnd
 	active     time.Time // when anything last changed
 }
 
@@ -37,6 +38,9 @@ func (c *Cluster) Serve(ctx context.Context) {
 		s.readNotes()
 		s.ask(ctx)
 		s.cancelUnwanted(ctx)
+		for s.confirmEnd(ctx) {
+			s.submitNext(ctx)
+		}
 		for ctx.Err() == nil && s.submitNext(ctx) {
 			s.readNotes()
 		}
@@ -73,9 +77,6 @@ func (s *server) readNotes() {
 			s.change(func() { s.takeNote(j, n) })
 		}
 	}
-	for _, j := range s.pick(func(j *job) bool { return !j.ending.IsZero() && time.Since(j.ending) > exitTime }) {
-		s.change(func() { s.end(j) })
-	}
 }
 
 func (s *server) takeNote(j *job, n note) {
@@ -83,7 +84,7 @@ func (s *server) takeNote(j *job, n note) {
 	if !n.Ended {
 		return
 	}
-	s.beginEnd(j)
+	j.ending = time.Now()
 	switch share := s.share(j.run); {
 	case n.Refusal:
 		share.fail(Refusal(n.Error))
@@ -96,8 +97,8 @@ func (s *server) takeNote(j *job, n note) {
 
 // ask makes the one call of squeue, if it is due.
 func (s *server) ask(ctx context.Context) {
-	jobs, asked := s.pick(func(j *job) bool { return j.ending.IsZero() }), time.Now()
-	if len(jobs) == 0 || asked.Before(s.nextAsk) {
+	jobs := s.pick(func(*job) bool { return true })
+	if len(jobs) == 0 || time.Now().Before(s.nextAsk) {
 		return
 	}
 	var names []string
@@ -112,12 +113,39 @@ func (s *server) ask(ctx context.Context) {
 	}
 	s.readNotes() // a job that has just ended may have said why
 	for _, j := range jobs {
-		if status, ok := listed[j.name]; ok {
-			s.update(ctx, j, status)
-		} else if asked.Sub(j.submitted) > submitTime {
-			s.change(func() { s.end(j) })
+		if now, ok := listed[j.name]; ok {
+			s.update(ctx, j, now)
+		} else if j.id != "" || j.missed {
+			s.update(ctx, j, status{id: j.id, state: forgotten})
+		} else {
+			j.missed = true // a controller that was stuck may answer before it reads a submission
 		}
 	}
+}
+
+// confirmEnd asks about a job that is ending, if a run waits for its place, and reports whether that place is now free.
+// While the job lasts, the waits double until they are those of squeue.
+func (s *server) confirmEnd(ctx context.Context) bool {
+	s.mu.Lock()
+	needed := s.existing() == s.config.Jobs && slices.ContainsFunc(s.shares, (*Share).lacksJob)
+	var first *job
+	var since time.Duration
+	for _, j := range s.jobs {
+		if !j.over && !j.ending.IsZero() && time.Since(j.ending) > max(since, exitTime) {
+			first, since = j, time.Since(j.ending)
+		}
+	}
+	s.mu.Unlock()
+	if !needed || first == nil || time.Now().Before(s.nextCheck) {
+		return false
+	}
+	now, err := inspect(ctx, "scontrol", first.id)
+	if err == nil && now.ended() {
+		s.update(ctx, first, now)
+		return true
+	}
+	s.nextCheck = time.Now().Add(min(since, askEvery))
+	return false
 }
 
 func wrap(step string, err error) error {
@@ -132,8 +160,11 @@ func (s *server) update(ctx context.Context, j *job, now status) {
 	refusal := now.hopeless(ctx)
 	s.change(func() {
 		share := s.share(j.run)
-		if j.id == "" && share != nil {
+		if j.id == "" && now.id != "" && share != nil {
 			share.trouble = nil // sbatch failed, and the job is there all the same
+		}
+		if now.restarts > j.restarts {
+			j.ending, j.noted = time.Time{}, note{} // it was requeued
 		}
 		if started := j.noted.ID != "" && j.restarts >= now.restarts; now.state != "PENDING" || !started {
 			j.status = now
@@ -143,14 +174,14 @@ func (s *server) update(ctx context.Context, j *job, now status) {
 		}
 		switch {
 		case j.over:
-		case refusal != nil:
-			share.fail(refusal)
-			j.unwanted = true
 		case now.ended():
-			if j.ending.IsZero() && !slices.Contains([]string{"COMPLETED", "CANCELLED", "PREEMPTED"}, now.state) {
+			if j.ending.IsZero() && !slices.Contains([]string{"COMPLETED", "CANCELLED", "PREEMPTED", forgotten}, now.state) {
 				share.fail(errors.New(now.failure()))
 			}
 			s.end(j)
+		case refusal != nil && !j.unwanted:
+			share.fail(refusal)
+			j.unwanted = true
 		}
 	})
 }
@@ -204,9 +235,9 @@ func (s *server) submitNext(ctx context.Context) bool {
 	if j == nil {
 		return false
 	}
-	program, err := s.folder.installProgram()
+	program, err := s.folder.installProgram(len(s.pick(func(other *job) bool { return other != j })) > 0)
 	if err == nil {
-		err = s.folder.journal(j.name)
+		err = s.folder.journal(j.name, "")
 	}
 	if err != nil {
 		s.change(func() { share.fail(wrap("preparing a job", err)); s.end(j) })
@@ -214,7 +245,7 @@ func (s *server) submitNext(ctx context.Context) bool {
 	}
 	id, err := submit(ctx, j.name, s.folder.scriptFor(j.name, program), s.keyOf(j.run), options)
 	s.change(func() {
-		if j.id, j.submitted, share.trouble = id, time.Now(), nil; err != nil {
+		if j.id, share.trouble = id, nil; err != nil {
 			share.fail(wrap("sbatch failed", err))
 		}
 		if IsRefusal(err) {
@@ -222,6 +253,7 @@ func (s *server) submitNext(ctx context.Context) bool {
 		}
 	})
 	if id != "" {
+		_ = s.folder.journal(j.name, id) // it only spares the next broker a wait
 		if now, err := inspect(ctx, "scontrol", id); err == nil {
 			s.update(ctx, j, now)
 		}

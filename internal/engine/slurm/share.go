@@ -42,8 +42,10 @@ func (s *Share) Want(workers int, waiting bool) {
 func (s *Share) Succeeded() {
 	s.cluster.mu.Lock()
 	defer s.cluster.mu.Unlock()
-	s.trouble, s.failures, s.retry = nil, 0, time.Time{}
+	s.reset()
 }
+
+func (s *Share) reset() { s.trouble, s.failures, s.retry = nil, 0, time.Time{} }
 
 // Trouble is why the run's last job failed, or could not be submitted. It may be a Refusal.
 func (s *Share) Trouble() error {

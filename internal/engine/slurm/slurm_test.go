@@ -106,7 +106,7 @@ func TestSqueueSettlesWhatHasBecomeOfEachWorker(t *testing.T) {
 	for _, name := range []string{"running", "requeued", "lost", "full", "done", "forgotten", "unconfirmed"} {
 		s.jobs = append(s.jobs, &job{name: name, run: "a"})
 	}
-	s.find("unconfirmed").submitted = time.Now().Add(time.Hour)
+	s.find("forgotten").id = "6"
 	standIn(t, "squeue", "echo unreadable")
 	if s.ask(context.Background()); s.existing() != 7 {
 		t.Fatal("jobs ended at a listing that cannot be read")
@@ -119,7 +119,7 @@ func TestSqueueSettlesWhatHasBecomeOfEachWorker(t *testing.T) {
 	s.nextAsk = time.Time{}
 	s.ask(context.Background())
 	for name, want := range map[string]Fate{
-		"running": {}, "unconfirmed": {}, "done": {Ended: true}, "forgotten": {Ended: true},
+		"running": {}, "unconfirmed": {}, "done": {Ended: true}, "forgotten": {true, forgotten, false},
 		"requeued": {true, "REQUEUED", false}, "lost": {true, "NODE_FAIL", false}, "full": {true, "OUT_OF_MEMORY", true},
 	} {
 		if got := share.Fate(Worker{Job: name}); got != want {
@@ -129,5 +129,48 @@ func TestSqueueSettlesWhatHasBecomeOfEachWorker(t *testing.T) {
 	want := []Job{{"1", "running", "n1", ""}, {"2", "pending", "", "BeginTime"}, {State: "submitted"}}
 	if got, _ := s.Jobs("a"); !slices.Equal(got, want) {
 		t.Errorf("the jobs are %v", got)
+	}
+}
+
+func TestAJobKeepsItsPlaceUntilSlurmHasEndedIt(t *testing.T) {
+	s := openWith(t, 1)
+	s.Join("a", Demand{}, 0).Want(9, true)
+	s.fill()
+	s.takeNote(s.jobs[0], note{ID: "1", Ended: true})
+	s.jobs[0].ending = time.Now().Add(-time.Hour)
+	for i, state := range []string{"COMPLETING", "COMPLETED"} {
+		standIn(t, "scontrol", "echo JobState="+state)
+		if s.confirmEnd(context.Background()) {
+			t.Fatalf("the job is %s, and should have been left alone", state)
+		}
+		s.nextCheck = time.Time{}
+		if s.confirmEnd(context.Background()); len(s.fill()) != i {
+			t.Errorf("the job is %s, and there are now %d", state, len(s.jobs))
+		}
+	}
+}
+
+func TestNewOptionsReplacePendingJobsAndEndAWait(t *testing.T) {
+	s := openWith(t, 2)
+	share := s.Join("a", Demand{}, 0)
+	share.Want(9, true)
+	s.fill()
+	s.jobs[1].state = "PENDING"
+	share.fail(Refusal("no"))
+	if s.Configure(Config{Jobs: 2, Options: []string{"--time=5"}}); s.jobs[0].unwanted || !s.jobs[1].unwanted || !share.lacksJob() {
+		t.Errorf("the jobs are %+v and %+v", s.jobs[0], s.jobs[1])
+	}
+}
+
+func TestAWorkerThatOutlivesItsJobLeaves(t *testing.T) {
+	a := Allocation{Worker: Worker{Job: "job"}, Key: key, folder: Folder(t.TempDir())}
+	_ = a.folder.journal(a.Job, "") // writeNote fails without it
+	for restarts := range 2 {
+		if err := a.folder.writeNote(a.Job, key, note{Restarts: restarts}); err != nil || a.AskedToLeave() != (restarts == 1) {
+			t.Errorf("after %d requeues: %v", restarts, err)
+		}
+	}
+	if a.folder.forget(a.Job); !a.AskedToLeave() {
+		t.Error("it stays after its job has ended")
 	}
 }

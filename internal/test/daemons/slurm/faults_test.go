@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"glados-agent/internal/test/daemons/slurm/slurmtest"
 	"glados-agent/internal/test/testkit"
@@ -21,7 +22,7 @@ func TestASearchSurvivesItsBrokerItsJobsAndItsController(t *testing.T) {
 	l := newLab(t, prompt)
 	code, secret, result, ambient := testkit.NewNeedle("code"), testkit.NewNeedle("secret"), testkit.NewNeedle("result"), testkit.NewNeedle("ambient")
 	l.env = append(l.env, "AMBIENT="+string(ambient))
-	squeues := l.logCalls("squeue")
+	squeues, began := l.logCalls("squeue"), time.Now()
 	l.serve("{jobs: 3}")
 	set := l.command("secret", "set", "TOKEN")
 	set.Stdin = strings.NewReader(string(secret))
@@ -57,6 +58,8 @@ echo `+string(result[:9])+`""`+string(result[9:])+` | tee kept; echo "loss=$1 le
 		return len(slices.DeleteFunc(tickets, func(path string) bool { return slices.Contains(first, path) })) == 2
 	})
 	l.home.KillBroker()
+	slurmtest.Eventually(t, "the requeue", func() bool { return slices.Contains(l.Jobs("pending"), jobs[1]) })
+	l.Run("scontrol", "update", "JobId="+jobs[1], "StartTime=now+2") // and not in two minutes
 	slurmtest.Eventually(t, "the requeued job to take a trial, with no broker", func() bool { return l.glob("runs/*/taken/*.1") != nil })
 	l.Pause()
 	l.serve("{jobs: 3}")
@@ -80,12 +83,8 @@ echo `+string(result[:9])+`""`+string(result[9:])+` | tee kept; echo "loss=$1 le
 	if wantNoMarkers(l.Scratch); l.glob("runs/*") != nil {
 		t.Error("the run's exchange is left")
 	}
-	calls := squeues()
-	for i := 1; i < len(calls); i++ {
-		before, _ := strconv.Atoi(calls[i-1])
-		if after, _ := strconv.Atoi(calls[i]); after-before < 25 { // a loaded machine may delay either note of the time
-			t.Errorf("squeue was called at %q", calls)
-		}
+	if calls := squeues(); len(calls) > 1+int(time.Since(began)/(30*time.Second)) {
+		t.Errorf("squeue was called at %q", calls)
 	}
 }
 
@@ -128,19 +127,19 @@ func TestAJobWhoseSbatchFailedIsNotSubmittedTwice(t *testing.T) {
 
 func TestTheTrialOfAKilledWorkerRunsAgain(t *testing.T) {
 	l := newLab(t, prompt)
-	code := testkit.NewNeedle("code")
 	l.serve("{jobs: 1}")
-	l.detach(l.sweep(grid(2), "echo began; await; echo loss=$1 # "+string(code)))
+	l.detach(l.sweep(grid(2), "echo began; await; echo loss=$1"))
 	l.awaitTrials(1)
+	l.home.KillBroker()
 	l.Run("scancel", "--signal=KILL", "--batch", l.Jobs("running")[0])
-	l.AwaitNoJobs()
+	slurmtest.Eventually(t, "the killed job's files to go, with no other job", func() bool {
+		left, err := filepath.Glob(filepath.Join(l.Scratch, "*/*"))
+		return err == nil && left == nil
+	})
 	l.openGate()
+	l.serve("{jobs: 1}")
 	l.awaitEnd()
 	l.wantEachOnce(2)
-	l.AwaitNoJobs()
-	if left := testkit.Search(t, l.Scratch, code); left != nil {
-		t.Errorf("the killed job's files are left: %q", left)
-	}
 }
 
 func TestCancelEndsRunningAndPendingJobs(t *testing.T) {

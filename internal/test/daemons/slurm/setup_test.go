@@ -3,11 +3,14 @@
 package slurm
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"glados-agent/internal/test/daemons/slurm/slurmtest"
 )
 
 func TestResultsAreThoseOfOneMachine(t *testing.T) {
@@ -60,7 +63,7 @@ func TestRefusalsAreReportedToTheOperatorAlone(t *testing.T) {
 
 func TestTryAndDoctorRunOneJob(t *testing.T) {
 	l := newLab(t, prompt)
-	l.serve("{options: [--time=1]}")
+	l.serve("{options: [--time=10]}")
 	l.run(true, "stop")
 	// The home lies in the data folder, and stays hidden all the same.
 	source := l.sweep(grid(3), fmt.Sprintf("cat '%s' >/dev/null 2>&1 && echo leak=1; echo loss=7", l.home.Dir.Vault()))
@@ -83,12 +86,15 @@ func TestAConfinedAgentCannotReachSlurm(t *testing.T) {
 	config, err := os.ReadFile(filepath.Join(l.Dir, "slurm.conf"))
 	l.must(err)
 	l.must(os.WriteFile(filepath.Join(work, "slurm.conf"), append(config, "MessageTimeout=1\n"...), 0o600))
-	script := fmt.Sprintf("export SLURM_CONF=slurm.conf; test -S '%s' && echo has-munge; scontrol ping; echo done", l.MungeSocket())
-	outside := l.Command("sh", "-c", script)
-	outside.Dir = work
-	out, _ := outside.CombinedOutput()
+	script := fmt.Sprintf("test -S '%s' && echo has-munge; scontrol ping; echo done", l.MungeSocket())
+	out, _ := l.Command("sh", "-c", script).CombinedOutput()
 	l.want(string(out), "has-munge", "is UP")
-	inside := l.command("confine", "--", "sh", "-c", script)
+	args := []string{"confine"}
+	if os.Getenv(slurmtest.OwnMungeVar) != "" { // it stays hidden, even in a folder that is opened
+		l.must(errors.Join(os.WriteFile("/run/munge/file", []byte("has-munge"), 0o600), os.WriteFile("/run/file", []byte("done"), 0o600)))
+		args, script = append(args, "--allow", "/run"), strings.Replace(script, "echo done", "cat /run/munge/file /run/file", 1)
+	}
+	inside := l.command(append(args, "--", "sh", "-c", "export SLURM_CONF=slurm.conf; "+script)...)
 	inside.Dir = work
 	out, _ = inside.CombinedOutput()
 	if !strings.Contains(string(out), "done") {

@@ -21,6 +21,9 @@ import (
 
 const isolatedVar = "GLADOS_AGENT_TEST_ISOLATED"
 
+// OwnMungeVar is set if /run/munge is an empty folder of this process's own.
+const OwnMungeVar = "GLADOS_AGENT_TEST_OWN_MUNGE"
+
 // Isolated reports whether this process was started by Isolate.
 func Isolated() bool { return os.Getenv(isolatedVar) != "" }
 
@@ -30,7 +33,9 @@ func Isolate(args ...string) (*exec.Cmd, error) {
 	path := os.Getenv("PATH") + ":/usr/sbin:/sbin"
 	isolate := func(args ...string) *exec.Cmd {
 		// With only 127.0.0.1, Slurm resolves no address at all. The shell stays, to reap the daemons' orphans.
-		const script = `ip link set lo up && ip addr add 127.0.0.2/8 dev lo && setpriv --ambient-caps=-all "$@"; exit`
+		// Where it can, it gives the tests a /run/munge of their own.
+		const script = `mount -n -t tmpfs tmpfs /run 2>/dev/null && mkdir /run/munge && export ` + OwnMungeVar + `=1
+			ip link set lo up && ip addr add 127.0.0.2/8 dev lo && setpriv --ambient-caps=-all "$@"; exit`
 		options := []string{"--net", "--pid", "--mount-proc", "--kill-child"}
 		if os.Getuid() != 0 {
 			options = append(options, "--map-current-user", "--keep-caps")
@@ -61,7 +66,7 @@ SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={port}0
 SlurmUser={user}
 SlurmdUser={user}
-AuthInfo=socket={dir}/munge.sock,cred_expire=5
+AuthInfo=socket={dir}/munge.sock
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 StateSaveLocation={dir}/state
 SlurmdSpoolDir={dir}/%n
