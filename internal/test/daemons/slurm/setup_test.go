@@ -3,7 +3,6 @@
 package slurm
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -89,16 +88,23 @@ func TestAConfinedAgentCannotReachSlurm(t *testing.T) {
 	script := fmt.Sprintf("test -S '%s' && echo has-munge; scontrol ping; echo done", l.MungeSocket())
 	out, _ := l.Command("sh", "-c", script).CombinedOutput()
 	l.want(string(out), "has-munge", "is UP")
-	args := []string{"confine"}
-	if os.Getenv(slurmtest.OwnMungeVar) != "" { // it stays hidden, even in a folder that is opened
-		l.must(errors.Join(os.WriteFile("/run/munge/file", []byte("has-munge"), 0o600), os.WriteFile("/run/file", []byte("done"), 0o600)))
-		args, script = append(args, "--allow", "/run"), strings.Replace(script, "echo done", "cat /run/munge/file /run/file", 1)
+	var refusal string
+	if os.Getenv(slurmtest.OwnMungeVar) != "" {
+		l.must(os.WriteFile("/run/munge/file", []byte("has-munge"), 0o600))
+		script += "; cat /run/munge/file"
+		there := l.command("confine", "--", "true")
+		there.Dir = "/run/munge"
+		said, err := there.CombinedOutput()
+		refusal = fmt.Sprint(string(said), err)
 	}
-	inside := l.command(append(args, "--", "sh", "-c", "export SLURM_CONF=slurm.conf; "+script)...)
+	inside := l.command("confine", "--", "sh", "-c", "export SLURM_CONF=slurm.conf; "+script)
 	inside.Dir = work
 	out, _ = inside.CombinedOutput()
 	if !strings.Contains(string(out), "done") {
 		t.Skipf("confine does not run here: %s", out)
+	}
+	if refusal != "" {
+		l.want(refusal, "overlaps Slurm's sockets")
 	}
 	if l.want(string(out), "is DOWN"); strings.Contains(string(out), "has-munge") {
 		t.Errorf("%s", out)
