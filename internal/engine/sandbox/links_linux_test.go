@@ -39,7 +39,7 @@ assert [f for _, _, files in os.walk("data") for f in files] == ["old"] and open
 lock = open("data/deep/new", "x"); fcntl.flock(lock, fcntl.LOCK_EX); lock.write("new"); lock.close()
 try: open("data/deep/old", "w").write("changed")
 except PermissionError: assert os.path.islink("data/deep/old")
-os.rename("data/deep", "data/moved")`, Link{"data", data, true})
+os.rename("data/deep", "data/moved")`, Link{Path: "data", Target: data, Writable: true})
 			b.expect(trial, Outcome{})
 			b.wantFile(trial.Dir+"/data/moved/new", "new")
 			b.wantFile(data+"/deep/old", "old")
@@ -54,7 +54,7 @@ func TestALargeLinkedFolderIsNotListed(t *testing.T) {
 		for i := range maxMirrored + 1 {
 			b.write(fmt.Sprint(data, "/deep/", i), "")
 		}
-		trial := b.linked("import os\nassert sum(len(files) for _, _, files in os.walk('data')) == 1001", Link{"data", data, true})
+		trial := b.linked("import os\nassert sum(len(files) for _, _, files in os.walk('data')) == 1001", Link{Path: "data", Target: data, Writable: true})
 		b.expect(trial, Outcome{})
 		if size := folderSize(trial.Dir, 1<<30); size > 5*minFileSize {
 			b.Errorf("the trial's folder has %d entries", size/minFileSize)
@@ -79,7 +79,7 @@ for name in "venv/site.py", "data/f", "pyvenv.cfg":
     assert open(name).read() == "live"
     try: open(name, "w").write("changed")
     except OSError: pass
-open("new", "x").write("new")`, Link{"venv", live + "/venv", false}, Link{"data", live + "/data", true}, Link{"pyvenv.cfg", live + "/pyvenv.cfg", false})
+open("new", "x").write("new")`, Link{Path: "venv", Target: live + "/venv"}, Link{Path: "data", Target: live + "/data", Writable: true}, Link{Path: "pyvenv.cfg", Target: live + "/pyvenv.cfg"})
 			if trial.Alias = live; !overlay {
 				trial.OverlayWork = ""
 			}
