@@ -33,5 +33,11 @@ func (s *Changes) Unsettle(id string, state ChangeState) error {
 	return s.host.DB.Commit(s.rows.Put(id, c))
 }
 
+// Prepared reports whether the module has begun to walk a folder.
+func (m *Module) Prepared(folder string) bool {
+	_, met := m.files.memories.Load(folder)
+	return met
+}
+
 // ForgetEnd leaves a job as a crash in the middle of it would.
 func (s *Jobs) ForgetEnd(id string) error { return s.host.DB.Commit(s.ends.Delete(id)) }

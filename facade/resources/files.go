@@ -77,6 +77,18 @@ func (s *files) private(ctx context.Context, path string) ([]string, error) {
 	return f.Private(ctx, m)
 }
 
+// prepare walks, in the background, the folders that it has not met, so that no call has to wait for the first search for keys.
+func (s *files) prepare(named []Resource) {
+	for _, r := range named {
+		if r.Folder == "" {
+			continue
+		}
+		if _, met := s.memories.LoadOrStore(r.Folder, new(folder.Memory)); !met {
+			s.host.Go(func(ctx context.Context) { _, _ = s.private(ctx, r.Folder) }) // a call will meet the same error
+		}
+	}
+}
+
 func (s *files) close() {
 	for _, m := range s.memories.Range {
 		m.(*folder.Memory).Close()

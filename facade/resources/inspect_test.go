@@ -68,6 +68,13 @@ func TestAListingLeavesOutWhatStagingDoes(t *testing.T) {
 	equal(t, "what confine keeps out", fmt.Sprint(protected.Folders), "["+s.dir+"]")
 }
 
+func TestANamedFolderIsSearchedBeforeAnyCall(t *testing.T) {
+	s := newScene(t, nil)
+	equal(t, "as the policy is set", s.Resources.Prepared(s.dir), true)
+	s.Restart()
+	equal(t, "as the broker starts", s.Resources.Prepared(s.dir), true)
+}
+
 func TestTheHomeIsNeverListed(t *testing.T) {
 	s := newScene(t, nil)
 	home := tree.Trace(string(s.Dir)).Real

@@ -37,6 +37,7 @@ type Module struct {
 	Jobs    *Jobs
 	Changes *Changes
 
+	files     *files
 	inspector *inspector
 	proposer  *proposer
 	starter   *starter
@@ -61,6 +62,7 @@ func (*Module) Name() string { return "resources" }
 func (m *Module) Open(host *facade.Host) (err error) {
 	m.Catalog = &Catalog{host: host, bundles: m.Bundles}
 	files := &files{host: host}
+	m.files = files
 	if err := files.names.Open(host.DB, "resource_files"); err != nil {
 		return err
 	}
@@ -78,6 +80,7 @@ func (m *Module) Open(host *facade.Host) (err error) {
 
 // Resume implements facade.Resumer.
 func (m *Module) Resume() error {
+	m.files.prepare(m.Catalog.Named())
 	return errors.Join(m.Catalog.Protect(), m.Jobs.resume(), m.Changes.resume())
 }
 
@@ -86,6 +89,7 @@ func (m *Module) ApplyPolicy(policy.Policy) {
 	_ = m.Catalog.Protect() // whoever loads a policy calls it again, for its error
 	m.Catalog.endOutdatedGrants()
 	m.Jobs.stopOutdated()
+	m.files.prepare(m.Catalog.Named())
 }
 
 // Revoke implements facade.Module. The changes that were written stay, so that they can be undone.
@@ -96,7 +100,7 @@ func (m *Module) Revoke(match func(agent string) bool) []state.Change {
 // Close implements facade.Module.
 func (m *Module) Close() error {
 	m.Jobs.runner.programs.Close()
-	m.Jobs.runner.files.close()
+	m.files.close()
 	return nil
 }
 
@@ -126,7 +130,7 @@ func (m *Module) Identify(o handoff.Origin) (string, facade.IDs) {
 		}
 		return job.Title(), ids
 	}
-	return m.inspector.files.title(m.Catalog.title(s.resource), s.fileID), ids
+	return m.files.title(m.Catalog.title(s.resource), s.fileID), ids
 }
 
 // Failure implements facade.FailureReporter.

@@ -54,7 +54,7 @@ func addSamples(b *testing.B, dir string, files int) {
 	time.Sleep(2 * time.Second) // the broker remembers nothing of a file that has only just changed
 }
 
-// BenchmarkListing has find print the same facts. A broker's first listing also opens each file, and has a row of its own.
+// BenchmarkListing has find print the same facts. One that comes as the broker starts waits until each file has been opened, and has a row of its own.
 func BenchmarkListing(b *testing.B) {
 	const files, rounds = 100_000, 7
 	dir := b.TempDir()
@@ -64,7 +64,7 @@ func BenchmarkListing(b *testing.B) {
 	ours := f.held(func() { agent.call(resources.InspectResource, `{"resource_id":%q,"what":"listing"}`, next()) },
 		func(content []byte) bool { return bytes.Count(content, []byte(".txt,200,")) == files })
 	find := timed(func() { run(b, exec.Command("find", dir, "-printf", `%P,%s,%T@\n`)) })
-	compare("A broker's first listing of 100,000 small files, sealed", 1, ours, find, "find", atMost(2))
+	compare("A listing of 100,000 small files as the broker starts, sealed", 1, ours, find, "find", atMost(2))
 	compare("A listing of 100,000 files, sealed", rounds, ours, find, "find", atMost(2))
 }
 
