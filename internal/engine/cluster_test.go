@@ -183,3 +183,13 @@ func TestATrialStartsOnlyIfItsJobCanHoldIt(t *testing.T) {
 		}
 	}
 }
+
+func TestASearchThatWaitsGetsTheRoomOfANewPolicy(t *testing.T) {
+	x, patience := newHandRun(t, Access{}).executor(1)
+	must(x.reserve(patience))
+	looks := 0
+	x.room = func() int { looks++; return looks }
+	if _, err := x.reserve(patience); err != nil || looks != 2 {
+		t.Errorf("after %d looks: %v", looks, err)
+	}
+}
