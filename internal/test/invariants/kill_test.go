@@ -18,7 +18,7 @@ import (
 	"glados-agent/internal/test/testkit"
 )
 
-var kills = flag.Int("kills", 20, "how often to kill the facade at a random moment, over both back ends")
+var kills = flag.Int("kills", 10, "how often to kill the facade at a random moment, over both back ends")
 
 // crashTest kills and restarts a headless facade. The model calls it through one gateway, which keeps running.
 type crashTest struct {

@@ -26,6 +26,7 @@ var buildDir string
 
 func TestMain(m *testing.M) {
 	sandbox.Main()
+	testkit.BypassShim()
 	// These tests mostly wait, for checkpoints and for other processes, so more of them run at once than there are cores.
 	_ = flag.Set("test.parallel", "8")
 	m.Run()
