@@ -35,8 +35,8 @@ func (c *console) subject(r audit.Record) string {
 	var name string
 	if r.ExperimentID != "" {
 		name = c.broker.Experiments.Get(r.ExperimentID).Name
-	} else if r.BundleID != "" {
-		name = c.bundleName(r.BundleID)
+	} else if id := cmp.Or(r.BundleID, r.ResourceID); id != "" { // a staged bundle is a resource too
+		name = c.bundleName(id)
 	}
 	if name != "" && r.Detail != "" && !strings.Contains(r.Detail, name) {
 		return name + ": " + r.Detail
