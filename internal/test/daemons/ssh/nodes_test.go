@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"glados-agent/audit"
 	"glados-agent/facade/gateway"
@@ -230,7 +231,9 @@ func TestPromptsReachTheOperatorAndEnterOpensTheNodesConsole(t *testing.T) {
 	// Ctrl+C at ssh's own prompt ends ssh, and not this console.
 	console.WaitFor("its console")
 	console.Press("enter")
-	console.WaitFor("Enter passphrase for key")
+	console.WaitMatch(`(?s)closed\..*Enter passphrase for key`) // the first visit's prompt is still on the screen
+	// ssh misses a signal that comes between its prompt and its read.
+	console.WaitUntil("ssh to read", func(string) bool { return time.Since(console.Drawn()) > time.Second })
 	console.Press("ctrl+c")
 	console.WaitFor("ssh to lab: ")
 	console.Press("4")
