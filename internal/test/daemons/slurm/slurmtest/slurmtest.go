@@ -33,10 +33,11 @@ func Isolate(args ...string) (*exec.Cmd, error) {
 	path := os.Getenv("PATH") + ":/usr/sbin:/sbin"
 	isolate := func(args ...string) *exec.Cmd {
 		// With only 127.0.0.1, Slurm resolves no address at all. The shell stays, to reap the daemons' orphans.
+		// Its daemons bind to the address of the host's name, which must therefore be loopback's.
 		// Where it can, it gives the tests a /run/munge of their own.
 		const script = `mount -n -t tmpfs tmpfs /run 2>/dev/null && mkdir /run/munge && export ` + OwnMungeVar + `=1
-			ip link set lo up && ip addr add 127.0.0.2/8 dev lo && setpriv --ambient-caps=-all "$@"; exit`
-		options := []string{"--net", "--pid", "--mount-proc", "--kill-child"}
+			hostname localhost && ip link set lo up && ip addr add 127.0.0.2/8 dev lo && setpriv --ambient-caps=-all "$@"; exit`
+		options := []string{"--net", "--uts", "--pid", "--mount-proc", "--kill-child"}
 		if os.Getuid() != 0 {
 			options = append(options, "--map-current-user", "--keep-caps")
 		}
@@ -62,7 +63,7 @@ type Cluster struct {
 }
 
 const config = `ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
+SlurmctldHost=localhost(127.0.0.1)
 SlurmctldPort={port}0
 SlurmUser={user}
 SlurmdUser={user}
@@ -82,8 +83,8 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port={port}1 CPUs=2 RealMemory=2000
-NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port={port}2 CPUs=2 RealMemory=2000
+NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={port}1 CPUs=2 RealMemory=2000
+NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={port}2 CPUs=2 RealMemory=2000
 PartitionName=main Nodes=n1,n2 Default=YES MaxTime=60
 `
 
@@ -99,11 +100,9 @@ func Start(tb testing.TB, more ...string) *Cluster {
 	c := &Cluster{Dir: dir, Scratch: tb.TempDir(), tb: tb}
 	c.must(err)
 	tb.Cleanup(func() { _ = os.RemoveAll(dir) })
-	me, userErr := user.Current()
-	host, hostErr := os.Hostname()
-	c.must(errors.Join(userErr, hostErr))
-	host, _, _ = strings.Cut(host, ".")
-	fill := strings.NewReplacer("{host}", host, "{user}", me.Username, "{dir}", dir, "{port}", fmt.Sprint(2000+clusters.Add(1)))
+	me, err := user.Current()
+	c.must(err)
+	fill := strings.NewReplacer("{user}", me.Username, "{dir}", dir, "{port}", fmt.Sprint(2000+clusters.Add(1)))
 	c.must(errors.Join(
 		os.WriteFile(c.path("slurm.conf"), []byte(fill.Replace(config)+strings.Join(more, "\n")+"\n"), 0o600),
 		os.WriteFile(c.path("munge.key"), []byte(rand.Text()+rand.Text()), 0o600),
