@@ -16,7 +16,7 @@ import (
 // These are taken before any test can change them.
 var (
 	startDir, _ = os.Getwd()
-	startEnv    = os.Environ()
+	startEnv    = append(os.Environ(), "CGO_ENABLED=0") // as it ships, even under the race detector
 	tempDir     = os.TempDir()
 	goTool, _   = exec.LookPath("go")
 )
