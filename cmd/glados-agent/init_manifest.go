@@ -39,13 +39,11 @@ func initManifest(ctx context.Context, program string, stderr io.Writer) error {
 		return err
 	}
 	fmt.Fprintf(stderr, "Wrote %s: %s.\nTo stage this file alone:  glados-agent --stage %s\n", visible.Text(path), describeTrials(m), visible.Text(program))
-	if !isZip(program) {
+	if !bundle.IsZip(program) {
 		fmt.Fprintf(stderr, "With the files beside it:  glados-agent --stage %s\n", visible.Text(filepath.Dir(program)))
 	}
 	return nil
 }
-
-func isZip(program string) bool { return strings.EqualFold(filepath.Ext(program), ".zip") }
 
 const sketchHelp = "Such as  x = 1..10   rate = 0.1..0.5 by 0.1   opt = adam, sgd   fast = bool"
 
@@ -73,7 +71,7 @@ func askManifest(ctx context.Context, program string) (*experiment.Experiment, e
 			Validate(func(answer string) error { return sketchFault(sweep(answer)) }),
 		input("CSV file that the program writes", func(s *experiment.Sketch) *string { return &s.TrialResult }),
 	}
-	if isZip(program) {
+	if bundle.IsZip(program) {
 		usual.Executable = ""
 		fields = append(fields, input("Program inside the zip, if it holds several", func(s *experiment.Sketch) *string { return &s.Executable }))
 	}

@@ -61,7 +61,7 @@ func (b Bundle) Scope() Scope {
 	if !isFolder(s.Folder) {
 		name := filepath.Base(s.Folder)
 		s = Scope{Folder: filepath.Dir(s.Folder), Only: slices.Concat([]string{name}, ManifestNames, SweepNames)}
-		if isZip(name) {
+		if IsZip(name) {
 			s.Only, s.Zip = s.Only[1:], name
 		}
 		return s
@@ -90,7 +90,8 @@ func (s Scope) Holds(name string) bool {
 	return (s.Only == nil || inZip || slices.Contains(s.Only, name)) && !slices.ContainsFunc(s.Without, within)
 }
 
-func isZip(name string) bool { return strings.EqualFold(filepath.Ext(name), ".zip") }
+// IsZip reports whether staging takes a file of that name for a zip.
+func IsZip(name string) bool { return strings.EqualFold(filepath.Ext(name), ".zip") }
 
 // MemberName is what staging calls an entry of a zip. Some Windows tools write \ for /.
 func MemberName(file *zip.File) string { return path.Clean(strings.ReplaceAll(file.Name, `\`, "/")) }

@@ -74,7 +74,7 @@ func (s *Source) open(path string) error {
 	switch {
 	case whole:
 		err = s.listProject()
-	case isZip(name):
+	case IsZip(name):
 		err = s.listZip(name)
 	default:
 		s.Manifest.SetProgram(name)
