@@ -101,7 +101,7 @@ func (a *access) load(o Options) error {
 	}
 	configDir := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(a.userHome, ".config"))
 	add(cmp.Or(os.Getenv("GH_CONFIG_DIR"), filepath.Join(configDir, "gh")), "the GitHub login in", true)
-	if token := filepath.Join(a.work, TokenFile); exists(token) {
+	if token := filepath.Join(a.work, TokenFile); tree.Exists(token) {
 		add(token, "the GitHub token in", true)
 	}
 	add(filepath.Join(a.userHome, ".ssh"), "the SSH keys in", true)

@@ -17,6 +17,7 @@ import (
 
 	"glados-agent/internal/durable"
 	"glados-agent/internal/hosts"
+	"glados-agent/internal/tree"
 	"glados-agent/internal/visible"
 )
 
@@ -107,7 +108,7 @@ func (j job) setUpHome() error {
 			return err
 		}
 	}
-	if !exists(os.Getenv("SHELL")) {
+	if !tree.Exists(os.Getenv("SHELL")) {
 		_ = os.Setenv("SHELL", "/bin/sh") // a valid name and value
 	}
 	for _, client := range hosts.Clients {

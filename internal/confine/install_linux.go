@@ -88,7 +88,7 @@ func runtimeOf(file, userHome string) []string {
 	if filepath.Base(bin) != "bin" || tree.Within(filepath.Join(userHome, ".local"), prefix) {
 		return nil
 	}
-	has := func(name string) bool { return exists(filepath.Join(prefix, name)) }
+	has := func(name string) bool { return tree.Exists(filepath.Join(prefix, name)) }
 	if !slices.ContainsFunc([]string{"include/node", "bin/python3", "conda-meta"}, has) {
 		return nil
 	}

@@ -51,7 +51,7 @@ func (t *mountTree) layOut(a access, g hosts.Gateway, program string) error {
 	agents := append(a.writable(), filepath.Dir(private.Real))
 	hidden, _ := a.partition()
 	for _, path := range slices.Concat(shared, install(program, a.userHome, agents), nodeTools(slices.Concat(agents, hidden))) {
-		if r := tree.Trace(path); exists(path) && !r.Touches(agents) {
+		if r := tree.Trace(path); tree.Exists(path) && !r.Touches(agents) {
 			t.add(r, readOnly)
 		}
 	}
@@ -69,7 +69,7 @@ func (t *mountTree) layOut(a access, g hosts.Gateway, program string) error {
 	t.add(private, readWrite)
 	slices.Sort(hidden) // a folder before its content
 	for _, path := range hidden {
-		if exists(path) && t.over(path).fromOutside() {
+		if tree.Exists(path) && t.over(path).fromOutside() {
 			t.mounts = append(t.mounts, mount{path, mask})
 		}
 	}
@@ -168,9 +168,4 @@ func (t *mountTree) args(files []madeFile) []string {
 func isFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -56,10 +56,10 @@ func (t *mountTree) protectPath(path string) error {
 	if over.kind != readWrite {
 		return nil
 	}
-	for path != over.path && !exists(path) && filepath.Dir(path) != over.path {
+	for path != over.path && !tree.Exists(path) && filepath.Dir(path) != over.path {
 		path = filepath.Dir(path)
 	}
-	if !exists(path) {
+	if !tree.Exists(path) {
 		if err := os.Mkdir(path, 0o777); err != nil {
 			return fmt.Errorf("keeping the agent from making a folder that trials or the console would use: %w", err)
 		}

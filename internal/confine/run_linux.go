@@ -38,7 +38,7 @@ func Run(o Options) (int, error) {
 	if err := a.checkOpenable(o.Gateway.Home); err != nil {
 		return 0, err
 	}
-	firstStart := !exists(o.Gateway.Home.Confined(o.Gateway.Agent))
+	firstStart := !tree.Exists(o.Gateway.Home.Confined(o.Gateway.Agent))
 	bwrap, err := o.prepare(a)
 	if err != nil {
 		return 0, err

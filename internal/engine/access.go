@@ -32,7 +32,7 @@ type InPlace struct {
 
 // sourceFolder is the folder of the staged program, or "" if that is not known.
 func (a Access) sourceFolder() string {
-	if a.Source == "" || isFolder(a.Source) || !exists(a.Source) {
+	if a.Source == "" || isFolder(a.Source) || !tree.Exists(a.Source) {
 		return a.Source
 	}
 	return filepath.Dir(a.Source)

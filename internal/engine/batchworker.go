@@ -17,6 +17,7 @@ import (
 
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/engine/slurm"
+	"glados-agent/internal/tree"
 )
 
 // maxIdle is how long a job waits for a search to choose another trial.
@@ -110,7 +111,7 @@ func (w *batchWorker) prepare(o order, job Job) (allotment, error) {
 		}
 	}
 	for _, path := range append(job.Access.folders(), cmp.Or(o.Interpreter.Path, "/")) {
-		if !exists(path) {
+		if !tree.Exists(path) {
 			return allotment{}, fault{fmt.Errorf("the node %s has no %s; keep the interpreter and the data on a shared file system", w.job.Node, path)}
 		}
 	}
@@ -149,7 +150,7 @@ func (w *batchWorker) claim() (ticket, bool) {
 		queued, mine := w.listed[0], w.listed[0]
 		w.listed, mine.worker = w.listed[1:], w.job.Worker
 		// NFS can report a failure for a rename that it has done.
-		if os.Rename(w.exchange.path(queued), w.exchange.path(mine)) == nil || exists(w.exchange.path(mine)) {
+		if os.Rename(w.exchange.path(queued), w.exchange.path(mine)) == nil || tree.Exists(w.exchange.path(mine)) {
 			return mine, true
 		}
 	}

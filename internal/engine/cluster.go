@@ -10,6 +10,7 @@ import (
 	"glados-agent/internal/engine/slurm"
 	"glados-agent/internal/glados"
 	"glados-agent/internal/home"
+	"glados-agent/internal/tree"
 	"glados-agent/keys"
 )
 
@@ -21,7 +22,7 @@ func slurmFolder(dir home.Dir) slurm.Folder {
 func slurmMark(dir home.Dir) string { return filepath.Join(string(slurmFolder(dir)), "in-use") }
 
 // UsesSlurm reports, with no need of the vault, whether the home's policy is likely to have a slurm key.
-func UsesSlurm(dir home.Dir) bool { return exists(slurmMark(dir)) }
+func UsesSlurm(dir home.Dir) bool { return tree.Exists(slurmMark(dir)) }
 
 // cluster is the engine's use of Slurm. There is one even without Slurm, since jobs may be left from an earlier policy.
 type cluster struct {
@@ -54,7 +55,7 @@ func (e *Engine) SetSlurm(config *slurm.Config) {
 		return
 	}
 	e.cluster.Configure(*config)
-	if os.MkdirAll(filepath.Dir(mark), 0o700) == nil && !exists(mark) {
+	if os.MkdirAll(filepath.Dir(mark), 0o700) == nil && !tree.Exists(mark) {
 		_ = os.WriteFile(mark, nil, 0o600) // the next start tries again
 	}
 }

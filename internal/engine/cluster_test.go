@@ -15,6 +15,7 @@ import (
 	"glados-agent/internal/engine/slurm"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/test/testkit"
+	"glados-agent/internal/tree"
 	"glados-agent/keys"
 )
 
@@ -84,13 +85,13 @@ func TestOnlyTheLatestAttemptCountsHoweverItsFileLags(t *testing.T) {
 	for _, content := range [][]byte{late, whole[:len(whole)-9], append(whole[:len(whole)-9:len(whole)-9], make([]byte, 9)...)} {
 		must(0, r.x.publish(r.x.path(current), content))
 		must(0, r.x.publish(r.x.path(old), late))
-		testkit.Eventually(t, "the late report to be fenced", func() bool { return !exists(r.x.path(old)) })
+		testkit.Eventually(t, "the late report to be fenced", func() bool { return !tree.Exists(r.x.path(old)) })
 		if reader := (ticketReader{exchange: r.x, ticket: current}); reader.read(ctx, new(ending)) {
 			t.Error("a ticket that is not whole was read to its end")
 		}
 	}
 	must(0, r.x.publish(r.x.path(current), whole))
-	if err := <-waited; err != nil || len(results) != 1 || <-results != "right" || exists(r.x.path(current)) {
+	if err := <-waited; err != nil || len(results) != 1 || <-results != "right" || tree.Exists(r.x.path(current)) {
 		t.Errorf("the trial ended with %v, or with another result", err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"glados-agent/internal/engine/slurm"
 	"glados-agent/internal/experiment"
+	"glados-agent/internal/tree"
 )
 
 // queueAhead is how many trials of a run are handed over at once, if no result can change them. Jobs go on with these while no broker runs.
@@ -78,7 +79,7 @@ func (r *run) newSlurmExecutor(config slurm.Config, job Job, found interpreter, 
 
 // slurmConfigFile is a file that says what sbatch loads and whom it gives a run's key, if the environment names one.
 func slurmConfigFile() []string {
-	if path := os.Getenv(slurm.ConfigVar); exists(path) {
+	if path := os.Getenv(slurm.ConfigVar); tree.Exists(path) {
 		return []string{realPath(path)}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 
 	"glados-agent/internal/engine/sandbox"
 	"glados-agent/internal/engine/slurm"
+	"glados-agent/internal/tree"
 )
 
 // maxKills is how often a trial may take its job down with it, before it counts as failed.
@@ -145,7 +146,7 @@ func (s *slurmTrial) awaitWorker(ctx context.Context) (claimed bool, _ error) {
 		if missing {
 			return false, nil
 		}
-		missing = !exists(queued)
+		missing = !tree.Exists(queued)
 	}
 }
 

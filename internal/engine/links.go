@@ -28,7 +28,7 @@ func planLinks(access Access, i interpreter, homes []string, trialHome string) (
 		// An overlay would show all of its folder, and a trial may see nothing of the home.
 		apart := !slices.ContainsFunc(homes, func(home string) bool { return tree.Within(home, target) || tree.Within(target, home) })
 		switch {
-		case path == "." || path == "" || !exists(target):
+		case path == "." || path == "" || !tree.Exists(target):
 		case filepath.IsLocal(path):
 			l.inside = append(l.inside, sandbox.Link{Path: path, Target: target, Writable: writable && apart && isFolder(target)})
 		case filepath.Base(path) != "..":
@@ -63,11 +63,6 @@ func planLinks(access Access, i interpreter, homes []string, trialHome string) (
 		}
 	}
 	return l
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func isFolder(path string) bool {
@@ -158,6 +153,6 @@ func (l links) covers(name string) bool {
 func (l links) isOurs(name string, info fs.FileInfo) bool {
 	return slices.ContainsFunc(l.inside, func(link sandbox.Link) bool {
 		target := link.Target + strings.TrimPrefix(name, link.Path)
-		return tree.Within(name, link.Path) && info.Size() == int64(len(target)) && exists(target)
+		return tree.Within(name, link.Path) && info.Size() == int64(len(target)) && tree.Exists(target)
 	})
 }

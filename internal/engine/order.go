@@ -14,6 +14,7 @@ import (
 	"glados-agent/internal/engine/sandbox/loader"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/home"
+	"glados-agent/internal/tree"
 	"glados-agent/keys"
 )
 
@@ -67,7 +68,7 @@ func (x exchange) place(o order, zip *io.SectionReader) (err error) {
 	if err := errors.Join(os.MkdirAll(x.queue(), 0o700), os.MkdirAll(x.taken(), 0o700)); err != nil {
 		return err
 	}
-	if !exists(filepath.Join(x.dir, bundleName)) {
+	if !tree.Exists(filepath.Join(x.dir, bundleName)) {
 		if err := x.sealBundle(zip); err != nil {
 			return err
 		}

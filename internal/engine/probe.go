@@ -106,9 +106,9 @@ func probePython(ctx context.Context, dir home.Dir, command string) (interpreter
 	}
 	// Activation sets these, and some packages find their data by them.
 	switch prefix := filepath.Dir(filepath.Dir(found.Path)); {
-	case exists(filepath.Join(prefix, "pyvenv.cfg")):
+	case tree.Exists(filepath.Join(prefix, "pyvenv.cfg")):
 		found.Env = append(found.Env, "VIRTUAL_ENV="+prefix)
-	case exists(filepath.Join(prefix, "conda-meta")):
+	case tree.Exists(filepath.Join(prefix, "conda-meta")):
 		found.Env = append(found.Env, "CONDA_PREFIX="+prefix)
 	}
 	return found, nil

@@ -93,15 +93,15 @@ func (t trial) fileRemedy(named string) string {
 	source := t.access.sourceFolder()
 	path, relative := t.outsidePath(named)
 	switch inBundle, _ := filepath.Rel(source, path); {
-	case relative && tree.Within(path, source) && t.links.covers(inBundle) && exists(filepath.Dir(path)):
+	case relative && tree.Within(path, source) && t.links.covers(inBundle) && tree.Exists(filepath.Dir(path)):
 		return "" // an ordinary mistake, or no overlay
-	case relative && tree.Within(path, source) && exists(path) && !exists(filepath.Join(t.bundle(), inBundle)):
+	case relative && tree.Within(path, source) && tree.Exists(path) && !tree.Exists(filepath.Join(t.bundle(), inBundle)):
 		return fmt.Sprintf("%s is left out of the bundle: \"glados-agent check\" says why.", inBundle)
-	case relative && (tree.Within(path, source) || !exists(path)):
+	case relative && (tree.Within(path, source) || !tree.Exists(path)):
 		return ""
-	case !exists(path) && exists(filepath.Dir(path)) && filepath.IsAbs(named) || exists(path) && !relative && tree.WithinAny(realPath(path), t.readable):
+	case !tree.Exists(path) && tree.Exists(filepath.Dir(path)) && filepath.IsAbs(named) || tree.Exists(path) && !relative && tree.WithinAny(realPath(path), t.readable):
 		return "Trials write only in their own folder. Give the program a relative path in place of " + path + "."
-	case !exists(path):
+	case !tree.Exists(path):
 		return ""
 	}
 	folder := path
@@ -125,7 +125,7 @@ func (t trial) outsidePath(named string) (path string, relative bool) {
 	home, _ := os.UserHomeDir()
 	inHome, _ := filepath.Rel(filepath.Join(t.folder(), t.trialHome()), named)
 	inFolder, _ := filepath.Rel(t.folder(), named)
-	if path = filepath.Join(t.access.sourceFolder(), inFolder); !exists(path) && filepath.IsLocal(inHome) && exists(filepath.Join(home, inHome)) {
+	if path = filepath.Join(t.access.sourceFolder(), inFolder); !tree.Exists(path) && filepath.IsLocal(inHome) && tree.Exists(filepath.Join(home, inHome)) {
 		return filepath.Join(home, inHome), true
 	}
 	return path, true

@@ -12,6 +12,7 @@ import (
 
 	"glados-agent/internal/engine/sandbox/loader"
 	"glados-agent/internal/home"
+	"glados-agent/internal/tree"
 )
 
 // programRuntime is what a Program finds installed.
@@ -52,7 +53,7 @@ func (c *runtimes) of(ctx context.Context, dir home.Dir, p Program) (programRunt
 		command = name
 	case isPython && !onlyName:
 		command = filepath.Join(p.Folder, name)
-	case p.Folder != "" && exists(own):
+	case p.Folder != "" && tree.Exists(own):
 		command = own
 	case isPython && name != "python":
 		command = name

@@ -15,6 +15,7 @@ import (
 	"glados-agent/internal/glados"
 	"glados-agent/internal/home"
 	"glados-agent/internal/test/testkit"
+	"glados-agent/internal/tree"
 	"glados-agent/keys"
 )
 
@@ -81,7 +82,7 @@ mkdir ~/.cache/hub/.locks runs/new; echo new >runs/new/1.pt; ln -s 1.pt runs/new
 	if kept := slices.DeleteFunc(slices.Sorted(maps.Keys(archive)), func(name string) bool { return !strings.HasPrefix(name, "trial") }); !slices.Equal(kept, []string{"trial0/runs/new/best.pt", "trial1/runs/new/best.pt"}) || archive[kept[0]] != "new\n" {
 		t.Errorf("the archive holds %q", archive)
 	}
-	if exists(source+"/runs/new") || exists(root+"/scratch/hub/.locks") {
+	if tree.Exists(source+"/runs/new") || tree.Exists(root+"/scratch/hub/.locks") {
 		t.Error("a trial wrote in a real folder")
 	}
 	l.wantResults(l.complete(shell(script+writeX), sweep("main.sh", 1)), oneRow)

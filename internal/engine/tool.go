@@ -10,6 +10,7 @@ import (
 
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/home"
+	"glados-agent/internal/tree"
 )
 
 // forSweepFile is the job's Python, which any command may call, with what the command itself needs.
@@ -28,7 +29,7 @@ func (c *interpreters) forSweepFile(ctx context.Context, dir home.Dir, job Job) 
 // addTool lets trials run a command that only the operator's PATH has, such as an Rscript from conda.
 func (i *interpreter) addTool(name string) {
 	command, err := onPath(name)
-	own := i.Path != "" && exists(filepath.Join(filepath.Dir(i.Path), name))
+	own := i.Path != "" && tree.Exists(filepath.Join(filepath.Dir(i.Path), name))
 	if own || err != nil || slices.Contains(systemPath, filepath.Dir(command)) {
 		return
 	}

@@ -18,6 +18,7 @@ import (
 	"glados-agent/internal/engine/sandbox/loader"
 	"glados-agent/internal/experiment"
 	"glados-agent/internal/home"
+	"glados-agent/internal/tree"
 	"glados-agent/keys/mask"
 )
 
@@ -171,7 +172,7 @@ func (w *workspace) link() (err error) {
 	}
 	if !w.isSweep() { // on GLADOS, the bundle's own entries are at ../
 		w.links.outside = slices.DeleteFunc(w.links.outside, func(l sandbox.Link) bool {
-			return exists(filepath.Join(w.bundle(), strings.TrimPrefix(l.Path, up)))
+			return tree.Exists(filepath.Join(w.bundle(), strings.TrimPrefix(l.Path, up)))
 		})
 	}
 	if err == nil {

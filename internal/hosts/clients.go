@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"glados-agent/internal/tree"
 )
 
 // Client is one program that hosts agents.
@@ -97,7 +99,7 @@ func vscodeAdd(command []string) []string {
 // opencodeConfig picks between opencode's two file names as its own command does.
 func opencodeConfig(userHome, _ string) string {
 	dir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(userHome, ".config")), "opencode")
-	if path := filepath.Join(dir, "opencode.json"); exists(path) {
+	if path := filepath.Join(dir, "opencode.json"); tree.Exists(path) {
 		return path
 	}
 	return filepath.Join(dir, "opencode.jsonc")
@@ -134,15 +136,10 @@ func (c Client) Config() (string, error) {
 // Installed reports whether the client's program is on PATH or its config exists.
 func (c Client) Installed() bool {
 	path, err := c.Config()
-	return c.onPath() || err == nil && exists(path)
+	return c.onPath() || err == nil && tree.Exists(path)
 }
 
 func (c Client) onPath() bool {
 	_, err := exec.LookPath(c.program)
-	return err == nil
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
 	return err == nil
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"glados-agent/internal/tree"
 )
 
 const addTimeout = time.Minute
@@ -109,7 +111,7 @@ func (c Client) runAdd(ctx context.Context, file configFile, g Gateway) error {
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("%s could not add the server: %w", c.program, err)
 	}
-	if exists(file.path) {
+	if tree.Exists(file.path) {
 		return os.Chmod(file.path, file.mode)
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	docker "github.com/fsouza/go-dockerclient"
 
 	"glados-agent/internal/home"
+	"glados-agent/internal/tree"
 )
 
 // Project is the name of a Compose project. It stands for the containers that Compose has already made.
@@ -39,7 +40,7 @@ type container struct {
 // with calls do with the project's containers, each after those that it depends on.
 func (p Project) with(ctx context.Context, do func(*docker.Client, []container) error) error {
 	sockets := home.DockerSockets()
-	i := slices.IndexFunc(sockets, exists)
+	i := slices.IndexFunc(sockets, tree.Exists)
 	if sockets == nil {
 		return errors.New("DOCKER_HOST must be a unix:// socket of this machine")
 	} else if i < 0 {

@@ -5,7 +5,6 @@ package service
 import (
 	"context"
 	"io"
-	"os"
 )
 
 // Service is a Unit or a Project. Its errors and all that it writes are for the operator.
@@ -19,8 +18,3 @@ type Service interface {
 
 // LogLines is how much of a unit's log, or of each container's, is recent.
 const LogLines = 200
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}

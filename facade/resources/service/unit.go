@@ -17,6 +17,7 @@ import (
 	"github.com/godbus/dbus/v5"
 
 	"glados-agent/internal/home"
+	"glados-agent/internal/tree"
 )
 
 // Unit is the name of a systemd unit: the user's own if they have one of that name, and else the system's.
@@ -54,7 +55,7 @@ func (m manager) dial(ctx context.Context) (*systemd.Conn, error) {
 func (u Unit) with(ctx context.Context, do func(*systemd.Conn, manager) error) error {
 	failure := errors.New("no systemd runs here")
 	for _, m := range managers() {
-		if !exists(m.socket) {
+		if !tree.Exists(m.socket) {
 			continue
 		}
 		var state *systemd.Property
@@ -110,7 +111,7 @@ func (u Unit) Status(ctx context.Context, w io.Writer) error {
 func (u Unit) Logs(ctx context.Context, w io.Writer) error {
 	return u.with(ctx, func(_ *systemd.Conn, m manager) error {
 		program, unit := "/usr/bin/journalctl", "--unit="
-		if nixOS := "/run/current-system/sw/bin/journalctl"; exists(nixOS) {
+		if nixOS := "/run/current-system/sw/bin/journalctl"; tree.Exists(nixOS) {
 			program = nixOS
 		}
 		if m.user {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"glados-agent/internal/tree"
 	"glados-agent/keys"
 )
 
@@ -77,7 +78,7 @@ func (a *Allocation) learnLimit(ctx context.Context, scontrol string) error {
 		a.Limit, a.Deadline = time.Duration(end-start)*time.Second, time.Unix(end, 0)
 		return nil
 	}
-	if !exists(scontrol) {
+	if !tree.Exists(scontrol) {
 		scontrol = "/usr/bin/scontrol"
 	}
 	s, err := backoff.Retry(ctx, func() (status, error) { return inspect(ctx, scontrol, a.note.ID) },
@@ -91,13 +92,13 @@ func (a *Allocation) learnLimit(ctx context.Context, scontrol string) error {
 
 // AskedToLeave reports whether the job should take no more work.
 func (a *Allocation) AskedToLeave() bool {
-	return exists(a.folder.job(a.Job)+leaveSuffix) || a.givenUp()
+	return tree.Exists(a.folder.job(a.Job)+leaveSuffix) || a.givenUp()
 }
 
 // givenUp reports whether this worker has outlived its job, as on a node that was cut off: its note has been removed or replaced.
 func (a *Allocation) givenUp() bool {
 	n, ok := a.folder.readNote(a.Job, a.Key)
-	return n.Restarts > a.Restarts || !ok && !exists(a.folder.job(a.Job)+noteSuffix)
+	return n.Restarts > a.Restarts || !ok && !tree.Exists(a.folder.job(a.Job)+noteSuffix)
 }
 
 // Usable is how much of a time limit a worker may spend on trials. The rest is for starting, and for sealing results.

@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"glados-agent/internal/durable"
+	"glados-agent/internal/tree"
 	"glados-agent/keys"
 )
 
@@ -73,7 +74,7 @@ func (f Folder) journalled() (jobs []*job, _ error) {
 	for _, e := range entries {
 		if name := e.Name(); runOf(name) != "" {
 			id, _ := os.ReadFile(f.job(name)) // squeue tells it too
-			jobs = append(jobs, &job{status: status{id: string(jobID.Find(id))}, name: name, run: runOf(name), leaving: exists(f.job(name) + leaveSuffix)})
+			jobs = append(jobs, &job{status: status{id: string(jobID.Find(id))}, name: name, run: runOf(name), leaving: tree.Exists(f.job(name) + leaveSuffix)})
 		}
 	}
 	return jobs, err
@@ -87,11 +88,6 @@ func (f Folder) forget(name string) {
 
 func (f Folder) askToLeave(name string) {
 	_ = errors.Join(os.MkdirAll(f.job(""), 0o700), os.WriteFile(f.job(name)+leaveSuffix, nil, 0o600)) // else it leaves when it finds no work
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // note is what a job says of itself, when it starts and when it ends.
@@ -158,7 +154,7 @@ func (f Folder) installProgram(otherJobs bool) (string, error) {
 	if !otherJobs {
 		f.removePrograms(name)
 	}
-	if err != nil || exists(path) {
+	if err != nil || tree.Exists(path) {
 		return path, err
 	}
 	file, err := durable.Create(path)

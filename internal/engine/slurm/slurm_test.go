@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"glados-agent/internal/tree"
 	"glados-agent/keys"
 )
 
@@ -86,7 +87,7 @@ func TestRunsShareTheJobs(t *testing.T) {
 		t.Error("the second run alone should wait")
 	}
 	for range 2 {
-		got, leaving := s.fill(), s.pick(func(j *job) bool { return exists(s.folder.job(j.name) + leaveSuffix) })
+		got, leaving := s.fill(), s.pick(func(j *job) bool { return tree.Exists(s.folder.job(j.name) + leaveSuffix) })
 		if got != nil || len(leaving) != 1 {
 			t.Fatalf("with no place free, %q got one and %d jobs are asked to leave", got, len(leaving))
 		}
